@@ -1,0 +1,1 @@
+"""The dc-tf command: one module per subcommand."""

@@ -1,0 +1,62 @@
+"""Every setting of a Decomposer-Composer run, and the two presets."""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """The defaults are the `fast` preset."""
+
+    # The networks.
+    networks: str = "fast"  # "fast" or "paper": what is inside the Decomposer and the Composer.
+    variant: str = "full"  # A row of the paper's table: see dc_tf.composite.variants.
+    width: int = 64  # Channels of the fast networks at their finest level.
+    code_channels: int = 16  # Numbers per part and cell in the fast code.
+
+    # The stages, in steps. A stage of 0 steps is left out.
+    pose_steps: int = 1000  # The pose finder, which the layer that reads files uses.
+    part_steps: int = 8000  # The paper's first stage: encoder, projections and part decoder.
+    placement_steps: int = 1500  # Its second: the localiser alone.
+    cycle_steps: int = 1000  # Its third: everything, with the cycle loss.
+
+    # The weights of equation 2.
+    w_pi: float = 0.1
+    w_part: float = 1.0
+    w_trans: float = 1.0
+    w_cycle: float = 0.1
+
+    # The optimiser: AdamW.
+    batch_size: int = 16  # Over all replicas.
+    learning_rate: float = 2e-3
+    schedule: str = "cosine"  # "cosine": warm up, then fall to zero, in each stage. "staircase": the paper's.
+    decay_rate: float = 0.8  # The staircase multiplies the rate by this,
+    decay_steps: int = 3320  # every so many steps.
+    weight_decay: float = 0.05
+    clip_norm: float = 1.0  # Of the whole gradient, after the sum over replicas. 0 turns it off.
+
+    # The data.
+    augment: bool = True
+
+    # The run.
+    seed: int = 0
+    precision: str = "auto"  # "auto", "float32" or "mixed_bfloat16".
+    validate_every: int = 500  # Steps. Each stage's last step is validated too.
+
+
+PRESETS = {
+    "fast": Config(),
+    # The paper counts 150, 100 and 250 epochs, and decays every 40. Its epoch is about 83 steps.
+    "paper": Config(
+        networks="paper",
+        part_steps=12450,
+        placement_steps=8300,
+        cycle_steps=20750,
+        w_part=100.0,
+        w_trans=0.1,
+        batch_size=32,
+        learning_rate=1e-4,
+        schedule="staircase",
+        weight_decay=0.0,
+        clip_norm=0.0,
+    ),
+}

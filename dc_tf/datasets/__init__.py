@@ -1,0 +1,1 @@
+"""Data sets. Importing this package registers the TFDS builders."""

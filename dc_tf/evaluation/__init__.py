@@ -1,0 +1,1 @@
+"""The paper's metrics, its plausibility classifier and its figures."""

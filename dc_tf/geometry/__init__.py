@@ -1,0 +1,1 @@
+"""Frames, files, voxels, meshes and pictures. Nothing here imports TensorFlow."""

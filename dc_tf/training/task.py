@@ -1,0 +1,48 @@
+"""What the training loop needs to know about a model and its data."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import keras
+import numpy as np
+
+Batch = dict[str, np.ndarray]
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    """A stretch of training with one set of losses and of variables."""
+
+    name: str
+    steps: int
+    weights: Mapping[str, float]  # The loss terms to compute, and their weights.
+    trains: tuple[str, ...]  # Dotted attribute paths of the sub-layers that learn. The rest stay fixed.
+    rate_scale: float = 1.0  # Multiplies the config's learning rate.
+
+
+class Task(Protocol):
+    """A model with its data.
+
+    The network has a method `loss_terms(batch, stage, training)`, in keras.ops, which returns a dict with a
+    float32 scalar, the mean over the batch, for each key of `stage.weights`.
+    """
+
+    @property
+    def stages(self) -> Sequence[Stage]:
+        """The stages in order, none of them empty."""
+
+    def network(self) -> keras.Model:
+        """A new network with all of its variables built."""
+
+    def batch(self, stage: Stage, size: int, rng: np.random.Generator) -> Batch:
+        """One batch, which depends on the arguments alone. Within a stage its shapes never change."""
+
+    def validate(self, network: keras.Model) -> dict[str, float]:
+        """Figures on the validation shapes. The run keeps the model with the highest "score"."""
+
+    def pictures(self, network: keras.Model) -> dict[str, np.ndarray]:
+        """Named uint8 pictures [H, W, 3] for TensorBoard."""
+
+    def finish(self, network: keras.Model) -> None:
+        """Fits what is not learned by gradient, in place, before the chosen network is saved for use."""
