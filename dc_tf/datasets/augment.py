@@ -1,0 +1,48 @@
+"""Random variations of labelled shapes that are still believable shapes in the project's frame."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dc_tf.geometry import parts
+
+STRETCH = 0.2  # The spread of the log of each axis's scale.
+BEND = 0.25  # The same for the local scale along an axis, which changes proportions within the shape.
+LEAN = 0.12  # The spread of the forward shear, in voxels per voxel of height.
+DROP_CHANCE = 0.25  # Of leaving out each optional part.
+
+
+def augment(labels: np.ndarray, rng: np.random.Generator, optional: Sequence[int] = ()) -> np.ndarray:
+    """Mirrors, stretches, bends and leans labels [R, R, R], and may drop the parts numbered in `optional`."""
+    size = len(labels)
+    for part in optional:
+        if rng.random() < DROP_CHANCE and (rest := labels * (labels != part)).any():
+            labels = rest
+    if rng.random() < 0.5:
+        labels = labels[::-1]
+    if rng.random() < 0.5:
+        labels = _lean(labels, rng)
+    labels = labels[tuple(slice(*ends) for ends in parts.box_of(labels).T)]
+    widths = [_slice_widths(count, rng, mirrored=axis == 0) for axis, count in enumerate(labels.shape)]
+    scale = size / max(width.sum() for width in widths)
+    edges = [np.cumsum(np.r_[0, width]) * scale + (size - width.sum() * scale) / 2 for width in widths]
+    return parts.warp(labels, edges, size)
+
+
+def _slice_widths(count: int, rng: np.random.Generator, mirrored: bool) -> np.ndarray:
+    """A new width for each of `count` slices, varying smoothly along the axis."""
+    position = np.linspace(-1, 1, count)
+    local = np.interp(np.abs(position) if mirrored else position, np.linspace(-1, 1, 5), rng.normal(size=5))
+    return np.exp(STRETCH * rng.uniform(-1.5, 1.5) + BEND * local)
+
+
+def _lean(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Shears the shape along Z, by one slope below a random height and another above it."""
+    height = np.arange(labels.shape[1]) - rng.uniform(0.3, 0.7) * labels.shape[1]
+    shifts = np.rint(height * np.where(height > 0, *rng.normal(0, (LEAN, LEAN / 2)))).astype(int)
+    shifts -= shifts.min()
+    depth = labels.shape[2]
+    leaning = np.zeros((*labels.shape[:2], depth + shifts.max()), labels.dtype)
+    for y, shift in enumerate(shifts):
+        leaning[:, y, shift : shift + depth] = labels[:, y]
+    return leaning

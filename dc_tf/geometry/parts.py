@@ -1,0 +1,73 @@
+"""Parts of label grids: their strays, their boxes, and moving them without breaking them.
+
+Here a position is in voxels, from the grid's corner: voxel i spans [i, i + 1].
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+TOUCHING = np.ones((3, 3, 3), bool)  # 26-connectivity: a shared face, edge or corner.
+STRAY_SHARE = 0.1  # A piece of a part under this share of its largest piece is a stray.
+
+
+def without_strays(mask: np.ndarray) -> np.ndarray:
+    """A part [X, Y, Z] less its strays, one of which would blow up its box."""
+    pieces, count = ndimage.label(mask, TOUCHING)
+    if count < 2:
+        return mask
+    sizes = np.bincount(pieces[mask])
+    return mask & (sizes >= STRAY_SHARE * sizes.max())[pieces]
+
+
+def relabel_strays(labels: np.ndarray) -> np.ndarray:
+    """Gives each stray in labels [X, Y, Z] the label of the nearest voxel that is not one."""
+    kept = np.zeros(labels.shape, bool)
+    for part in range(1, int(labels.max()) + 1):
+        kept |= without_strays(labels == part)
+    if np.array_equal(kept, labels > 0):
+        return labels
+    nearest = ndimage.distance_transform_edt(~kept, return_distances=False, return_indices=True)
+    return labels[tuple(nearest)] * (labels > 0)
+
+
+def box_of(mask: np.ndarray) -> np.ndarray:
+    """The low and high corners [2, 3] of the filled voxels, of which there must be one."""
+    filled = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    return np.array([(slices[0], slices[-1] + 1) for slices in filled]).T
+
+
+def warp(grid: np.ndarray, edges: Sequence[np.ndarray], size: int) -> np.ndarray:
+    """Moves the slices of a grid along each axis, so that what touched still touches.
+
+    A target slice copies the source slice at its centre. A source slice that no centre falls in shows
+    through the empty voxels of the target slice that it lands in, so thin bars survive shrinking.
+
+    Args:
+        grid: [X, Y, Z], labels or occupancy.
+        edges: for each axis, where the n + 1 faces of its n slices go, in rising order.
+        size: the side of the result.
+    """
+    centres = np.arange(size) + 0.5
+    for axis, faces in enumerate(edges):
+        source = np.moveaxis(grid, axis, 0)
+        copied = np.searchsorted(faces, centres, side="right") - 1
+        inside = (copied >= 0) & (copied < len(source))
+        target = np.zeros((size, *source.shape[1:]), grid.dtype)
+        target[inside] = source[copied[inside]]
+        lands = np.floor((faces[:-1] + faces[1:]) / 2).astype(int)
+        skipped = (lands >= 0) & (lands < size)
+        skipped[copied[inside]] = False
+        for index in np.flatnonzero(skipped):
+            shown = target[lands[index]]
+            shown += source[index] * (shown == 0)
+        grid = np.moveaxis(target, 0, axis)
+    return np.ascontiguousarray(grid)
+
+
+def move_box(grid: np.ndarray, source: np.ndarray, target: np.ndarray, size: int) -> np.ndarray:
+    """Warps a grid by the axis-aligned map that takes the box `source` [2, 3] to the box `target`."""
+    scales = (target[1] - target[0]) / (source[1] - source[0])
+    edges = [(np.arange(n + 1) - source[0, a]) * scales[a] + target[0, a] for a, n in enumerate(grid.shape)]
+    return warp(grid, edges, size)
