@@ -1,1 +1,5 @@
-"""Data sets. Importing this package registers the TFDS builders."""
+"""Data sets. Importing this package registers the TFDS builders, without importing TensorFlow."""
+
+from dc_tf.datasets.shapenet_part_vox import ShapenetPartVox
+
+__all__ = ["ShapenetPartVox"]

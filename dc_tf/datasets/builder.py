@@ -1,0 +1,121 @@
+"""The TFDS builder that every source of labelled grids shares."""
+
+import abc
+import dataclasses
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+
+from dc_tf.datasets.plans import Job, Plan
+from dc_tf.errors import InputError
+
+Example = tuple[str, dict[str, Any]]
+
+
+@dataclasses.dataclass(eq=False)
+class GridConfig(tfds.core.BuilderConfig):
+    """One category at one resolution."""
+
+    category: str = ""
+    resolution: int = 32
+
+
+def grid_config(category: str, resolution: int = 32) -> GridConfig:
+    """The config is named `CATEGORY` at 32³ and `CATEGORY_64` at 64³."""
+    name = category if resolution == 32 else f"{category}_{resolution}"
+    return GridConfig(name=name, category=category, resolution=resolution)
+
+
+class GridBuilder(tfds.core.GeneratorBasedBuilder):
+    """Runs the jobs of a Plan, here or on Apache Beam, and writes them with stock features alone.
+
+    Args:
+      source: where the shapes are. Each subclass says what it takes.
+      beam: run on Apache Beam. A download config with Beam options or a runner does that too.
+    """
+
+    VERSION = tfds.core.Version("1.0.0")
+    DESCRIPTION = ""
+    CITATION: str | None = None
+
+    def __init__(self, *, source: str | Path | None = None, beam: bool = False, **kwargs: Any) -> None:
+        self._source = None if source is None else Path(source).expanduser().absolute()
+        self._beam = beam
+        super().__init__(**kwargs)
+
+    @abc.abstractmethod
+    def _plan(self, dl_manager: tfds.download.DownloadManager, scratch: Path) -> Plan:
+        """Finds the shapes. `scratch` lasts until their jobs have run."""
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        shape = (self.builder_config.resolution,) * 3
+        grid = {"shape": shape, "encoding": tfds.features.Encoding.ZLIB}  # Otherwise stored as int64.
+        features = {
+            "voxels": tfds.features.Tensor(dtype=np.bool_, doc="Occupancy, as [X, Y, Z].", **grid),
+            "labels": tfds.features.Tensor(dtype=np.uint8, doc="0 is empty; parts count from 1.", **grid),
+            "shape_id": tfds.features.Text(),
+        }
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=self.DESCRIPTION,
+            citation=self.CITATION,
+            features=tfds.features.FeaturesDict(features),
+            supervised_keys=("voxels", "labels"),
+            metadata=tfds.core.MetadataDict(),
+        )
+
+    def _download_and_prepare(
+        self, dl_manager: tfds.download.DownloadManager, download_config: tfds.download.DownloadConfig
+    ) -> None:
+        self._beam = self._beam or bool(download_config.beam_options or download_config.beam_runner)
+        with tempfile.TemporaryDirectory(prefix="scratch", dir=self.data_dir) as scratch:
+            self._skip_notes = Path(scratch, "skipped")
+            self._skip_notes.mkdir()
+            self._planned = plan = self._plan(dl_manager, Path(scratch))
+            super()._download_and_prepare(dl_manager, download_config)
+            self.info.metadata.update(
+                category=plan.category,
+                part_names=list(plan.part_names),
+                skipped=self._skipped(),
+                **plan.notes,
+            )
+
+    def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
+        # TFDS cannot write an empty split, so each must show one good shape first.
+        splits = {
+            split: self._generate_examples(jobs)
+            for split, jobs in self._planned.jobs.items()
+            if any(make_examples(item, self._skip_notes) for item in jobs.items())
+        }
+        if not splits:
+            causes = "; ".join(f"{key}: {reason}" for key, reason in list(self._skipped().items())[:2])
+            raise InputError(f"{self._source or self.builder_config.name}: no usable shape ({causes})")
+        return splits
+
+    def _generate_examples(self, jobs: dict[str, Job]) -> Iterator[Example] | Any:
+        if self._beam:
+            beam = tfds.core.lazy_imports.apache_beam
+            return beam.Create(list(jobs.items())) | beam.FlatMap(make_examples, self._skip_notes)
+        return (example for item in jobs.items() for example in make_examples(item, self._skip_notes))
+
+    def _skipped(self) -> dict[str, str]:
+        notes = [json.loads(path.read_bytes()) for path in self._skip_notes.iterdir()]
+        return dict(sorted([*self._planned.skipped.items(), *map(tuple, notes)]))
+
+
+def make_examples(item: tuple[str, Job], skip_notes: Path) -> list[Example]:
+    """One shape's example, or none and a note of why. Notes are files because Beam's workers share no memory."""
+    shape_id, job = item
+    try:
+        labels = job()
+    except InputError as error:
+        note = skip_notes / hashlib.sha256(shape_id.encode()).hexdigest()
+        note.write_text(json.dumps([shape_id, str(error)]))
+        return []
+    return [(shape_id, {"voxels": labels > 0, "labels": labels, "shape_id": shape_id})]
