@@ -69,17 +69,22 @@ class Frame:
 
     @classmethod
     def around(cls, shape: Shape, pose: Pose = POSES[0], resolution: int = 32) -> "Frame":
-        """The frame that centres a shape and lets its longest side span the cube.
+        """The frame that centres a shape, with its longest side from the first voxel's centre to the last's.
 
         A grid whose shape is nearly `resolution` voxels long is only moved by whole voxels, never resampled.
         """
         low, high = shape.bounds
-        centre, size = (low + high) / 2, float(max(high - low))
-        if isinstance(shape, Grid) and 0.9 * resolution <= round(size / shape.pitch) <= resolution:
-            size = shape.pitch * resolution
-            corner = np.round((centre - size / 2 - shape.origin) / shape.pitch, 1)  # In halves of a voxel.
-            centre = shape.origin + shape.pitch * np.trunc(corner) + size / 2
-        return cls(pose, centre, size)
+        centre, side = (low + high) / 2, float(max(high - low))
+        if isinstance(shape, Grid):
+            voxels = round(side / shape.pitch)
+            if voxels < 0.9 * resolution:
+                return cls(pose, centre, side)
+            if voxels <= resolution:
+                size = shape.pitch * resolution
+                shift = np.trunc(np.round((centre - size / 2 - shape.origin) / shape.pitch, 1))
+                return cls(pose, shape.origin + shape.pitch * shift + size / 2, size)
+            side -= shape.pitch  # Its surface runs through the middle of its outer voxels.
+        return cls(pose, centre, side * resolution / (resolution - 1))
 
     @property
     def matrix(self) -> np.ndarray:
