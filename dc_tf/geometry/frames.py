@@ -11,6 +11,8 @@ import numpy as np
 from dc_tf.errors import InputError
 from dc_tf.geometry.shape import Grid, Shape
 
+VIEW_RESOLUTION = 16  # Of the coarse grids that the pose finder looks at.
+
 _DIRECTIONS = {
     "+y": (0, 1, 0),
     "-y": (0, -1, 0),

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage, spatial
 
-from dc_tf.geometry.frames import Frame, voxel_of
+from dc_tf.geometry.frames import POSES, Frame, voxel_of
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 
 _STEP = 0.35  # Voxels between samples of a surface.
@@ -62,6 +62,15 @@ def resample(grid: Grid, frame: Frame, resolution: int) -> np.ndarray:
         slabs = np.moveaxis(occupied, axis, 0)
         occupied = np.stack([slabs[a:b].any(axis=0) for a, b in zip(starts, stops, strict=True)], axis)
     return np.ascontiguousarray(frame.pose.turn(occupied))
+
+
+def coarsen(grid: np.ndarray, resolution: int) -> np.ndarray:
+    """A cubic bool grid at another resolution: a voxel is occupied if any whose centre it holds is."""
+    if len(grid) == 2 * resolution:  # The usual case, many times faster.
+        grid = grid[::2] | grid[1::2]
+        grid = grid[:, ::2] | grid[:, 1::2]
+        return grid[:, :, ::2] | grid[:, :, 1::2]
+    return resample(Grid.centred(grid), Frame(POSES[0], np.zeros(3), 1.0), resolution)
 
 
 def _surface_samples(triangles: np.ndarray, step: float) -> Iterator[np.ndarray]:

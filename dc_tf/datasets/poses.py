@@ -1,0 +1,121 @@
+"""Training data for the pose finder: a category's shapes in right and wrong poses, and foreign shapes.
+
+Nothing here knows the category. Foreign shapes are assembled at random from primitives, or are what is left of
+one of the category's own shapes without a part that all of them have: a chair without its back is a table.
+"""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from dc_tf.geometry.frames import POSES, VIEW_RESOLUTION, centre_of
+from dc_tf.geometry.voxelising import coarsen
+
+T = TypeVar("T")
+
+_FINE = 2 * VIEW_RESOLUTION  # Shapes are stretched and worn at this resolution, then coarsened.
+_SAME_UP = [pose for pose in POSES[1:] if pose.up == POSES[0].up]
+_OTHER_UP = [pose for pose in POSES if pose.up != POSES[0].up]
+_OWN_VIEWS = 5
+_FOREIGN_VIEWS = 3
+
+
+def pose_batch(labels: np.ndarray, size: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """Eight views for each of `size` shapes drawn from upright `labels` [N, R, R, R].
+
+    Returns:
+      views: uint8 [size, 8, 16, 16, 16]. The shape upright, then in four wrong poses, then three foreign shapes.
+      is_own_view: bool [size, 8], true for the first five.
+      view_weights: float32 [size, 8], each view's weight in the membership loss.
+    """
+    shapes = labels[rng.choice(len(labels), size, replace=len(labels) < size)]
+    volumes = np.stack([np.bincount(shape[shape > 0], minlength=256) for shape in shapes])
+    is_essential = (volumes > 0).all(axis=0)
+    rows = [_row(shape, volume, is_essential, rng) for shape, volume in zip(shapes, volumes, strict=True)]
+    views, weights = zip(*rows, strict=True)
+    return {
+        "views": np.array(views, np.uint8),
+        "is_own_view": np.tile(np.arange(_OWN_VIEWS + _FOREIGN_VIEWS) < _OWN_VIEWS, (size, 1)),
+        "view_weights": np.array(weights, np.float32),
+    }
+
+
+def _row(
+    shape: np.ndarray, volumes: np.ndarray, is_essential: np.ndarray, rng: np.random.Generator
+) -> tuple[list[np.ndarray], list[float]]:
+    upright = _view(shape > 0, 1.3, rng)
+    wrong = [_pick(poses, rng).turn(upright) for poses in (_SAME_UP, *[_OTHER_UP] * 3)]
+    # A wrong pose may look just like the right one, and then says nothing about membership.
+    weights = [1.0, 0.0] + [0.1 * (_overlap(view, upright) < 0.6) for view in wrong[1:]]
+    remains = _remains(shape, volumes, is_essential, rng)
+    assembly = _view(_assembly(rng), 1.3, rng)
+    maimed = _view(_assembly(rng) if remains is None else remains, 1.8, rng)
+    foreign = [maimed, _pick(POSES, rng).turn(_pick([maimed, assembly], rng)), assembly]
+    return [upright, *wrong, *foreign], weights + [0.3] * _FOREIGN_VIEWS
+
+
+def _remains(
+    shape: np.ndarray, volumes: np.ndarray, is_essential: np.ndarray, rng: np.random.Generator
+) -> np.ndarray | None:
+    """The shape without one large essential part and most optional ones, or None if it has no such part."""
+    large = np.flatnonzero(is_essential & (volumes > 0.2 * volumes.sum()))
+    if not len(large):
+        return None
+    kept = is_essential | (rng.random(len(volumes)) < 0.2)
+    kept[[0, rng.choice(large)]] = False
+    return kept[shape] if volumes[kept].any() else None
+
+
+def _assembly(rng: np.random.Generator) -> np.ndarray:
+    """A few boxes, cylinders and ellipsoids, mirrored across X as most made things are."""
+    axis = centre_of(np.arange(_FINE, dtype=np.float32), _FINE)
+    grid = np.zeros((_FINE,) * 3, bool)
+    count = rng.choice([1, 1, 2, 2, 3, 3, 4, 5])
+    for _ in range(count):
+        is_thin = rng.random(3) < (0.2 if count == 1 else 0.45)
+        radii = np.where(is_thin, rng.uniform(0.03, 0.1, 3), rng.uniform(0.2, 0.5, 3))
+        centre = rng.uniform(-1, 1, 3) * (0.5 - radii) * (rng.random(3) < [0.4, 0.7, 0.7])
+        powers = _pick([(16, 16, 16), (16, 16, 16), (2, 2, 2), rng.permutation([2, 2, 16])], rng)
+        x, y, z = (np.abs((axis - centre[:, None]) / radii[:, None]) ** np.array(powers)[:, None]).astype(
+            "f4"
+        )
+        grid |= x[:, None, None] + y[:, None] <= 1 - z
+        grid[tuple(((centre + 0.5) * _FINE).astype(int))] = True
+    grid |= grid[::-1]
+    return grid | grid[:, :, ::-1] if rng.random() < 0.3 else grid
+
+
+def _view(occupied: np.ndarray, stretch: float, rng: np.random.Generator) -> np.ndarray:
+    """A shape stretched by up to `stretch` on each axis, refitted to the grid, worn and coarsened."""
+    used = [np.flatnonzero(occupied.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    sides = np.array([indices[-1] + 1 - indices[0] for indices in used])
+    stretched = sides * stretch ** rng.uniform(-1, 1, 3)
+    lengths = np.ceil(stretched / stretched.max() * _FINE).astype(int).clip(1, _FINE)
+    for axis, (indices, side, length) in enumerate(zip(used, sides, lengths, strict=True)):
+        # Both ends are kept, and so are thin parts: each new slice joins two samples of the old ones.
+        near, far = (indices[0] + (np.arange(length) + at) * side / length for at in (0.2, 0.8))
+        occupied = occupied.take(near.astype(int), axis) | occupied.take(far.astype(int), axis)
+    fitted = np.zeros((_FINE,) * 3, bool)
+    starts = (_FINE - lengths + rng.integers(2, size=3)) // 2
+    fitted[tuple(map(slice, starts, starts + lengths))] = occupied
+    return coarsen(_worn(fitted, rng), VIEW_RESOLUTION)
+
+
+def _worn(grid: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The grid as a leaky mesh or a sparse scan might give it: hollow, or with voxels missing."""
+    if rng.random() < 0.3:
+        buried = grid[2:, 1:-1, 1:-1] & grid[:-2, 1:-1, 1:-1]
+        buried &= grid[1:-1, 2:, 1:-1] & grid[1:-1, :-2, 1:-1] & grid[1:-1, 1:-1, 2:] & grid[1:-1, 1:-1, :-2]
+        grid[1:-1, 1:-1, 1:-1] &= ~buried
+    if rng.random() < 0.4:
+        grid[grid] = rng.random(np.count_nonzero(grid)) < rng.uniform(0.3, 1)
+    return grid
+
+
+def _overlap(a: np.ndarray, b: np.ndarray) -> float:
+    return np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1)
+
+
+def _pick(options: Sequence[T], rng: np.random.Generator) -> T:
+    return options[rng.integers(len(options))]
