@@ -29,6 +29,14 @@ class Task(Protocol):
     """
 
     @property
+    def batch_multiple(self) -> int:
+        """Each replica's share of a batch must be a multiple of this."""
+
+    @property
+    def data_checksum(self) -> str:
+        """Tells this data from any other, so that a run is never resumed on other shapes."""
+
+    @property
     def stages(self) -> Sequence[Stage]:
         """The stages in order, none of them empty."""
 

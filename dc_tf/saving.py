@@ -1,0 +1,107 @@
+"""Saves and loads networks as .keras files that carry a format version.
+
+The file is Keras's own archive, with one more entry in its metadata. It holds settings and numbers,
+and loading builds only layers that this package registers, so a file cannot make it run code.
+"""
+
+import contextlib
+import importlib
+import json
+import re
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from dc_tf import hardware, outputs
+from dc_tf.errors import InputError
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2**31  # Unpacked.
+
+_VERSION_KEY = "dc_tf_format"
+_METADATA, _CONFIG, _WEIGHTS = "metadata.json", "config.json", "model.weights.h5"
+_OUR_MODULE = re.compile(r"dc_tf(\.[a-z]\w*)+")
+_PLAIN_DATA = ("__tuple__", "DTypePolicy")
+
+
+def save(network: keras.Model, path: outputs.PathLike) -> None:
+    """Writes the network, whole or not at all."""
+    if Path(path).suffix != ".keras":
+        raise InputError(f"{path}: a model's name must end in .keras")
+    with outputs.whole_file(path) as draft:
+        unversioned = draft.with_name(f"unversioned-{draft.name}")
+        network.save(unversioned)
+        with zipfile.ZipFile(unversioned) as source, zipfile.ZipFile(draft, "w") as archive:
+            metadata = json.loads(source.read(_METADATA)) | {_VERSION_KEY: FORMAT_VERSION}
+            archive.writestr(_METADATA, json.dumps(metadata))
+            archive.writestr(_CONFIG, source.read(_CONFIG))
+            archive.writestr(_WEIGHTS, source.read(_WEIGHTS))
+
+
+def load(path: outputs.PathLike, precision: str = "auto") -> keras.Model:
+    """Reads a network, by default in the precision that suits this machine, whichever it was trained in."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _read(archive, precision)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (zipfile.BadZipFile, EOFError) as error:
+        raise InputError(f"{path}: is not a .keras model, or is damaged or cut short") from error
+    except Exception as error:  # Keras and h5py raise every kind for a file that does not fit its classes.
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise InputError(f"{path}: cannot be loaded as a model: {cause}") from error
+
+
+def check_version(found: Any, supported: int) -> None:
+    """Refuses a format other than the one this release reads. The caller names the file."""
+    if found is None:
+        raise InputError("was not written by dc_tf: it has no format version")
+    if found != supported:
+        raise InputError(f"is in format {found!r}, and this release reads format {supported}; upgrade dc_tf")
+
+
+def _read(archive: zipfile.ZipFile, precision: str) -> keras.Model:
+    if not {_METADATA, _CONFIG, _WEIGHTS} <= set(archive.namelist()):
+        raise InputError("is an archive, but not a .keras model")
+    if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
+        raise InputError(f"unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
+    check_version(json.loads(archive.read(_METADATA)).get(_VERSION_KEY), FORMAT_VERSION)
+
+    described = json.loads(archive.read(_CONFIG), object_hook=_vetted)
+    described["compile_config"] = None
+    described["config"].pop("dtype", None)
+    with hardware.precision_scope(precision):
+        network = keras.saving.deserialize_keras_object(described, safe_mode=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        network.load_weights(archive.extract(_WEIGHTS, scratch))
+    return network
+
+
+def _vetted(entry: dict[str, Any]) -> dict[str, Any]:
+    """Checks one JSON object of a model's description, and lets a mixed-precision layer follow the machine."""
+    kind = entry.get("class_name")
+    if kind == "DTypePolicy" and (entry.get("module"), entry.get("registered_name")) != ("keras", None):
+        raise InputError("names a dtype policy that is not Keras's own")
+    if kind is not None and kind not in _PLAIN_DATA and not _is_our_layer(entry):
+        raise InputError(f"holds a {str(kind)[:60]!r}, which is not one of dc_tf's layers")
+    policy = entry.get("dtype")
+    if isinstance(policy, dict) and policy.get("config") == {"name": "mixed_bfloat16"}:
+        del entry["dtype"]
+    return entry
+
+
+def _is_our_layer(entry: dict[str, Any]) -> bool:
+    name, module = str(entry.get("registered_name")), str(entry.get("module"))
+    if name != f"dc_tf>{entry['class_name']}":
+        return False
+    if _OUR_MODULE.fullmatch(module):
+        with contextlib.suppress(ModuleNotFoundError):
+            importlib.import_module(module)  # Registers its layers.
+    found = keras.saving.get_registered_object(name)
+    return isinstance(found, type) and issubclass(found, keras.Layer)

@@ -1,0 +1,230 @@
+"""The training loop of every model: stages, validation, checkpoints and the final network."""
+
+import contextlib
+import dataclasses
+import errno
+import math
+import resource
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from dc_tf import hardware, outputs, saving
+from dc_tf.errors import InputError
+from dc_tf.training import checkpoints, runs, settings, stages, stopping
+from dc_tf.training.reporting import Reporter
+from dc_tf.training.step import TrainingStep
+from dc_tf.training.task import Task
+
+SAVE_EVERY_SECONDS = 120.0  # Besides after each validation.
+
+
+def train(
+    task: Task,
+    config: settings.Settings,
+    workdir: outputs.PathLike,
+    strategy: tf.distribute.Strategy | None = None,
+    origin: Mapping[str, str | None] | None = None,
+) -> Path:
+    """Trains the task's network, or resumes the run in `workdir`, and returns the path of model.keras.
+
+    Args:
+        task: The model and its data.
+        config: A dataclass with at least the fields of `settings.Settings`.
+        workdir: The run's folder. Several workers must all see the same one, and the first writes to it.
+        strategy: By default `hardware.strategy()`.
+        origin: Notes on where the data came from, kept in run.json.
+
+    Raises:
+        InputError: The folder is another run's, the loss is not finite, or the disk is full.
+        stopping.Stopped: After Ctrl-C or SIGTERM, once the run is saved.
+    """
+    workdir = Path(workdir).expanduser()
+    strategy = strategy or hardware.strategy()
+    settings.check(config)
+    stages.check_batch_size(task, config.batch_size, strategy.num_replicas_in_sync)
+    if not task.stages:
+        raise InputError("every stage has 0 steps, so there is nothing to train")
+
+    record = runs.Record.of(config, task.data_checksum, origin or {})
+    leads = (
+        not isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
+        or strategy.extended.should_checkpoint
+    )
+    runs.check_same_run(workdir, record)
+    with _explained_failures(workdir), runs.claimed(workdir, record) if leads else contextlib.nullcontext():
+        if not all((workdir / name).exists() for name in (runs.MODEL, runs.SUMMARY)):
+            with hardware.precision_scope(config.precision):
+                _Run(task, config, workdir, strategy, leads).complete()
+    return workdir / runs.MODEL
+
+
+class _Run:
+    """One process's part in a run. Every worker trains. The one that `leads` also validates and writes."""
+
+    def __init__(
+        self,
+        task: Task,
+        config: settings.Settings,
+        workdir: Path,
+        strategy: tf.distribute.Strategy,
+        leads: bool,
+    ) -> None:
+        self.task, self.config, self.workdir, self.strategy, self.leads = (
+            task,
+            config,
+            workdir,
+            strategy,
+            leads,
+        )
+        self.counted_wall, self.counted_cpu = time.monotonic(), time.process_time()
+        keras.utils.set_random_seed(config.seed)
+        with strategy.scope():
+            self.network = task.network()
+        # The task validates and finishes an ordinary network, and need not know about replicas.
+        self.plain = self.network if strategy is tf.distribute.get_strategy() else task.network()
+
+        self.path = workdir / runs.CHECKPOINT
+        self.state = checkpoints.Checkpoint(checkpoints.Progress(), [], [], [])
+        if self.path.exists():
+            self.state = checkpoints.read(self.path)
+            self.state.progress.resumes += 1
+            checkpoints.restore(self.network.weights, self.state.weights, self.path)
+        self.progress = self.state.progress
+
+    def complete(self) -> None:
+        with stopping.deferred_signals() as asked_to_stop:
+            for index in range(self.progress.stage, len(self.task.stages)):
+                if index > self.progress.stage:
+                    self.progress.stage, self.progress.step = index, 0
+                    self.state.moments, self.state.best_weights = [], []
+                if self.progress.step < self.task.stages[index].steps:
+                    self._train_stage(asked_to_stop)
+        if self.leads:
+            self._finish()
+
+    def _train_stage(self, asked_to_stop: threading.Event) -> None:
+        progress, index = self.progress, self.progress.stage
+        stage = self.task.stages[index]
+        rates = stages.learning_rates(self.config, self.task.stages, index)
+        step = TrainingStep(self.network, stage, self.config, self.strategy)
+        if progress.step:
+            checkpoints.restore(step.optimiser.moments, self.state.moments, self.path)
+
+        with contextlib.ExitStack() as stack:
+            batches = stages.batches(self.task, self.config, index, progress.step)
+            stack.callback(batches.close)
+            if self.leads:
+                reporter = Reporter(self.workdir / runs.LOGS, self.task.stages, index, progress.step)
+                stack.callback(reporter.close)
+            for rate in rates[progress.step :]:
+                began = time.monotonic()
+                batch = next(batches)
+                fed = time.monotonic()
+                figures = step(batch, rate, progress.step, asked_to_stop.is_set())
+                progress.input_seconds += fed - began
+                progress.step_seconds += time.monotonic() - fed
+                progress.step += 1
+                stops = bool(figures.pop("stop"))
+                if faulty := [name for name, value in figures.items() if not math.isfinite(value)]:
+                    raise self._diverged(", ".join(faulty))
+                if self.leads:
+                    reporter.trained(progress.step, {**figures, "learning_rate": rate})
+                    validates = (
+                        progress.step % self.config.validate_every == 0 or progress.step == stage.steps
+                    )
+                    if validates:
+                        self._validate(reporter)
+                    if validates or stops or time.monotonic() - self.counted_wall > SAVE_EVERY_SECONDS:
+                        self._save(step)
+                if stops:
+                    raise stopping.Stopped(f"stopped and saved at {self._place()}")
+
+    def _diverged(self, faulty: str) -> InputError:
+        kept = f"{self.path} is the last good state" if self.path.exists() else "nothing was saved"
+        return InputError(
+            f"training diverged at {self._place()} (not finite: {faulty}); {kept}. "
+            "Try a lower learning_rate in a new folder"
+        )
+
+    def _finite_weights(self) -> list[np.ndarray]:
+        """A step's loss is from before its update, so it cannot vouch for what is about to be saved."""
+        weights = self.network.get_weights()
+        if not all(np.isfinite(weight).all() for weight in weights):
+            raise self._diverged("weights")
+        return weights
+
+    def _validate(self, reporter: Reporter) -> None:
+        weights = self._finite_weights()
+        if self.plain is not self.network:
+            self.plain.set_weights(weights)
+        figures = {name: float(value) for name, value in self.task.validate(self.plain).items()}
+        reporter.validated(self.progress.step, figures, self.task.pictures(self.plain))
+        name = self.task.stages[self.progress.stage].name
+        best = self.progress.best.get(name)
+        if best is None or math.isnan(best["score"]) or figures["score"] >= best["score"]:
+            self.progress.best[name] = {"step": self.progress.step, **figures}
+            self.state.best_weights = weights
+            saving.save(self.plain, self.workdir / runs.BEST)
+
+    def _save(self, step: TrainingStep) -> None:
+        self._count_costs()
+        moments = [moment.numpy() for moment in step.optimiser.moments]
+        checkpoints.write(
+            self.path, dataclasses.replace(self.state, weights=self._finite_weights(), moments=moments)
+        )
+
+    def _finish(self) -> None:
+        self.plain.set_weights(self.state.best_weights)
+        self.task.finish(self.plain)
+        saving.save(self.plain, self.workdir / runs.MODEL)
+        (self.workdir / runs.BEST).unlink(missing_ok=True)
+        self._count_costs()
+        progress = self.progress
+        summary = {
+            "steps": sum(stage.steps for stage in self.task.stages),
+            "wall_seconds": round(progress.wall_seconds, 2),
+            "cpu_seconds": round(progress.cpu_seconds, 2),
+            "step_seconds": round(progress.step_seconds, 2),
+            "input_wait_share": round(
+                progress.input_seconds / (progress.input_seconds + progress.step_seconds), 4
+            ),
+            "peak_memory_bytes": progress.peak_memory_bytes,
+            "resumes": progress.resumes,
+            "replicas": self.strategy.num_replicas_in_sync,
+            "precision": hardware.precision(self.config.precision),
+            "validation": progress.best[self.task.stages[-1].name],
+            "best_by_stage": progress.best,
+        }
+        runs.write_json(self.workdir / runs.SUMMARY, summary)
+
+    def _count_costs(self) -> None:
+        wall, cpu = time.monotonic(), time.process_time()
+        self.progress.wall_seconds += wall - self.counted_wall
+        self.progress.cpu_seconds += cpu - self.counted_cpu
+        self.counted_wall, self.counted_cpu = wall, cpu
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        self.progress.peak_memory_bytes = max(self.progress.peak_memory_bytes, peak)
+
+    def _place(self) -> str:
+        return f"step {self.progress.step} of the {self.task.stages[self.progress.stage].name} stage"
+
+
+@contextlib.contextmanager
+def _explained_failures(workdir: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise InputError(
+            f"{workdir}: the disk is full. Whatever was last saved is intact: free some space and run again"
+        ) from error
+    except tf.errors.ResourceExhaustedError as error:
+        raise InputError("the device is out of memory; try a smaller batch_size in a new folder") from error

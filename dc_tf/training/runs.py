@@ -1,0 +1,113 @@
+"""A run's folder: whose it is, and that one process at a time writes to it. It needs no TensorFlow.
+
+run.json         the settings and the data, written once
+checkpoint.npz   all that resuming needs, replaced whole
+best.keras       the best network of the stage in progress
+model.keras      the result
+summary.json     what it cost and scored, written last
+logs/            for TensorBoard
+"""
+
+import contextlib
+import dataclasses
+import fcntl
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dc_tf import outputs
+from dc_tf.errors import InputError
+from dc_tf.training.settings import Settings
+
+RECORD = "run.json"
+CHECKPOINT = "checkpoint.npz"
+BEST = "best.keras"
+MODEL = "model.keras"
+SUMMARY = "summary.json"
+LOGS = "logs"
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    """What makes a run this run."""
+
+    config: dict[str, Any]
+    data_checksum: str
+    origin: dict[str, str | None]  # Where the data came from. It may move, so this is not compared.
+
+    @classmethod
+    def of(cls, config: Settings, data_checksum: str, origin: Mapping[str, str | None]) -> "Record":
+        return cls(json.loads(json.dumps(dataclasses.asdict(config))), data_checksum, dict(origin))
+
+
+def checksum(*arrays: np.ndarray) -> str:
+    """A Task's `data_checksum`."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(f"{array.shape}{array.dtype}".encode())
+        digest.update(np.ascontiguousarray(array))
+    return digest.hexdigest()
+
+
+def read_record(workdir: Path) -> Record | None:
+    """The record of the run in that folder, if there is one."""
+    path = workdir / RECORD
+    if not path.exists():
+        return None
+    try:
+        fields = json.loads(path.read_bytes())
+        return Record(dict(fields["config"]), fields["data_checksum"], dict(fields["origin"]))
+    except (ValueError, TypeError, KeyError) as error:
+        raise InputError(f"{path}: is damaged, or is not the record of a dc_tf run") from error
+
+
+def check_config(workdir: Path, recorded: Record, config: Mapping[str, Any]) -> None:
+    """Refuses to go on with a run under other settings."""
+    differences = [
+        f"{name} is {recorded.config.get(name)!r} there and {config.get(name)!r} here"
+        for name in {**recorded.config, **config}
+        if recorded.config.get(name) != config.get(name)
+    ]
+    if differences:
+        listed = ", ".join(differences[:3]) + (", ..." if len(differences) > 3 else "")
+        raise InputError(f"{workdir}: holds a run with other settings ({listed}); choose another folder")
+
+
+def check_same_run(workdir: Path, record: Record) -> None:
+    """Refuses a folder that holds any other run, or files that this one would replace."""
+    recorded = read_record(workdir)
+    if recorded is None:
+        for name in (CHECKPOINT, BEST, MODEL, SUMMARY):
+            if (workdir / name).exists():
+                raise InputError(f"{workdir}: holds a {name} but no {RECORD}; choose another folder")
+        return
+    check_config(workdir, recorded, record.config)
+    if recorded.data_checksum != record.data_checksum:
+        raise InputError(f"{workdir}: holds a run on other data; choose another folder")
+
+
+@contextlib.contextmanager
+def claimed(workdir: Path, record: Record) -> Iterator[None]:
+    """Holds the folder for this run. The system lets go of the lock however the process ends."""
+    outputs.check_folder(workdir).mkdir(parents=True, exist_ok=True)
+    with (workdir / ".lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise InputError(f"{workdir}: another process is training in this folder") from error
+        check_same_run(workdir, record)
+        for draft in workdir.glob(".dc-tf-*"):  # Left by a process that was killed while it saved.
+            shutil.rmtree(draft, ignore_errors=True)
+        recorded = read_record(workdir)
+        if recorded is None or (record.origin and record.origin != recorded.origin):
+            write_json(workdir / RECORD, dataclasses.asdict(record))
+        yield
+
+
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
+    outputs.write_bytes(path, (json.dumps(content, indent=2) + "\n").encode())

@@ -1,0 +1,125 @@
+"""Reads and checks a run's settings, for any model's config dataclass. It needs no TensorFlow.
+
+A config file is a short TOML list of what differs from a preset:
+
+    preset = "paper"
+    cycle_steps = 0
+"""
+
+import dataclasses
+import difflib
+import math
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, TypeVar
+
+from dc_tf.errors import InputError
+
+MAX_FILE_BYTES = 2**16
+
+
+class Settings(Protocol):
+    """What the loop reads from a model's config, a dataclass of plain values. See dc_tf.config.Config."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def batch_size(self) -> int: ...
+    @property
+    def learning_rate(self) -> float: ...
+    @property
+    def schedule(self) -> str: ...
+    @property
+    def decay_rate(self) -> float: ...
+    @property
+    def decay_steps(self) -> int: ...
+    @property
+    def weight_decay(self) -> float: ...
+    @property
+    def clip_norm(self) -> float: ...
+    @property
+    def seed(self) -> int: ...
+    @property
+    def precision(self) -> str: ...
+    @property
+    def validate_every(self) -> int: ...
+
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "batch_size": (lambda size: 1 <= size <= 4096, "from 1 to 4096"),
+    "learning_rate": (lambda rate: rate > 0, "above 0"),
+    "schedule": (lambda name: name in ("cosine", "staircase"), "cosine or staircase"),
+    "decay_rate": (lambda rate: 0 < rate <= 1, "above 0 and at most 1"),
+    "decay_steps": (lambda steps: steps >= 1, "at least 1"),
+    "seed": (lambda seed: seed < 2**32, "below 2³²"),
+    "precision": (
+        lambda name: name in ("auto", "float32", "mixed_bfloat16"),
+        "auto, float32 or mixed_bfloat16",
+    ),
+    "validate_every": (lambda steps: steps >= 1, "at least 1"),
+}
+
+
+def check(config: Settings) -> None:
+    """Refuses values that the loop cannot train with. A model checks its own in `__post_init__`."""
+    for name, value in dataclasses.asdict(config).items():
+        _check_range(name, value)
+
+
+def override(config: AnySettings, changes: Mapping[str, Any]) -> AnySettings:
+    """The config with those settings changed. Unknown names, wrong types and wrong values are refused."""
+    defaults = {field.name: field.default for field in dataclasses.fields(config)}
+    typed = {}
+    for name, value in changes.items():
+        if name not in defaults:
+            close = difflib.get_close_matches(name.lower(), defaults, n=1)
+            raise InputError(
+                f"there is no setting {name!r}" + (f"; did you mean {close[0]}?" if close else "")
+            )
+        typed[name] = _as_kind(name, value, type(defaults[name]))
+        _check_range(name, typed[name])
+    return dataclasses.replace(config, **typed)
+
+
+def read(name_or_path: str, presets: Mapping[str, AnySettings]) -> AnySettings:
+    """A preset by name, or a TOML file of changes to the preset it names (the first, if it names none)."""
+    if name_or_path.lower() in presets:
+        return presets[name_or_path.lower()]
+    path = Path(name_or_path).expanduser()
+    if not path.is_file():
+        raise InputError(f"{path}: is neither a preset ({', '.join(presets)}) nor a file")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: is larger than a config file may be ({MAX_FILE_BYTES >> 10} KiB)")
+    try:
+        changes = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        preset = str(changes.pop("preset", next(iter(presets)))).lower()
+        if preset not in presets:
+            raise InputError(f"preset must be {' or '.join(presets)}, not {preset!r}")
+        return override(presets[preset], changes)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f'{path}: is not TOML, such as seed = 1 or schedule = "cosine": {error}') from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _as_kind(name: str, value: Any, kind: type) -> Any:
+    if kind is float and type(value) is int:
+        return float(value)
+    if kind is int and type(value) is float and value.is_integer():
+        return int(value)
+    if type(value) is not kind:
+        raise InputError(f"{name} must be {_KINDS[kind]}, not {value!r}")
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _check_range(name: str, value: Any) -> None:
+    if isinstance(value, int | float) and not 0 <= value < math.inf:
+        raise InputError(f"{name} must be finite and not negative, and is {value}")
+    if name in _RANGES and not _RANGES[name][0](value):
+        raise InputError(f"{name} must be {_RANGES[name][1]}, not {value!r}")
