@@ -1,60 +1,142 @@
 """Stock Keras layers computed another way, which is faster on a CPU.
 
-Each has the variables of the layer it extends and computes the same function. A CPU's convolution kernels
-fill their vector registers along the channels, so a layer with one input or output channel leaves most of
-each register idle. These move neighbouring voxels into channels and expand the kernel to match.
+Each has the variables of the layer it stands for and computes the same function.
+
+A CPU's convolution kernels fill their vector registers along the channels, so a layer with one input or
+output channel leaves most of each register idle. Those layers work here on *octants*: a grid
+[N,2X,2Y,2Z,C] held as [N,X,Y,Z,8,C], with the eight voxels of each 2³ cell side by side. A 5³ kernel on
+voxels is then a 3³ kernel on cells, with eight times the channels.
 """
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
+from dc_tf.composite import spectral
 from dc_tf.composite.transformer import Tensor
 
-
-def _select_taps(kernel: Tensor, axis: int, taps: np.ndarray) -> Tensor:
-    """Replaces a kernel axis by the axes of `taps`, which index it. A tap beyond the kernel is zero."""
-    selection = (taps[..., None] == np.arange(kernel.shape[axis])).astype("float32")
-    picked = ops.tensordot(ops.cast(selection, kernel.dtype), kernel, [[taps.ndim], [axis]])
-    return ops.moveaxis(picked, list(range(taps.ndim)), list(range(axis, axis + taps.ndim)))
+# Along one axis: the neighbouring cell, the half of it that is read, and the half that is written.
+_CELL, _READ, _WRITTEN = np.ogrid[-1:2, :2, :2]
 
 
-class FirstConv3D(keras.layers.Conv3D):
-    """`Conv3D(filters, 5, padding="same")` on few channels. Runs of voxels along Z become channels."""
+def _convolve_cells(cells: Tensor, kernel: Tensor, taps: np.ndarray) -> Tensor:
+    """Convolves cells with a kernel [5,5,5,in,out] on voxels.
 
-    RUN = 2
+    `taps[cell, read, written]` is the kernel's index, along any axis, that joins those two halves. Where it
+    lies beyond the kernel they are not joined.
+    """
+    selection = ops.cast(taps[..., None] == np.arange(5), kernel.dtype)
+    for _ in range(3):
+        kernel = ops.tensordot(kernel, selection, [[0], [3]])
+    kernel = ops.transpose(kernel, (2, 5, 8, 3, 6, 9, 0, 4, 7, 10, 1))
+    kernel = ops.reshape(kernel, (3, 3, 3, int(np.prod(kernel.shape[3:7])), -1))
+    return ops.conv(ops.reshape(cells, (-1, *cells.shape[1:4], kernel.shape[3])), kernel, padding="same")
+
+
+class Conv3DToOctants(keras.layers.Conv3D):
+    """`Conv3D(filters, 5, padding="same")` with its output in octants."""
 
     def __init__(self, filters: int, **kwargs: Any) -> None:
         super().__init__(filters, 5, padding="same", **kwargs)
 
+    def call(self, inputs: Tensor) -> Tensor:
+        _, x, y, z, _, filters = self.compute_output_shape(inputs.shape)
+        halves = ops.reshape(inputs, (-1, x, 2, y, 2, z, 2, inputs.shape[-1]))
+        cells = ops.transpose(halves, (0, 1, 3, 5, 2, 4, 6, 7))
+        outputs = _convolve_cells(cells, self.kernel, 2 * _CELL + _READ - _WRITTEN + 2)
+        return ops.reshape(self.activation(outputs + ops.tile(self.bias, [8])), (-1, x, y, z, 8, filters))
+
+    def compute_output_shape(self, input_shape: Sequence[int]) -> tuple:
+        return (input_shape[0], *(size // 2 for size in input_shape[1:4]), 8, self.filters)
+
+
+class Conv3DFromOctants(keras.layers.Conv3D):
+    """`Conv3D(filters, 5, 2, padding="same")` with its input in octants."""
+
+    def __init__(self, filters: int, **kwargs: Any) -> None:
+        super().__init__(filters, 5, 2, padding="same", **kwargs)
+
+    def build(self, input_shape: Sequence[int]) -> None:
+        super().build((input_shape[0], *(2 * size for size in input_shape[1:4]), input_shape[-1]))
+        self.input_spec = keras.InputSpec(ndim=6)
+
     def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
-        _, x, y, z, channels = inputs.shape
-        cell, source, target = np.ogrid[-1:2, : self.RUN, : self.RUN]
-        kernel = _select_taps(kernel, 2, cell * self.RUN + source - target + 2)
-        kernel = ops.reshape(ops.swapaxes(kernel, 4, 5), (5, 5, 3, self.RUN * channels, -1))
-        runs = ops.reshape(inputs, (-1, x, y, z // self.RUN, self.RUN * channels))
-        return ops.reshape(ops.conv(runs, kernel, padding="same"), (-1, x, y, z, self.filters))
+        return _convolve_cells(inputs, kernel, 2 * _CELL + _READ + 1)
+
+    def compute_output_shape(self, input_shape: Sequence[int]) -> tuple:
+        return (*input_shape[:4], self.filters)
 
 
-class LastConv3DTranspose(keras.layers.Conv3DTranspose):
-    """`Conv3DTranspose(1, 5, 2, padding="same")`, as a 3³ convolution with a channel per output octant."""
+class OctantConv3DTranspose(keras.layers.Conv3DTranspose):
+    """`Conv3DTranspose(filters, 5, 2, padding="same")`, computed in octants and then unpacked."""
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(1, 5, 2, padding="same", **kwargs)
+    def __init__(self, filters: int, **kwargs: Any) -> None:
+        super().__init__(filters, 5, 2, padding="same", **kwargs)
 
     def call(self, inputs: Tensor) -> Tensor:
-        _, x, y, z, channels = inputs.shape
-        cell, half = np.ogrid[-1:2, :2]
-        kernel = ops.reshape(self.kernel, (5, 5, 5, channels))
-        for axis in (2, 1, 0):
-            kernel = _select_taps(kernel, axis, half - 2 * cell + 1)
-        kernel = ops.reshape(ops.transpose(kernel, (0, 2, 4, 6, 1, 3, 5)), (3, 3, 3, channels, 8))
-        octants = ops.reshape(ops.conv(inputs, kernel, padding="same"), (-1, x, y, z, 2, 2, 2))
-        voxels = ops.transpose(octants, (0, 1, 4, 2, 5, 3, 6))
-        return self.activation(ops.reshape(voxels, (-1, 2 * x, 2 * y, 2 * z, 1)) + self.bias)
+        _, x, y, z, _ = inputs.shape
+        cells = _convolve_cells(inputs, ops.swapaxes(self.kernel, 3, 4), _WRITTEN - 2 * _CELL + 1)
+        halves = ops.reshape(cells, (-1, x, y, z, 2, 2, 2, self.filters))
+        voxels = ops.transpose(halves, (0, 1, 4, 2, 5, 3, 6, 7))
+        return self.activation(ops.reshape(voxels, (-1, 2 * x, 2 * y, 2 * z, self.filters)) + self.bias)
+
+
+class SpectralConv3DTranspose(keras.layers.Conv3DTranspose):
+    """`Conv3DTranspose(filters, kernel_size, padding="same")` as a product of spectra."""
+
+    def __init__(self, filters: int, kernel_size: int, **kwargs: Any) -> None:
+        super().__init__(filters, kernel_size, padding="same", **kwargs)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return self.activation(spectral.conv_transpose(inputs, self.kernel) + self.bias)
+
+
+def _patch_matrix() -> np.ndarray:
+    """Picks from a flat 4³ grid the 3³ taps of each cell of a 2³ grid, at stride 2: [8 × 27, 64]."""
+    axis = np.arange(2)[:, None, None] * 2 + np.arange(3)[:, None] == np.arange(4)
+    return np.einsum("aix,bjy,ckz->abcijkxyz", axis, axis, axis).reshape(8 * 27, 64)
+
+
+class CoarseConv3D(keras.layers.Conv3D):
+    """`Conv3D(filters, 3, 2, padding="same")`, which goes from 4³ to 2³ by two matrix products.
+
+    On a grid of side 2, oneDNN's kernel gradient is slow, and in bfloat16 it has come out as NaN.
+    """
+
+    def __init__(self, filters: int, **kwargs: Any) -> None:
+        super().__init__(filters, 3, 2, padding="same", **kwargs)
+
+    def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
+        *grid, channels = inputs.shape[1:]
+        if grid != [4, 4, 4]:
+            return super().convolution_op(inputs, kernel)
+        patches = ops.matmul(ops.cast(_patch_matrix(), inputs.dtype), ops.reshape(inputs, (-1, 64, channels)))
+        outputs = ops.matmul(
+            ops.reshape(patches, (-1, 27 * channels)), ops.reshape(kernel, (27 * channels, -1))
+        )
+        return ops.reshape(outputs, (-1, 2, 2, 2, self.filters))
+
+
+class CoarseConv3DTranspose(keras.layers.Conv3DTranspose):
+    """`Conv3DTranspose(filters, 3, 2, padding="same")`, which goes from 2³ to 4³ as `CoarseConv3D` does."""
+
+    def __init__(self, filters: int, **kwargs: Any) -> None:
+        super().__init__(filters, 3, 2, padding="same", **kwargs)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        *grid, channels = inputs.shape[1:]
+        if grid != [2, 2, 2]:
+            return super().call(inputs)
+        kernel = ops.transpose(ops.reshape(self.kernel, (-1, channels)))
+        patches = ops.reshape(
+            ops.matmul(ops.reshape(inputs, (-1, channels)), kernel), (-1, 8 * 27, self.filters)
+        )
+        outputs = ops.matmul(ops.cast(_patch_matrix().T, inputs.dtype), patches)
+        return self.activation(ops.reshape(outputs, (-1, 4, 4, 4, self.filters)) + self.bias)
 
 
 class FifthDropout(keras.layers.Dropout):

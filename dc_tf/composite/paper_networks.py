@@ -2,7 +2,7 @@
 
 The paper leaves its layers to a supplement. These follow Junwei Zheng's public reimplementation, with three
 choices of our own: the localiser starts at the identity, scales its input down, and sees 32³ parts at any
-resolution. Layers are written (filters, kernel, stride).
+resolution.
 """
 
 from collections.abc import Sequence
@@ -12,13 +12,11 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from dc_tf.composite.lean_layers import FifthDropout, FirstConv3D, LastConv3DTranspose
+from dc_tf.composite import lean_layers
 from dc_tf.composite.transformer import Tensor
 from dc_tf.errors import InputError
 
 CODE_SIZE = 100
-ENCODER_LAYERS = ((16, 5, 1), (32, 5, 2), (64, 5, 2), (128, 3, 2), (256, 3, 2))
-DECODER_LAYERS = ((128, 3, 2), (64, 3, 2), (32, 5, 2), (16, 5, 1), (1, 5, 2))
 LOCALISER_RESOLUTION = 32
 # Adam moves all of a unit's 131,072 weights together. On unscaled parts one step shifts the unit's input by
 # several times its whole spread, which can switch it off for good.
@@ -63,9 +61,14 @@ class PaperEncoder(_Stack):
 
     def _make_steps(self) -> list[layers.Layer]:
         steps = [layers.Reshape((self.resolution,) * 3 + (1,))]
-        steps += [FirstConv3D(ENCODER_LAYERS[0][0], activation="relu"), _batch_norm()]
-        for filters, kernel, stride in ENCODER_LAYERS[1:]:
-            steps += [layers.Conv3D(filters, kernel, stride, "same", activation="relu"), _batch_norm()]
+        for convolution in (
+            lean_layers.Conv3DToOctants(16, activation="relu"),
+            lean_layers.Conv3DFromOctants(32, activation="relu"),
+            layers.Conv3D(64, 5, 2, "same", activation="relu"),
+            layers.Conv3D(128, 3, 2, "same", activation="relu"),
+            lean_layers.CoarseConv3D(256, activation="relu"),
+        ):
+            steps += [convolution, _batch_norm()]
         return [*steps, layers.Flatten(), layers.Dense(CODE_SIZE, dtype="float32")]
 
 
@@ -76,10 +79,14 @@ class PaperPartDecoder(_Stack):
     def _make_steps(self) -> list[layers.Layer]:
         side = self.resolution // 16
         steps = [layers.Dense(side**3 * 256, activation="relu"), layers.Reshape((side, side, side, 256))]
-        for filters, kernel, stride in DECODER_LAYERS[:-1]:
-            steps += [_batch_norm(), FifthDropout()]
-            steps += [layers.Conv3DTranspose(filters, kernel, stride, "same", activation="relu")]
-        steps += [_batch_norm(), FifthDropout(), LastConv3DTranspose()]
+        for convolution in (
+            lean_layers.CoarseConv3DTranspose(128, activation="relu"),
+            layers.Conv3DTranspose(64, 3, 2, "same", activation="relu"),
+            layers.Conv3DTranspose(32, 5, 2, "same", activation="relu"),
+            lean_layers.SpectralConv3DTranspose(16, 5, activation="relu"),
+            lean_layers.OctantConv3DTranspose(1),
+        ):
+            steps += [_batch_norm(), lean_layers.FifthDropout(), convolution]
         return [*steps, layers.Reshape((self.resolution,) * 3, dtype="float32")]
 
 

@@ -1,0 +1,117 @@
+"""The paper preset's networks against the stock layers they stand for."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from keras import layers, ops
+
+from dc_tf.composite import spectral
+from dc_tf.composite.lean_layers import FifthDropout
+from dc_tf.composite.paper_networks import PaperEncoder, PaperLocaliser, PaperPartDecoder
+from dc_tf.errors import InputError
+
+
+def stock_encoder(resolution):
+    steps = [layers.Reshape((resolution,) * 3 + (1,))]
+    for sizes in (16, 5, 1), (32, 5, 2), (64, 5, 2), (128, 3, 2), (256, 3, 2):
+        steps += [layers.Conv3D(*sizes, "same", activation="relu"), layers.BatchNormalization()]
+    return keras.Sequential([*steps, layers.Flatten(), layers.Dense(100)])
+
+
+def stock_decoder(resolution):
+    side = resolution // 16
+    steps = [layers.Dense(side**3 * 256, "relu"), layers.Reshape((side, side, side, 256))]
+    for sizes in (128, 3, 2), (64, 3, 2), (32, 5, 2), (16, 5, 1), (1, 5, 2):
+        activation = "relu" if sizes[0] > 1 else None
+        steps += [layers.BatchNormalization(), layers.Conv3DTranspose(*sizes, "same", activation=activation)]
+    return keras.Sequential([*steps, layers.Reshape((resolution,) * 3)])
+
+
+def value_and_gradients(layer, inputs, training):
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        outputs = layer(inputs, training=training)
+        loss = tf.reduce_sum(tf.sin(outputs))
+    return [outputs, *tape.gradient(loss, [inputs, *layer.trainable_variables])]
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(ops.cast(found, "float32") - expected) / np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(("resolution", "count"), [(32, 2), (64, 1)])
+@pytest.mark.parametrize("encode", [True, False])
+def test_values_and_gradients_equal_the_stock_layers(encode, resolution, count):
+    keras.utils.set_random_seed(0)
+    rng = np.random.default_rng(0)
+    lean = (PaperEncoder if encode else PaperPartDecoder)(resolution)
+    stock = (stock_encoder if encode else stock_decoder)(resolution)
+    inputs = tf.constant(rng.normal(size=(count, *([resolution] * 3 if encode else [100]))), "float32")
+    lean.build(inputs.shape)
+    stock.build(inputs.shape)
+    weights = [w + rng.uniform(-0.1, 0.1, w.shape) * (w.ndim == 1) for w in stock.get_weights()]
+    lean.set_weights(weights)
+    stock.set_weights(weights)
+    found, expected = (value_and_gradients(layer, inputs, training=encode) for layer in (lean, stock))
+    assert relative_error(found[0], expected[0]) < 1e-3
+    # Rounding flips the odd ReLU, which moves a gradient further than it moves a value.
+    assert max(map(relative_error, found, expected)) < 2e-2
+
+
+@settings(derandomize=True, deadline=None, max_examples=15)
+@given(st.tuples(*[st.integers(3, 8)] * 3), st.integers(1, 5), st.integers(1, 3), st.integers(1, 3))
+def test_spectral_convolution_equals_the_direct_one(grid, width, channels, filters):
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(2, *grid, channels)).astype("float32")
+    kernel = rng.normal(size=(width, width, width, filters, channels)).astype("float32")
+    expected = ops.conv_transpose(inputs, kernel, 1, "same")
+    assert relative_error(spectral.conv_transpose(tf.constant(inputs), kernel), expected) < 1e-5
+    rounded = spectral.conv_transpose(ops.cast(inputs, "bfloat16"), ops.cast(kernel, "bfloat16"))
+    assert relative_error(rounded, expected) < 2e-2
+
+
+def test_dropout_drops_a_fifth_independently():
+    dropout, ones = FifthDropout(seed=0), np.ones((20_000, 8), "float32")
+    kept = np.asarray(dropout(ones, training=True))
+    assert set(np.unique(kept)) == {0, 1.25}
+    np.testing.assert_allclose((kept == 0).mean(axis=0), 0.2, atol=0.01)
+    np.testing.assert_allclose(np.corrcoef(kept.T), np.eye(8), atol=0.03)
+    assert not np.array_equal(kept, dropout(ones, training=True))
+    assert np.array_equal(dropout(ones), ones)
+
+
+@pytest.mark.parametrize("resolution", [32, 64])
+def test_localiser_starts_at_the_identity(resolution):
+    parts = np.ones((2, 1, *[resolution] * 3), "float32")
+    transforms = PaperLocaliser(1)(parts, np.ones((2, 100), "float32"), training=True)
+    np.testing.assert_array_equal(transforms, np.broadcast_to(np.eye(3, 4), (2, 1, 3, 4)))
+
+
+def test_saved_networks_give_float32_for_any_batch_under_mixed_precision(tmp_path, request):
+    request.addfinalizer(lambda: keras.config.set_dtype_policy("float32"))
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    voxels = keras.Input((32, 32, 32))
+    code = PaperEncoder(32)(voxels)
+    logits = PaperPartDecoder(32)(code)
+    model = keras.Model(voxels, [code, logits, PaperLocaliser(1)(logits[:, None], code)])
+    model.save(tmp_path / "m.keras")
+    loaded = tf.function(
+        keras.saving.load_model(tmp_path / "m.keras"), input_signature=[tf.TensorSpec(voxels.shape)]
+    )
+    grids = np.random.default_rng(0).random((3, 32, 32, 32), "float32")
+    for found, expected in zip(loaded(grids), model(grids), strict=True):
+        assert found.dtype == tf.float32
+        assert relative_error(found, expected) < 3e-2
+
+
+def test_batch_statistics_are_shared_between_replicas():
+    steps = PaperEncoder(32).steps + PaperPartDecoder(32).steps
+    assert [step.synchronized for step in steps if isinstance(step, layers.BatchNormalization)] == [True] * 10
+
+
+def test_another_resolution_is_refused():
+    with pytest.raises(InputError, match="32 or 64, not 48"):
+        PaperEncoder(48)
