@@ -1,7 +1,7 @@
 """Training data for the pose finder: a category's shapes in right and wrong poses, and foreign shapes.
 
-Nothing here knows the category. Foreign shapes are assembled at random from primitives, or are what is left of
-one of the category's own shapes without a part that all of them have: a chair without its back is a table.
+Nothing here knows the category. Foreign shapes are assembled at random from primitives, or are what is left
+of one of the category's shapes without a part that all of them have: a chair without its back is a table.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ def pose_batch(labels: np.ndarray, size: int, rng: np.random.Generator) -> dict[
     """Eight views for each of `size` shapes drawn from upright `labels` [N, R, R, R].
 
     Returns:
-      views: uint8 [size, 8, 16, 16, 16]. The shape upright, then in four wrong poses, then three foreign shapes.
+      views: uint8 [size, 8, 16, 16, 16]. The shape upright and in four wrong poses, then three foreign ones.
       is_own_view: bool [size, 8], true for the first five.
       view_weights: float32 [size, 8], each view's weight in the membership loss.
     """
@@ -44,7 +44,7 @@ def pose_batch(labels: np.ndarray, size: int, rng: np.random.Generator) -> dict[
 def _row(
     shape: np.ndarray, volumes: np.ndarray, is_essential: np.ndarray, rng: np.random.Generator
 ) -> tuple[list[np.ndarray], list[float]]:
-    upright = _view(shape > 0, 1.3, rng)
+    upright = _view(shape > 0, 1.45, rng)
     wrong = [_pick(poses, rng).turn(upright) for poses in (_SAME_UP, *[_OTHER_UP] * 3)]
     # A wrong pose may look just like the right one, and then says nothing about membership.
     weights = [1.0, 0.0] + [0.1 * (_overlap(view, upright) < 0.6) for view in wrong[1:]]
@@ -87,15 +87,20 @@ def _assembly(rng: np.random.Generator) -> np.ndarray:
 
 
 def _view(occupied: np.ndarray, stretch: float, rng: np.random.Generator) -> np.ndarray:
-    """A shape stretched by up to `stretch` on each axis, refitted to the grid, worn and coarsened."""
+    """A shape stretched by up to `stretch` on each axis, unevenly, then refitted, worn and coarsened."""
     used = [np.flatnonzero(occupied.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
     sides = np.array([indices[-1] + 1 - indices[0] for indices in used])
     stretched = sides * stretch ** rng.uniform(-1, 1, 3)
     lengths = np.ceil(stretched / stretched.max() * _FINE).astype(int).clip(1, _FINE)
     for axis, (indices, side, length) in enumerate(zip(used, sides, lengths, strict=True)):
-        # Both ends are kept, and so are thin parts: each new slice joins two samples of the old ones.
-        near, far = (indices[0] + (np.arange(length) + at) * side / length for at in (0.2, 0.8))
-        occupied = occupied.take(near.astype(int), axis) | occupied.take(far.astype(int), axis)
+        knot = rng.uniform(0.3, 0.7)
+        edges = np.interp(
+            np.arange(length + 1) / length, (0, knot + rng.uniform(-0.17, 0.17), 1), (0, knot, 1)
+        )
+        edges = indices[0] + side * (edges if axis else np.arange(length + 1) / length)  # X stays symmetric.
+        # Each new slice joins two samples of the old ones, so that thin parts survive.
+        near, far = ((edges[:-1] + at * np.diff(edges)).astype(int) for at in (0.2, 0.8))
+        occupied = occupied.take(near, axis) | occupied.take(far, axis)
     fitted = np.zeros((_FINE,) * 3, bool)
     starts = (_FINE - lengths + rng.integers(2, size=3)) // 2
     fitted[tuple(map(slice, starts, starts + lengths))] = occupied

@@ -1,15 +1,26 @@
-"""From a user's file to the grid that a model takes."""
+"""From a user's file to the grid that a model takes: read it, find its pose, and refuse a foreign shape."""
 
 import dataclasses
 import os
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dc_tf.geometry.frames import Frame, poses_with
+from dc_tf.errors import InputError
+from dc_tf.geometry.frames import POSES, VIEW_RESOLUTION, Frame, Pose, poses_with
 from dc_tf.geometry.reading import as_shape, read_shape
 from dc_tf.geometry.shape import Shape
-from dc_tf.geometry.voxelising import voxelise
+from dc_tf.geometry.voxelising import coarsen, voxelise
+
+if TYPE_CHECKING:
+    from dc_tf.editing.model import PartModel
+
+# All three are logits of the pose finder.
+_LEAST_MEMBERSHIP = -2.0  # Chosen on validation chairs: refusing a real one is the worse mistake.
+_CLEAR_LEAD = 4.0  # Of the found pose over the given one, before the user is told.
+# Most files have +Y or +Z up, and that settles the ties of a symmetric shape.
+_PRIOR = np.array([{"+y": 1.0, "+z": 0.5}.get(pose.up, 0) + (pose == POSES[0]) for pose in POSES])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -22,13 +33,66 @@ class OpenedShape:
     grid: np.ndarray  # bool [R, R, R], in the project's frame.
     note: str  # One line for the user, which names the file and says which pose was used and why.
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every file that was read, materials and textures included."""
+        return self.shape.files
+
 
 def open_shape(
-    model: Any, source: Any, up: str | None = None, front: str | None = None, force: bool = False
+    model: "PartModel", source: object, up: str | None = None, front: str | None = None, force: bool = False
 ) -> OpenedShape:
-    """Reads a file, an array or a trimesh object, finds its pose and voxelises it for `model`."""
-    is_file = isinstance(source, str | os.PathLike)
-    name = str(source) if is_file else "the shape"
-    shape = read_shape(source) if is_file else as_shape(source)
-    frame = Frame.around(shape, poses_with(up, front)[0], model.resolution)
-    return OpenedShape(name, shape, frame, voxelise(shape, frame, model.resolution), f"{name}: {frame.pose}")
+    """Reads a shape, finds which way up it is, and voxelises it for `model`.
+
+    Args:
+      model: Its pose finder and resolution are used.
+      source: A path, an array as in an .npy file, or a trimesh mesh, scene or point cloud.
+      up: The source's axis that points up, such as "+z" or "-y". It is found if not given.
+      front: The same for the front.
+      force: Whether to take a shape that does not look like one of the model's category.
+    """
+    allowed = [POSES.index(pose) for pose in poses_with(up, front)]
+    if isinstance(source, str | os.PathLike):
+        name, shape = str(source), read_shape(source)
+    else:
+        name, shape = "the shape", as_shape(source)
+    frame = Frame.around(shape, POSES[0], model.resolution)
+    try:
+        grid = voxelise(shape, frame, model.resolution)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+
+    uprightness, membership = score_poses(model, grid)
+    best, chosen = int(uprightness.argmax()), max(allowed, key=lambda index: uprightness[index])
+    is_foreign = max(membership[best], membership[chosen]) < _LEAST_MEMBERSHIP
+    foreign = f"does not look like the {model.category} shapes that this model was trained on"
+    if is_foreign and not force:
+        raise InputError(
+            f"{name}: {foreign}, in any axis-aligned pose; to use it anyway, pass --force (force=True in Python)"
+        )
+
+    pose = POSES[chosen]
+    remarks = [_describe(pose, up, front)]
+    if is_foreign:
+        remarks.append(f"it {foreign}")
+    elif uprightness[best] - uprightness[chosen] > _CLEAR_LEAD:
+        remarks.append(f"it looks more like {POSES[best]}")
+    if shape.missing:
+        more = f" and {len(shape.missing) - 1} more" if len(shape.missing) > 1 else ""
+        remarks.append(f"going without {shape.missing[0]!r}{more}, which could not be read")
+    upright = np.ascontiguousarray(pose.turn(grid))
+    return OpenedShape(
+        name, shape, dataclasses.replace(frame, pose=pose), upright, f"{name}: {'; '.join(remarks)}"
+    )
+
+
+def score_poses(model: "PartModel", grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The uprightness [24] and the membership [24] of a bool grid [R, R, R], if it is in each of `POSES`."""
+    view = coarsen(grid, VIEW_RESOLUTION)
+    logits = np.asarray(model.network.pose_finder(np.stack([pose.turn(view) for pose in POSES])))
+    return logits[:, 0] + _PRIOR, logits[:, 1]
+
+
+def _describe(pose: Pose, up: str | None, front: str | None) -> str:
+    how = ["found" if typed is None else "given" for typed in (up, front)]
+    return f"{how[0]} {pose}" if how[0] == how[1] else f"{how[0]} up {pose.up}, {how[1]} front {pose.front}"

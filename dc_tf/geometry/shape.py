@@ -2,9 +2,16 @@
 
 import dataclasses
 import functools
+from pathlib import Path
 
 import numpy as np
 import trimesh
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class _Provenance:
+    files: tuple[Path, ...] = ()  # Every file that was read: the shape's own, then materials and the like.
+    missing: tuple[str, ...] = ()  # Material files and textures that it names and that could not be read.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -12,7 +19,7 @@ class Piece:
     """The triangles of a mesh that share a name and a material."""
 
     path: tuple[str, ...]  # Outermost first: an OBJ's object and group, or a glTF node after its ancestors.
-    mesh: trimesh.Trimesh  # With its visuals, and with node transforms applied.
+    mesh: trimesh.Trimesh  # Node transforms applied. The file's normals are `vertex_attributes["normal"]`.
     face_ids: np.ndarray  # int [F]: where each of its triangles stands among all those of the file.
 
     @property
@@ -22,7 +29,7 @@ class Piece:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Mesh:
+class Mesh(_Provenance):
     """Every triangle of a file, doubled and degenerate ones included."""
 
     pieces: tuple[Piece, ...]
@@ -54,16 +61,21 @@ class Mesh:
             first_vertex += len(piece.mesh.vertices)
         return faces
 
-    @functools.cached_property
-    def bounds(self) -> np.ndarray:
-        """float [2, 3]: the low and high corners of the triangles' box. Unused vertices do not count."""
+    @property
+    def used_vertices(self) -> np.ndarray:
+        """float [U, 3]: the vertices that belong to a triangle."""
         used = np.zeros(len(self.vertices), bool)
         used[self.faces] = True
-        return _box(self.vertices[used])
+        return self.vertices if used.all() else self.vertices[used]
+
+    @functools.cached_property
+    def bounds(self) -> np.ndarray:
+        """float [2, 3]: the low and high corners of the triangles' box."""
+        return _box(self.used_vertices)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Points:
+class Points(_Provenance):
     """A point cloud, in the file's order."""
 
     positions: np.ndarray  # float [N, 3]
@@ -79,7 +91,7 @@ class Points:
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Grid:
+class Grid(_Provenance):
     """Cubic voxels. Voxel `index` spans `origin + pitch * index` to `origin + pitch * (index + 1)`."""
 
     values: np.ndarray  # uint8 [X, Y, Z]: 0 is empty; the rest are 1, or part labels where the file has them.

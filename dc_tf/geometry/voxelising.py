@@ -1,19 +1,26 @@
 """Solid grids from meshes, point clouds and grids of other resolutions.
 
-Real meshes are open and have flipped faces, so nothing here asks what is inside one. The surface is drawn into
-the grid, and whatever it encloses is filled.
+Real meshes are open and have flipped faces, so nothing here asks what is inside one. The surface is drawn
+into the grid, and whatever it encloses is filled.
 """
 
-from collections.abc import Iterator
+import functools
 
 import numpy as np
 from scipy import ndimage, spatial
 
+from dc_tf.errors import InputError
 from dc_tf.geometry.frames import POSES, Frame, voxel_of
-from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
+from dc_tf.geometry.shape import Grid, Points, Shape
 
-_STEP = 0.35  # Voxels between samples of a surface.
-_CHUNK = 1 << 18  # Samples made at a time.
+_STEP = 0.4  # Voxels between samples of a surface. Under 0.44, the filling cannot leak between them.
+_CHUNK = 1 << 16  # Samples made at a time.
+_MANY_SAMPLES = 4_000_000  # Past this, it pays to drop triangles that nearly repeat others.
+_MOST_SAMPLES = 400_000_000
+_CUTS = np.unique(np.ceil(1.2 ** np.arange(50)).astype(int))  # Few sizes of lattice, so few batches.
+
+_NEIGHBOURS = 8  # Of a point, which it may form triangles with,
+_REACH = 1.5  # if no side is longer than this many times the usual distance to the furthest of them.
 
 
 def voxelise(shape: Shape, frame: Frame, resolution: int) -> np.ndarray:
@@ -22,7 +29,6 @@ def voxelise(shape: Shape, frame: Frame, resolution: int) -> np.ndarray:
         return fill(resample(shape, frame, resolution))
     if isinstance(shape, Points):
         return fill(rasterise_points(frame.to_project(shape.positions), resolution))
-    assert isinstance(shape, Mesh)
     return fill(rasterise(frame.to_project(shape.vertices), shape.faces, resolution))
 
 
@@ -33,25 +39,56 @@ def fill(surface: np.ndarray) -> np.ndarray:
 
 
 def rasterise(vertices: np.ndarray, faces: np.ndarray, resolution: int) -> np.ndarray:
-    """bool [R, R, R]: the voxels that triangles in the project's frame pass through."""
-    grid = np.zeros((resolution,) * 3, bool)
-    for samples in _surface_samples(vertices[faces].astype(np.float32), _STEP / resolution):
-        grid[tuple(voxel_of(samples, resolution).T)] = True
-    return grid
+    """bool [R, R, R]: the voxels that triangles in the project's frame pass through, by more than a graze."""
+    grid = np.zeros(resolution**3, bool)
+    points = np.clip((vertices.T + 0.5) * resolution, 1e-3, resolution - 1e-3).astype(np.float32, order="C")
+    a, b, c = corners = _flat_index(points, resolution)[faces.T]
+    grid[corners] = True
+    faces = faces[(a != b) | (b != c)]  # Most triangles of a fine mesh lie within one voxel.
+
+    triangles, lattices = _lattices(points, faces)
+    if (_CUTS[lattices] + 1).prod(axis=0).sum() > _MANY_SAMPLES:
+        triangles, lattices = _lattices(points, _distinct(points, faces, resolution))
+        if (_CUTS[lattices] + 1).prod(axis=0).sum() > _MOST_SAMPLES:
+            raise InputError(
+                "is too tangled to voxelise: its triangles cross the same space a great many times"
+            )
+    kinds = (lattices[0] * len(_CUTS) + lattices[1]).astype(np.uint16)
+    order = np.argsort(kinds, kind="stable")
+    for members in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1) if len(order) else ():
+        weights = _lattice(*_CUTS[lattices[:, members[0]]])
+        for some in np.array_split(members, 1 + len(members) * weights.shape[1] // _CHUNK):
+            grid[_flat_index(points[:, triangles[some]] @ weights, resolution)] = True
+    return grid.reshape((resolution,) * 3)
 
 
 def rasterise_points(points: np.ndarray, resolution: int) -> np.ndarray:
-    """bool [R, R, R]: the voxels of the surface that points in the project's frame were taken from."""
-    _, near = spatial.KDTree(points).query(points, k=min(5, len(points)))
-    grid = np.zeros((resolution,) * 3, bool)
-    for share in (0, 0.25, 0.5):
-        samples = points[:, None] * (1 - share) + points[near] * share
-        grid[tuple(voxel_of(samples.reshape(-1, 3), resolution).T)] = True
-    return grid
+    """bool [R, R, R]: the voxels of the surface that points in the project's frame were taken from.
+
+    A thousand points hit under half of them, so near neighbours are joined into triangles.
+    """
+    cells = _flat_index(voxel_of(points, resolution).T, resolution)
+    points = points[np.unique(cells, return_index=True)[1]]  # One point a voxel, however dense the cloud.
+    count = min(_NEIGHBOURS + 1, len(points))
+    distances, near = spatial.KDTree(points).query(points, k=range(1, count + 1))
+    reach = _REACH * np.median(distances[:, -1])
+    near = np.where(distances < reach, near, near[:, :1])
+    first, second = (near[:, columns] for columns in np.triu_indices(count))
+    is_short = np.square(points[first] - points[second]).sum(axis=2) <= reach**2
+    faces = np.stack([np.nonzero(is_short)[0], first[is_short], second[is_short]], axis=1)
+    surface = rasterise(points, faces, resolution)
+
+    # Small holes remain, through which the filling would leak. Keep what a thicker surface encloses.
+    thick = ndimage.binary_dilation(surface)
+    return surface | ndimage.binary_dilation(fill(thick) & ~thick)
 
 
 def resample(grid: Grid, frame: Frame, resolution: int) -> np.ndarray:
-    """bool [R, R, R]: the voxels of the project's frame that an occupied voxel of `grid` reaches into."""
+    """bool [R, R, R]: a grid in the project's frame. No thin part is lost.
+
+    From a finer grid, a voxel is occupied if it holds the centre of an occupied one. From a coarser grid,
+    it is occupied if its own centre lies in one.
+    """
     occupied = grid.occupied
     step = frame.size / resolution / grid.pitch
     margin = 0.499 * min(step, 1)
@@ -65,7 +102,7 @@ def resample(grid: Grid, frame: Frame, resolution: int) -> np.ndarray:
 
 
 def coarsen(grid: np.ndarray, resolution: int) -> np.ndarray:
-    """A cubic bool grid at another resolution: a voxel is occupied if any whose centre it holds is."""
+    """`resample` for a bool grid that is in the project's frame already."""
     if len(grid) == 2 * resolution:  # The usual case, many times faster.
         grid = grid[::2] | grid[1::2]
         grid = grid[:, ::2] | grid[:, 1::2]
@@ -73,12 +110,36 @@ def coarsen(grid: np.ndarray, resolution: int) -> np.ndarray:
     return resample(Grid.centred(grid), Frame(POSES[0], np.zeros(3), 1.0), resolution)
 
 
-def _surface_samples(triangles: np.ndarray, step: float) -> Iterator[np.ndarray]:
-    lengths = np.linalg.norm(triangles - np.roll(triangles, 1, axis=1), axis=2).max(axis=1)
-    cuts = np.ceil(lengths / step).astype(int).clip(1)
-    for n in np.unique(cuts):
-        i, j = np.tril_indices(n + 1)
-        weights = (np.stack([n - i, j, i - j], axis=1) / n).astype(np.float32)
-        chosen = triangles[cuts == n]
-        for some in np.array_split(chosen, 1 + len(chosen) * len(weights) // _CHUNK):
-            yield (weights @ some).reshape(-1, 3)
+def _flat_index(points: np.ndarray, resolution: int) -> np.ndarray:
+    """The place in a flattened cube of each point [3, ...], given in voxels."""
+    x, y, z = points.astype(np.int32 if resolution <= 1024 else np.int64)
+    return (x * resolution + y) * resolution + z
+
+
+def _lattices(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The faces with their longest side first, and the indices [2, F] into `_CUTS` along and across it."""
+    a, b, c = (points[:, corner] for corner in faces.T)
+    lengths = np.stack([np.linalg.norm(side, axis=0) for side in (b - a, c - b, a - c)])
+    base = lengths.max(axis=0, initial=1e-6)
+    height = np.linalg.norm(np.cross(b - a, c - a, axis=0), axis=0) / base
+    faces = np.take_along_axis(faces, (lengths.argmax(axis=0)[:, None] + np.arange(3)) % 3, axis=1)
+    return faces, np.searchsorted(_CUTS, np.stack([base, height]) / _STEP)
+
+
+@functools.lru_cache(maxsize=512)
+def _lattice(along: int, across: int) -> np.ndarray:
+    """float32 [3, S]: barycentric samples in rows parallel to the first side, which shorten to the apex."""
+    heights = np.linspace(0, 1, across + 1)
+    cuts = np.ceil(along * (1 - heights)).astype(int)
+    row, column = np.nonzero(np.arange(along + 1) <= cuts[:, None])
+    height, share = heights[row], column / cuts[row].clip(1)
+    return np.stack([(1 - height) * (1 - share), (1 - height) * share, height]).astype(np.float32)
+
+
+def _distinct(points: np.ndarray, faces: np.ndarray, resolution: int) -> np.ndarray:
+    """One of each set of faces whose corners agree to an eighth of a voxel."""
+    cells, cell_of_vertex = np.unique(_flat_index(points * 8, resolution * 8), return_inverse=True)
+    if len(cells) >= 2**21:  # Three would not fit in one key.
+        return faces
+    a, b, c = np.sort(cell_of_vertex[faces], axis=1).T
+    return faces[np.unique(a << 42 | b << 21 | c, return_index=True)[1]]
