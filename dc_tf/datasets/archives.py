@@ -1,6 +1,8 @@
 """Unpacking zip and tar archives that other people made."""
 
+import contextlib
 import gzip
+import lzma
 import shutil
 import stat
 import tarfile
@@ -13,9 +15,18 @@ from typing import Any, NamedTuple
 
 from dc_tf.errors import InputError
 
+UNPACKED = "unpacked"
 MAX_MEMBERS = 1_000_000
 MAX_MEMBER_BYTES = 2**30
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError)
+_DAMAGE = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+)
 
 
 class _Member(NamedTuple):
@@ -32,27 +43,38 @@ def as_folder(source: Path, scratch: Path, wanted: Callable[[PurePosixPath], boo
     """
     if source.is_dir():
         return source
-    folder = scratch / "unpacked" / source.name
+    folder = scratch / UNPACKED / source.name
     folder.mkdir(parents=True)
-    try:
-        with _open(source) as archive:
-            members = [member for member in _checked(source, archive) if wanted(PurePosixPath(member.name))]
-            size = sum(member.size for member in members)
-            if size > shutil.disk_usage(folder).free:
-                raise InputError(f"{source}: no room to unpack its {size:,} bytes in {scratch.parent}")
-            for member in members:
-                _write(member, folder / member.name, source)
-    except _DAMAGE as error:
-        raise InputError(
-            f"{source}: not a whole zip or tar archive ({str(error).splitlines()[0]})"
-        ) from error
+    with _opened(source) as archive:
+        members = [member for member in _checked(source, archive) if wanted(PurePosixPath(member.name))]
+        size = sum(member.size for member in members)
+        if size > shutil.disk_usage(folder).free:
+            raise InputError(f"{source}: the data folder has no room to unpack its {size:,} bytes")
+        for member in members:
+            _write(member, folder / member.name, source)
     return folder
 
 
-def _open(source: Path) -> zipfile.ZipFile | tarfile.TarFile:
+def names_in(source: Path) -> list[PurePosixPath]:
+    """The files of an archive."""
+    with _opened(source) as archive:
+        return [PurePosixPath(member.name) for member in _checked(source, archive)]
+
+
+def bare_name(source: Path) -> str:
+    """A folder's name, or an archive's without its suffixes."""
+    return source.name if source.is_dir() else source.stem.removesuffix(".tar")
+
+
+@contextlib.contextmanager
+def _opened(source: Path) -> Iterator[zipfile.ZipFile | tarfile.TarFile]:
     if not source.is_file():
         raise InputError(f"{source}: no such file or folder")
-    return zipfile.ZipFile(source) if source.suffix.lower() == ".zip" else tarfile.open(source)
+    try:
+        with zipfile.ZipFile(source) if source.suffix.lower() == ".zip" else tarfile.open(source) as archive:
+            yield archive
+    except _DAMAGE as error:
+        raise InputError(f"{source}: not a folder, nor a whole and unencrypted zip or tar archive") from error
 
 
 def _members(archive: zipfile.ZipFile | tarfile.TarFile) -> Iterator[_Member]:

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dc_tf.datasets.archives import as_folder
+from dc_tf.datasets.categories import CATEGORIES
 from dc_tf.datasets.official_splits import LIST_NAMES, official_splits, sort_into_splits
 from dc_tf.datasets.plans import Plan
 from dc_tf.errors import InputError
 
 ARCHIVE = "chair.tar.gz"
 RESOLUTION = 32
-_SYNSET = "03001627"
-_PART_NAMES = ("back", "seat", "leg", "arm")
+_CHAIR = CATEGORIES["chair"]
 
 
 class Download(NamedTuple):
@@ -62,14 +62,12 @@ DOWNLOADS = {
 
 
 def holds_armchairs(source: Path) -> bool:
-    """Whether this is the archive of grids, or a folder with it, packed or not, and a split list."""
-    return (
-        source.name == ARCHIVE
-        or (
-            any((source / name).is_file() for name in LIST_NAMES.values())
-            and ((source / ARCHIVE).is_file() or (source / "chair").is_dir())
-        )
-        or (source / ARCHIVE).is_file()
+    """Whether this is the published archive or its folder. A user's own may be called `chair.tar.gz` too."""
+    if source.is_file() and source.name != ARCHIVE:
+        return False
+    grids, *lists = files_in(source).values()
+    return grids.exists() and (
+        any(map(Path.exists, lists)) or grids.stat().st_size == DOWNLOADS[ARCHIVE].size
     )
 
 
@@ -88,7 +86,7 @@ def plan(files: Mapping[str, Path], scratch: Path) -> Plan:
     if not grids:
         raise InputError(f"{files[ARCHIVE]}: holds no chair/ID.mat grids")
     jobs = {path.stem: partial(_read_grid, path) for path in grids}
-    return Plan("chair", _PART_NAMES, *sort_into_splits(jobs, official_splits(files, _SYNSET)))
+    return Plan("chair", _CHAIR.part_names, *sort_into_splits(jobs, official_splits(files, _CHAIR.synset)))
 
 
 def _read_grid(path: Path) -> np.ndarray:

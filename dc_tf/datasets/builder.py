@@ -4,18 +4,26 @@ import abc
 import dataclasses
 import hashlib
 import json
+import logging
+import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow_datasets as tfds
 
-from dc_tf.datasets.plans import Job, Plan
+from dc_tf.datasets.archives import UNPACKED
+from dc_tf.datasets.plans import Job, Plan, progress
 from dc_tf.errors import InputError
 
 Example = tuple[str, dict[str, Any]]
+RESOLUTIONS = (32, 64)
+
+# TFDS warns of its own use of a deprecated property, and of every config that is made as needed.
+_NOISE = ("`FeatureConnector.dtype` is deprecated", "Using custom data configuration")
+logging.getLogger("absl").addFilter(lambda record: not str(record.msg).startswith(_NOISE))
 
 
 @dataclasses.dataclass(eq=False)
@@ -37,16 +45,18 @@ class GridBuilder(tfds.core.GeneratorBasedBuilder):
 
     Args:
       source: where the shapes are. Each subclass says what it takes.
-      beam: run on Apache Beam. A download config with Beam options or a runner does that too.
+      beam_flags: run on Apache Beam with these pipeline options, which may be none. A download config
+        with Beam options or a runner does that too.
     """
 
     VERSION = tfds.core.Version("1.0.0")
     DESCRIPTION = ""
-    CITATION: str | None = None
 
-    def __init__(self, *, source: str | Path | None = None, beam: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, *, source: str | Path | None = None, beam_flags: Sequence[str] | None = None, **kwargs: Any
+    ) -> None:
         self._source = None if source is None else Path(source).expanduser().absolute()
-        self._beam = beam
+        self._beam_flags = beam_flags
         super().__init__(**kwargs)
 
     @abc.abstractmethod
@@ -64,7 +74,6 @@ class GridBuilder(tfds.core.GeneratorBasedBuilder):
         return tfds.core.DatasetInfo(
             builder=self,
             description=self.DESCRIPTION,
-            citation=self.CITATION,
             features=tfds.features.FeaturesDict(features),
             supervised_keys=("voxels", "labels"),
             metadata=tfds.core.MetadataDict(),
@@ -73,7 +82,10 @@ class GridBuilder(tfds.core.GeneratorBasedBuilder):
     def _download_and_prepare(
         self, dl_manager: tfds.download.DownloadManager, download_config: tfds.download.DownloadConfig
     ) -> None:
-        self._beam = self._beam or bool(download_config.beam_options or download_config.beam_runner)
+        if self._beam_flags is not None:
+            download_config = _with_beam(download_config, self._beam_flags)
+        self._beam = download_config.beam_options is not None or download_config.beam_runner is not None
+        self._manual_dir = Path(download_config.manual_dir or Path(dl_manager.download_dir, "manual"))
         with tempfile.TemporaryDirectory(prefix="scratch", dir=self.data_dir) as scratch:
             self._skip_notes = Path(scratch, "skipped")
             self._skip_notes.mkdir()
@@ -102,19 +114,35 @@ class GridBuilder(tfds.core.GeneratorBasedBuilder):
         if self._beam:
             beam = tfds.core.lazy_imports.apache_beam
             return beam.Create(list(jobs.items())) | beam.FlatMap(make_examples, self._skip_notes)
-        return (example for item in jobs.items() for example in make_examples(item, self._skip_notes))
+        return (
+            example
+            for item in progress(jobs.items(), "Preparing")
+            for example in make_examples(item, self._skip_notes)
+        )
 
     def _skipped(self) -> dict[str, str]:
         notes = [json.loads(path.read_bytes()) for path in self._skip_notes.iterdir()]
-        return dict(sorted([*self._planned.skipped.items(), *map(tuple, notes)]))
+        unpacked = f"{self._skip_notes.parent / UNPACKED}{os.sep}"  # A reason names the archive instead.
+        reasons = sorted([*self._planned.skipped.items(), *map(tuple, notes)])
+        return {shape_id: reason.replace(unpacked, "") for shape_id, reason in reasons}
+
+
+def _with_beam(config: tfds.download.DownloadConfig, flags: Sequence[str]) -> tfds.download.DownloadConfig:
+    from apache_beam.options import pipeline_options
+
+    options = pipeline_options.PipelineOptions(list(flags))
+    standard = options.view_as(pipeline_options.StandardOptions)
+    # Beam's default runner downloads a program and runs it. This one is in Python.
+    standard.runner = standard.runner or "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
+    return config.replace(beam_options=options)
 
 
 def make_examples(item: tuple[str, Job], skip_notes: Path) -> list[Example]:
-    """One shape's example, or none and a note of why. Notes are files because Beam's workers share no memory."""
+    """One shape's example, or none and a note of why: a file, because Beam's workers share no memory."""
     shape_id, job = item
     try:
         labels = job()
-    except InputError as error:
+    except (InputError, OSError) as error:
         note = skip_notes / hashlib.sha256(shape_id.encode()).hexdigest()
         note.write_text(json.dumps([shape_id, str(error)]))
         return []

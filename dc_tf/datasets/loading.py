@@ -1,29 +1,114 @@
 """Reading a prepared data set into memory."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import tensorflow_datasets as tfds
 
+from dc_tf.datasets import catalogue
+from dc_tf.datasets.builder import GridBuilder
+from dc_tf.datasets.catalogue import PathLike
 from dc_tf.datasets.generated import generated_shapes
+from dc_tf.datasets.part_folder import PartFolder
+from dc_tf.datasets.plans import FolderOptions
 from dc_tf.datasets.shapenet_part_vox import ShapenetPartVox
 from dc_tf.datasets.shapes import SPLITS, LabelledShapes, Split
+from dc_tf.errors import InputError
 
 __all__ = ["LabelledShapes", "Split", "load_shapes"]
 
+_PUBLIC = {f"{ShapenetPartVox.name}/{config.name}": config for config in ShapenetPartVox.BUILDER_CONFIGS}
+
 
 def load_shapes(
-    name: str, data_dir: str | Path | None = None, source: str | Path | None = None
+    name: str, data_dir: PathLike | None = None, source: PathLike | None = None
 ) -> LabelledShapes:
-    """The data set of that name."""
+    """A data set, with each split in the order of its ids. A split that it lacks has no shapes.
+
+    Args:
+      name: `generated`, a full name such as `shapenet_part_vox/lamp` or `part_folder/lamp`, or the part after
+        the slash where only one prepared data set has it.
+      data_dir: TFDS's data folder.
+      source: where the shapes are. ShapeNet-part is prepared from it once. A folder of the user's own
+        may have changed, so it is prepared again, with the same options as last time.
+    """
     if name == "generated":
         return generated_shapes()
-    builder = ShapenetPartVox(config=name.split("/")[-1], data_dir=data_dir, source=source)
-    builder.download_and_prepare()
+    folder = _find(name, data_dir, source)
+    try:
+        builder = tfds.builder_from_directory(folder)
+        resolution = builder.info.features["labels"].shape[0]
+        metadata = builder.info.metadata
+        category, part_names = metadata["category"], tuple(metadata["part_names"])
+    except (ValueError, KeyError, TypeError, OSError) as error:
+        raise _damaged(folder) from error
     splits = {}
     for split in SPLITS:
-        (batch,) = tfds.as_numpy(builder.as_dataset(split).batch(1 << 20))
-        order = np.argsort(batch["shape_id"])
-        splits[split] = Split(batch["labels"][order], [key.decode() for key in batch["shape_id"][order]])
-    metadata = builder.info.metadata
-    return LabelledShapes(metadata["category"], tuple(metadata["part_names"]), 32, splits)
+        grids = dict(read_split(builder, split))
+        labels = np.empty((len(grids), resolution, resolution, resolution), np.uint8)
+        shape_ids = sorted(grids)
+        for index, shape_id in enumerate(shape_ids):
+            labels[index] = grids.pop(shape_id)
+        splits[split] = Split(labels, shape_ids)
+    return LabelledShapes(category, part_names, resolution, splits)
+
+
+def read_split(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[tuple[str, np.ndarray]]:
+    """Each shape's id and labels, as they are stored."""
+    import tensorflow as tf
+
+    if split not in builder.info.splits:
+        return
+    decoders = tfds.decode.PartialDecoding({"labels", "shape_id"})
+    config = tfds.ReadConfig(try_autocache=False, override_buffer_size=None)
+    try:
+        for batch in (
+            builder.as_dataset(split, decoders=decoders, read_config=config).batch(64).as_numpy_iterator()
+        ):
+            yield from zip((key.decode() for key in batch["shape_id"]), batch["labels"], strict=True)
+    except tf.errors.OpError as error:
+        raise _damaged(Path(builder.data_dir)) from error
+
+
+def _find(name: str, data_dir: PathLike | None, source: PathLike | None) -> Path:
+    """The data set's folder, prepared now if need be."""
+    ready = catalogue.prepared(data_dir)
+    found = catalogue.matches(name, list(ready))
+    public = catalogue.matches(name, list(_PUBLIC))
+    if source is not None:
+        from dc_tf.datasets.preparing import is_public, prepare
+
+        if not is_public(Path(source).expanduser()):
+            own = name.removeprefix(f"{PartFolder.name}/")
+            options = _options_of(ready.get(f"{PartFolder.name}/{own}"))
+            resolution = 64 if own.endswith("_64") else 32
+            return prepare(source, own.removesuffix("_64"), resolution, data_dir, options=options)[0].folder
+        found = [full for full in found if full in public]
+    if len(found) > 1:
+        raise InputError(f"{name!r} may be {' or '.join(found)}; give the full name")
+    if found:
+        if tfds.core.Version(ready[found[0]].name).major > GridBuilder.VERSION.major:
+            raise InputError(
+                f"{ready[found[0]]}: was prepared by a later release of dc_tf; upgrade to read it"
+            )
+        return ready[found[0]]
+    if not public:
+        known = ", ".join(dict.fromkeys(["generated", "armchair", *ready]))
+        raise InputError(
+            f"no data set {name!r} in {catalogue.data_folder(data_dir)}; there are {known}. See dc-tf prepare"
+        )
+    from dc_tf.datasets.preparing import prepare
+
+    return prepare(source, _PUBLIC[public[0]].category, _PUBLIC[public[0]].resolution, data_dir)[0].folder
+
+
+def _options_of(folder: Path | None) -> FolderOptions:
+    """Those that a user's data set was last prepared with."""
+    if folder is None:
+        return FolderOptions()
+    return FolderOptions(**tfds.builder_from_directory(folder).info.metadata["options"])
+
+
+def _damaged(folder: Path) -> InputError:
+    return InputError(f"{folder}: this prepared data set is damaged; run dc-tf prepare again")

@@ -1,4 +1,4 @@
-"""Procedural labelled chairs: dining, office, sled and tub chairs, armchairs and sofas.
+"""Procedural labelled chairs: dining, office and tubular chairs, armchairs and sofas.
 
 A chair is drawn in metres, standing on y = 0 and facing +Z, as clouds of points that fill its solids
 more finely than the grid. Binning them keeps every voxel that a solid touches, as binvox does, so thin
@@ -32,13 +32,14 @@ class _Style:
 
 # fmt: off
 _STYLES = (
-    _Style(0.34, (0.44, 0.56), (0.42, 0.48), (0.04, 0.08), (0.03, 0.05), (0.38, 0.56),  # Dining.
-           ("posts", "posts", "braced", "splayed"), ("solid", "slats", "ladder", "band"), ("post", "post", "loop")),
-    _Style(0.18, (0.48, 0.58), (0.42, 0.50), (0.06, 0.10), (0.05, 0.09), (0.42, 0.68),  # Office.
+    _Style(0.34, (0.44, 0.56), (0.42, 0.48), (0.025, 0.06), (0.025, 0.045), (0.38, 0.56),  # Dining.
+           ("posts", "posts", "braced", "splayed"), ("solid", "slats", "ladder", "band"),
+           ("post", "post", "loop")),
+    _Style(0.18, (0.48, 0.58), (0.42, 0.50), (0.04, 0.08), (0.04, 0.08), (0.42, 0.68),  # Office.
            ("swivel", "swivel", "swivel", "pedestal"), ("solid", "solid", "band"), ("tee", "loop")),
-    _Style(0.14, (0.48, 0.62), (0.38, 0.46), (0.04, 0.09), (0.04, 0.07), (0.36, 0.50),  # Tubular.
+    _Style(0.14, (0.48, 0.62), (0.38, 0.46), (0.025, 0.07), (0.03, 0.06), (0.36, 0.50),  # Tubular.
            ("sled", "cantilever"), ("solid", "solid", "band"), ("post", "loop")),
-    _Style(0.24, (0.66, 0.86), (0.38, 0.46), (0.12, 0.24), (0.08, 0.15), (0.32, 0.55),  # Upholstered.
+    _Style(0.24, (0.66, 0.86), (0.38, 0.46), (0.08, 0.20), (0.07, 0.13), (0.32, 0.55),  # Upholstered.
            ("posts", "posts", "splayed"), ("solid",), ("panel", "rolled", "post")),
     _Style(0.10, (1.00, 1.40), (0.40, 0.46), (0.18, 0.26), (0.12, 0.18), (0.34, 0.46),  # Sofas.
            ("posts",), ("solid",), ("panel", "rolled")),
@@ -94,8 +95,9 @@ class _Chair:
     def seat(self) -> np.ndarray:
         """A slab, with its front corners rounded on some chairs."""
         slab = self.box((0, self.side), (self.bottom, self.top), (-self.front, self.front))
-        power = self.rng.choice([6, 10, 40])
-        return slab[(slab[:, 0] / self.side) ** power + (slab[:, 2].clip(0) / self.front) ** power <= 1.05]
+        if self.rng.random() < 0.6:
+            return slab
+        return slab[(slab[:, 0] / self.side) ** 4 + (slab[:, 2].clip(0) / self.front) ** 4 <= 1.4]
 
     def back(self) -> list[np.ndarray]:
         """Drawn upright and flat, then arched, curved and leant."""

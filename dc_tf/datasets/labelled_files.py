@@ -1,0 +1,124 @@
+"""One of a user's labelled shapes as a label grid, in the axes of its file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import trimesh
+
+from dc_tf.datasets.folder_layout import label_file, shape_files
+from dc_tf.datasets.label_files import read_label_file
+from dc_tf.datasets.part_names import MAX_PARTS, Words, parts_of_pieces
+from dc_tf.errors import InputError
+from dc_tf.geometry.frames import Frame
+from dc_tf.geometry.labelling import SMOOTHING, label_voxels
+from dc_tf.geometry.reading import read_shape
+from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
+from dc_tf.geometry.voxelising import voxelise
+
+Names = list[tuple[str, ...]]  # For each piece or label of a shape, its names from the outermost.
+_LABEL_COLUMNS = (
+    "label",
+    "labels",
+    "part",
+    "part_id",
+    "part_name",
+    "class",
+    "segment",
+    "seg",
+    "scalar_label",
+)
+_SAMPLES_A_VOXEL = 4  # On a surface as large as one voxel's face.
+_MAX_SAMPLES = 300_000  # More than 64³, so that a grid which needs no resampling keeps every label.
+
+
+def read_labelled(path: Path, resolution: int, listed: Sequence[str] = ()) -> tuple[np.ndarray, list[Words]]:
+    """Labels uint8 [R, R, R] of a file or a folder of part meshes, and the part that each label means."""
+    shape, names, owners = _read_folder(path) if path.is_dir() else _read_file(path)
+    try:
+        part_of_piece = parts_of_pieces(names, listed)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    parts = sorted(set(part_of_piece))
+    if len(parts) < 2:
+        raise InputError(f"{path}: names no parts, or only one; a shape needs two or more")
+    if () in parts:
+        raise InputError(f"{path}: {'/'.join(names[part_of_piece.index(())])!r} names no part")
+    if len(parts) > MAX_PARTS:
+        raise InputError(f"{path}: names {len(parts):,} parts, over the limit of {MAX_PARTS}")
+    labels = np.array([parts.index(part) + 1 for part in part_of_piece])[owners]
+
+    frame = Frame.around(shape, resolution=resolution)
+    rng = np.random.default_rng(0)
+    if isinstance(shape, Mesh):
+        points, labels = _sample_faces(frame.to_project(shape.vertices)[shape.faces], labels, resolution, rng)
+    else:
+        points = frame.to_project(shape.centres if isinstance(shape, Grid) else shape.positions)
+    if len(points) > _MAX_SAMPLES:
+        kept = np.union1d(rng.choice(len(points), _MAX_SAMPLES), np.unique(labels, return_index=True)[1])
+        points, labels = points[kept], labels[kept]
+    smoothing = 0 if isinstance(shape, Grid) else SMOOTHING
+    return label_voxels(voxelise(shape, frame, resolution), points, labels, smoothing), parts
+
+
+def _read_file(path: Path) -> tuple[Shape, Names, np.ndarray]:
+    """The shape, its names, and the index of a name for each face, point or occupied voxel."""
+    shape, sidecar = read_shape(path), label_file(path)
+    if isinstance(shape, Grid):
+        values = shape.values[shape.occupied]
+    elif sidecar:
+        values = read_label_file(sidecar, len(shape.faces if isinstance(shape, Mesh) else shape.positions))
+    elif isinstance(shape, Points):
+        values = _label_column(shape, path)
+    else:
+        return _named_pieces(shape)
+    distinct, owners = np.unique(values, return_inverse=True)
+    if distinct.dtype.kind in "iuf":
+        if not (np.isfinite(distinct) & (distinct >= 0) & (distinct == distinct.round())).all():
+            raise InputError(f"{sidecar or path}: its labels are not all names or whole numbers from 0")
+        return shape, [(str(int(value)),) for value in distinct], owners
+    return shape, [(str(value),) for value in distinct], owners
+
+
+def _read_folder(folder: Path) -> tuple[Shape, Names, np.ndarray]:
+    files = shape_files(folder)
+    if len(files) == 1:
+        return _read_file(*files)
+    named: list[tuple[tuple[str, ...], trimesh.Trimesh]] = []
+    for path, names in files.items():
+        shape = read_shape(path)
+        if not isinstance(shape, Mesh):
+            raise InputError(f"{path}: not a mesh, and a shape's folder holds a mesh for each part")
+        named += [(names, piece.mesh) for piece in shape.pieces]
+    if not named:
+        raise InputError(f"{folder}: holds no part meshes")
+    return _named_pieces(Mesh.of(named))
+
+
+def _named_pieces(mesh: Mesh) -> tuple[Shape, Names, np.ndarray]:
+    owners = np.empty(len(mesh.faces), np.intp)
+    for index, piece in enumerate(mesh.pieces):
+        owners[piece.face_ids] = index
+    return mesh, [piece.path for piece in mesh.pieces], owners
+
+
+def _label_column(points: Points, path: Path) -> np.ndarray:
+    """The column that is called the labels, or else the last, unless it completes a normal or a colour."""
+    for name in _LABEL_COLUMNS:
+        if name in points.columns:
+            return points.columns[name]
+    if len(points.columns) % 3 == 0:
+        raise InputError(f"{path}: has no labels; add a last column, one called 'label', or a .seg file")
+    return list(points.columns.values())[-1]
+
+
+def _sample_faces(
+    triangles: np.ndarray, labels: np.ndarray, resolution: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Points spread by area over triangles [F, 3, 3], with their labels. Every part gets at least one."""
+    areas = np.cumsum(trimesh.triangles.area(triangles))
+    count = min(int(areas[-1] * resolution**2 * _SAMPLES_A_VOXEL) + 1, _MAX_SAMPLES // 2)
+    faces = np.searchsorted(areas, (np.arange(count) + 0.5) * areas[-1] / count)
+    faces = np.concatenate([faces, np.unique(labels, return_index=True)[1]])
+    weights = rng.dirichlet(np.ones(3), len(faces))
+    return np.einsum("nc,ncd->nd", weights, triangles[faces]), labels[faces]
