@@ -74,7 +74,7 @@ def resample_axis_aligned(
     """Resamples float volumes [N,X,Y,Z] or [N,X,Y,Z,C] by the diagonal and shift of transforms [N,3,4]."""
     volumes, transforms, grid = _checked(volumes, transforms, output_shape)
     matrices = [values for values, _ in _axis_matrices(transforms, volumes.shape[1:4], grid)]
-    return _multiply_axes(volumes, matrices)
+    return multiply_axes(volumes, matrices)
 
 
 def resample(volumes: Tensor, transforms: Tensor, output_shape: Sequence[int] | None = None) -> Tensor:
@@ -160,7 +160,7 @@ def _axis_matrices(
     return matrices
 
 
-def _multiply_axes(volumes: Tensor, matrices: Sequence[Tensor]) -> Tensor:
+def multiply_axes(volumes: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     """Applies one matrix [N,in,out] to each of X, Y and Z.
 
     Each product consumes the leading axis and appends its result, so after three the axes are back in
@@ -187,7 +187,7 @@ def _shear_gradient(upstream: Tensor, volumes: Tensor, transforms: Tensor) -> Te
     points = np.repeat(_grid_points(grid), int(np.prod(upstream.shape[4:])), axis=0)
     rows = []
     for axis in range(3):
-        slope = _multiply_axes(volumes, [pair[other == axis] for other, pair in enumerate(matrices)])
+        slope = multiply_axes(volumes, [pair[other == axis] for other, pair in enumerate(matrices)])
         pull = ops.reshape(ops.cast(upstream * slope, transforms.dtype), (-1, len(points)))
         rows.append(ops.matmul(pull, ops.cast(points * _OFF_DIAGONAL[axis], transforms.dtype)))
     return ops.pad(ops.stack(rows, axis=1), [(0, 0), (0, 0), (0, 1)])

@@ -1,0 +1,97 @@
+"""What the fast networks are built from.
+
+A CPU is quick on wide channels and small grids, so voxels are moved into channels. The grid is also folded
+across its mirror plane: both halves stay, as separate channels, and the work halves.
+"""
+
+from typing import Any
+
+import keras
+from keras import layers, ops
+
+from dc_tf.composite.transformer import Tensor
+
+CELLS = (8, 8, 4)  # The folded grid that the networks work on, at any resolution.
+
+
+def fold(volumes: Tensor) -> Tensor:
+    """Volumes [N,R,R,R] -> [N,8,8,4,2(R/8)³], with the axes Y, Z and half of X.
+
+    The short axis comes last because oneDNN's gradients are slow, and in bfloat16 wrong, when the first
+    axis is 2 long.
+    """
+    size = volumes.shape[1]
+    half, f = size // 2, size // 8
+    halves = ops.stack([volumes[:, :half], ops.flip(volumes[:, half:], axis=1)], axis=1)
+    cells = ops.transpose(ops.reshape(halves, (-1, 2, 4, f, 8, f, 8, f)), (0, 4, 6, 2, 1, 3, 5, 7))
+    return ops.reshape(cells, (-1, *CELLS, 2 * f**3))
+
+
+def unfold(cells: Tensor, size: int, channels: int = 1) -> Tensor:
+    """The inverse of `fold`, for several channels a voxel: [N,8,8,4,C 2(R/8)³] -> [N,C,R,R,R]."""
+    f = size // 8
+    cells = ops.reshape(cells, (-1, *CELLS, channels * 2, f, f, f))
+    halves = ops.reshape(
+        ops.transpose(cells, (0, 4, 3, 5, 1, 6, 2, 7)), (-1, channels, 2, size // 2, size**2)
+    )
+    left, right = ops.unstack(halves, axis=2)
+    return ops.reshape(ops.concatenate([left, ops.flip(right, 2)], axis=2), (-1, channels, size, size, size))
+
+
+def coarsen(features: Tensor, channels: int) -> Tensor:
+    """Halves the grid: a stride-2 convolution, as a matrix product."""
+    a, b, c, width = features.shape[1:]
+    blocks = ops.reshape(features, (-1, a // 2, 2, b // 2, 2, c // 2, 2 * width))
+    blocks = ops.reshape(
+        ops.transpose(blocks, (0, 1, 3, 5, 2, 4, 6)), (-1, a // 2, b // 2, c // 2, 8 * width)
+    )
+    return pointwise(blocks, channels)
+
+
+def refine(features: Tensor, channels: int) -> Tensor:
+    """Doubles the grid: a stride-2 transposed convolution, as a matrix product."""
+    a, b, c = features.shape[1:4]
+    blocks = ops.reshape(pointwise(features, 8 * channels), (-1, a, b, c, 2, 2, 2 * channels))
+    return ops.reshape(ops.transpose(blocks, (0, 1, 4, 2, 5, 3, 6)), (-1, 2 * a, 2 * b, 2 * c, channels))
+
+
+def pointwise(features: Tensor, channels: int, **options: Any) -> Tensor:
+    """A dense layer on each cell."""
+    flat = layers.Dense(channels, **options)(ops.reshape(features, (-1, features.shape[-1])))
+    return ops.reshape(flat, (-1, *features.shape[1:-1], channels))
+
+
+def residual(features: Tensor, inner: int | None = None) -> Tensor:
+    """Two convolutions beside a shortcut. The block starts as the identity, so it needs no normalisation."""
+    channels = features.shape[-1]
+    hidden = layers.Conv3D(
+        inner or channels, 3, padding="same", activation="relu", kernel_initializer="he_normal"
+    )
+    return features + layers.Conv3D(channels, 3, padding="same", kernel_initializer="zeros")(hidden(features))
+
+
+def with_overview(features: Tensor, width: int) -> Tensor:
+    """Tells every cell about the whole grid."""
+    overview = layers.Dense(width, "relu")(layers.Flatten()(pointwise(features, 16)))
+    overview = layers.Dense(features.shape[-1], kernel_initializer="zeros")(overview)
+    return features + ops.reshape(overview, (-1, 1, 1, 1, features.shape[-1]))
+
+
+class Positioned(keras.layers.Layer):
+    """Adds a learned vector to each cell, which tells it where it is."""
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        self.positions = self.add_weight(shape=input_shape[1:], initializer="zeros")
+
+    def call(self, features: Tensor) -> Tensor:
+        return features + self.positions
+
+
+def embed(volumes: Tensor, channels: int) -> Tensor:
+    """Volumes [N,R,R,R] -> features [N,8,8,4,channels]."""
+    return layers.Conv3D(channels, 3, padding="same")(pointwise(fold(volumes), channels))
+
+
+def paint(features: Tensor, size: int, outputs: int) -> Tensor:
+    """Features [N,8,8,4,C] -> logits [N,outputs,R,R,R]."""
+    return unfold(pointwise(features, outputs * 2 * (size // 8) ** 3), size, outputs)

@@ -1,0 +1,101 @@
+"""The Composer: part codes to a labelled shape (section 3.2 of the paper)."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from dc_tf.composite import boxes, contacts, fast_networks, layout, paper_networks
+from dc_tf.composite.architecture import ArchitectureModel
+from dc_tf.composite.transformer import SpatialTransformer3D, Tensor
+
+
+@keras.saving.register_keras_serializable("dc_tf")
+class Composer(ArchitectureModel):
+    """A shared part decoder and a spatial transformer: codes [B,K,n] -> placed parts [B,K,R,R,R].
+
+    Calling it gives probabilities, with gradients. `assemble` gives the finished labels. A code of zeros is an
+    absent part. It takes the fields of `Architecture` by name.
+
+    Example:
+        >>> Composer(parts=3, networks="paper").assemble(np.zeros((2, 3, 100), "float32")).shape.as_list()
+        [2, 32, 32, 32]
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        a = self.architecture
+        if a.fast:
+            self.part_decoder = fast_networks.FastPartDecoder(a.parts, a.resolution, a.width, a.code_channels)
+            self.localiser = fast_networks.BoxLocaliser(a.parts, a.resolution, a.anchor)
+        else:
+            self.part_decoder = paper_networks.PaperPartDecoder(a.resolution)
+            self.part_decoder.build((None, paper_networks.CODE_SIZE))
+            self.localiser = paper_networks.PaperLocaliser(a.parts)
+            self.localiser.build()
+        self.transformer = SpatialTransformer3D(axis_aligned=a.fast)
+        self.built = True
+
+    def call(self, codes: Tensor, training: bool = False) -> Tensor:
+        parts = self.parts(self.decode(codes, training), codes)
+        return self.place(parts, self.locate(parts, codes, training))
+
+    def decode(self, codes: Tensor, training: bool = False) -> Tensor:
+        """The logits [B,K,R,R,R] of the canonical parts, each from its own code alone."""
+        logits = self.part_decoder(ops.reshape(codes, (-1, codes.shape[-1])), training=training)
+        return ops.reshape(logits, (-1, self.architecture.parts, *logits.shape[1:]))
+
+    def parts(self, logits: Tensor, codes: Tensor) -> Tensor:
+        """The canonical parts' probabilities, zero where a part is absent."""
+        if self.architecture.fast:
+            present = self._layout(codes).present
+        else:
+            present = ops.any(ops.not_equal(codes, 0), axis=-1)
+        return boxes.per_part(present, ops.sigmoid(logits))
+
+    def locate(self, parts: Tensor, codes: Tensor, training: bool = False) -> Tensor:
+        """The localiser's transforms [B,K,3,4] for the spatial transformer."""
+        if self.architecture.fast:
+            return boxes.placing(self.localiser(self._layout(codes)), self.architecture.resolution)
+        return self.localiser(parts, ops.sum(codes, axis=1), training=training)
+
+    def place(self, parts: Tensor, transforms: Tensor) -> Tensor:
+        """Resamples each canonical part to its place in the shape."""
+        placed = self.transformer(
+            ops.reshape(parts, (-1, *parts.shape[2:])), ops.reshape(transforms, (-1, 3, 4))
+        )
+        return ops.reshape(placed, (-1, *parts.shape[1:]))
+
+    def assemble(self, codes: Tensor, solve: bool = True) -> Tensor:
+        """The uint8 labels [B,R,R,R]. The fast preset closes the gaps between parts, unless `solve` is false."""
+        a = self.architecture
+        codes = ops.convert_to_tensor(codes)
+        if not a.fast:
+            placed = self(codes)
+            return boxes.strongest_part(placed, boxes.union(placed) > 0.5)
+        placed = self.fit_together(self.parts(self.decode(codes), codes), self._layout(codes), solve)[2]
+        # Where parts overlap the anchor gives way, so that the smaller part stays whole.
+        priority = np.where(np.arange(a.parts) == a.anchor, 0.6, 1).astype("float32")[None]
+        return boxes.strongest_part(boxes.per_part(priority, placed), boxes.union(placed) > 0.5)
+
+    def fit_together(
+        self, parts: Tensor, where: layout.Layout, solve: bool = True
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Fits stretched parts together, with the fast networks.
+
+        Returns:
+            Their boxes in the frame of the anchor's source, not rounded; their boxes on the grid, in which
+            the new shape is centred; and the parts placed in those.
+        """
+        a = self.architecture
+        free = self.localiser(where)
+        start, scale = self.localiser.to_grid(free, where)
+        own_sides = ops.maximum(ops.round(boxes.sides(where.boxes)), 1)
+        touches = where.touches * where.present[..., None] * float(solve)
+        fitted, placed = contacts.close_gaps(parts, own_sides, start, touches, where.points, a.anchor)
+        foreign = ops.max(ops.abs(self.localiser.change(where)), axis=-1) > 0
+        return free + ops.where(foreign[..., None, None], (fitted - start) / scale, 0), fitted, placed
+
+    def _layout(self, codes: Tensor) -> layout.Layout:
+        return layout.unpack(codes, self.architecture.resolution)

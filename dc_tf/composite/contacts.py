@@ -1,0 +1,131 @@
+"""Where parts touch, and the short solve that makes mixed parts touch there again.
+
+A part has up to sixteen contacts: of its voxels that touch the anchor, the farthest towards each corner of
+the grid, and the same for its voxels that touch any other part. For four legs the first eight are their tops.
+"""
+
+import itertools
+
+import numpy as np
+from keras import ops
+
+from dc_tf.composite.boxes import refit, sides, snap
+from dc_tf.composite.transformer import Tensor, multiply_axes
+
+COUNT = 16
+ROUNDS = 3  # Of the solve.
+REACH = 6  # The widest gap to the anchor that one round sees, in voxels.
+NEAR = 2  # The same for gaps to other parts, and for the way from a contact to the part's own surface.
+_PULL = np.repeat(np.array([1.0, 0.3], "float32"), 8)  # The anchor matters more than the other neighbours.
+_HOLD = 0.1  # The weight that keeps a contact that already touches where it is, beside 1 for a gap.
+_STIFFNESS = 0.05  # The weight that keeps each face of a box where it is.
+
+
+def find(masks: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
+    """For parts [B,K,R,R,R] of zeros and ones: which contacts exist [B,K,16], and their voxels [B,K,16,3]."""
+    parts, size = masks.shape[1:3]
+    band = np.abs(np.subtract.outer(np.arange(size), np.arange(size))) <= 1
+    around = multiply_axes(ops.reshape(masks, (-1, size, size, size)), [band[None].astype("float32")] * 3)
+    around = ops.reshape(around, (-1, *masks.shape[1:]))
+    beside_anchor = around[:, anchor : anchor + 1]
+    beside_others = ops.sum(around, axis=1, keepdims=True) - beside_anchor - around
+    found = [_extremes(masks * ops.minimum(beside, 1)) for beside in (beside_anchor, beside_others)]
+    touches, voxels = (ops.concatenate(halves, axis=2) for halves in zip(*found, strict=True))
+    return touches * (np.arange(parts) != anchor).astype("float32")[:, None], voxels
+
+
+def _extremes(marks: Tensor) -> tuple[Tensor, Tensor]:
+    """Of the voxels marked 1, the farthest along each of the eight diagonals, if there is any."""
+    parts, size = marks.shape[1:3]
+    rising = np.arange(1, size + 1, dtype="float32")
+    y, z = (np.ravel(index).astype("float32") for index in np.indices((size, size)))
+    lines = ops.reshape(marks, (-1, parts, size, size * size))
+    exists, voxels = [], []
+    for x_sign in (1, -1):
+        ends = ops.cast(ops.max(lines * ops.cast(rising[::x_sign, None], lines.dtype), axis=2), "float32")
+        # The height counts a little less, so that ties go to the widest points.
+        across = np.array([0.9 * i * y + j * z for i, j in itertools.product((1, -1), repeat=2)], "float32")
+        line = ops.argmax((ends + ops.minimum(ends, 1) * 8 * size)[:, :, None] + across, axis=-1)
+        end = ops.take_along_axis(ends, line, axis=-1)
+        exists.append(ops.cast(end > 0, "float32"))
+        x = end - 1 if x_sign == 1 else size - end
+        voxels.append(ops.stack([x, ops.take(y, line), ops.take(z, line)], axis=-1))
+    return ops.concatenate(exists, axis=2), ops.concatenate(voxels, axis=2)
+
+
+def close_gaps(
+    parts: Tensor, own_sides: Tensor, boxes: Tensor, touches: Tensor, points: Tensor, anchor: int
+) -> tuple[Tensor, Tensor]:
+    """Moves the faces of each part's box until its contacts touch their neighbours.
+
+    Only boxes change: no voxel is added to a part or taken from it.
+
+    Args:
+        parts: stretched parts [B,K,R,R,R], zero where absent.
+        own_sides: [B,K,3], the sides of the boxes that they were stretched from.
+        boxes: [B,K,2,3], where to start, on voxel faces.
+        touches: [B,K,16], 1 for each contact to restore.
+        points: [B,K,16,3], the contacts, as shares of the box.
+        anchor: the part that stays where it is.
+
+    Returns:
+        The new boxes, and the parts placed in them.
+    """
+    size = parts.shape[-1]
+
+    def one_round(boxes: Tensor, placed: Tensor, _: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        gaps, weights = _gaps(placed, boxes[:, :, :1] + points * sides(boxes)[:, :, None], anchor)
+        moved = snap(boxes + _face_moves(points, gaps, weights * touches * _PULL), size)
+        changed = ops.any(ops.not_equal(moved, boxes))
+        return moved, ops.cond(changed, lambda: refit(parts, own_sides, moved), lambda: placed), changed
+
+    start = (boxes, refit(parts, own_sides, boxes), ops.any(touches > 0))
+    boxes, placed, _ = ops.while_loop(lambda *state: state[2], one_round, start, maximum_iterations=ROUNDS)
+    return boxes, placed
+
+
+def _gaps(placed: Tensor, positions: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
+    """How far each contact must move to lie face to face with its neighbour [B,K,16,3], and its weight."""
+    step, on_part = _nearest(placed, ops.floor(positions), NEAR)
+    starts = ops.floor(positions) + step
+    fixed = placed[:, anchor : anchor + 1]
+    others = ops.sum(placed, axis=1, keepdims=True) - fixed - placed
+    to_anchor = _nearest(fixed, ops.reshape(starts[:, :, :8], (-1, 1, placed.shape[1] * 8, 3)), REACH)
+    to_others = _nearest(others, starts[:, :, 8:], NEAR + 1)
+    gaps, seen = (
+        ops.concatenate([ops.reshape(first, (-1, *second.shape[1:])), second], axis=2)
+        for first, second in zip(to_anchor, to_others, strict=True)
+    )
+    apart = ops.cast(ops.max(ops.abs(gaps), axis=-1) > 1, "float32")
+    gaps -= ops.sign(gaps) * ops.one_hot(ops.argmax(ops.abs(gaps), axis=-1), 3)
+    return gaps * apart[..., None], on_part * seen * ops.maximum(apart, _HOLD)
+
+
+def _nearest(volumes: Tensor, voxels: Tensor, reach: int) -> tuple[Tensor, Tensor]:
+    """The step from each of voxels [B,K,N,3] to the nearest filled voxel of volumes [B,K,R,R,R] in reach.
+
+    Returns the steps, zero where there is none, and whether there is one [B,K,N].
+    """
+    count, size = volumes.shape[1:3]
+    steps = np.indices((2 * reach + 1,) * 3).reshape(3, -1).T - reach
+    lengths = (steps**2).sum(axis=1)
+    steps = steps[np.argsort(lengths, kind="stable")][: np.sum(lengths <= reach * (reach + 1))]
+    side = size + 2 * reach
+    strides = np.array([side * side, side, 1], "int32")
+    filled = ops.pad(ops.reshape(volumes > 0.5, (-1, size, size, size)), [(0, 0)] + [(reach, reach)] * 3)
+    first = ops.reshape(ops.arange(ops.shape(filled)[0], dtype="int32") * side**3, (-1, count, 1))
+    centres = first + ops.sum((ops.cast(ops.clip(voxels, 0, size - 1), "int32") + reach) * strides, axis=-1)
+    window = ops.take(ops.reshape(filled, (-1,)), centres[..., None] + (steps @ strides).astype("int32"))
+    rank = ops.max(ops.cast(window, "float32") * np.arange(len(steps), 0, -1, dtype="float32"), axis=-1)
+    table = np.concatenate([np.zeros((1, 3)), steps[::-1]]).astype("float32")
+    return ops.take(table, ops.cast(rank, "int32"), axis=0), ops.cast(rank > 0, "float32")
+
+
+def _face_moves(points: Tensor, gaps: Tensor, weights: Tensor) -> Tensor:
+    """The moves [B,K,2,3] of the low and high faces that close the gaps best, by ridge regression."""
+    weights = weights[..., None]
+    low, high = 1 - points, points  # How much of each face's move reaches a contact.
+    a, b, c = (ops.sum(weights * term, axis=2) for term in (low * low, low * high, high * high))
+    a, c = a + _STIFFNESS, c + _STIFFNESS
+    p, q = (ops.sum(weights * gaps * share, axis=2) for share in (low, high))
+    return ops.stack([c * p - b * q, a * q - b * p], axis=2) / (a * c - b * b)[:, :, None]

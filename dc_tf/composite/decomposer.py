@@ -1,0 +1,68 @@
+"""The Decomposer: an unlabelled shape to one code for each of its parts (section 3.1 of the paper)."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from dc_tf.composite import boxes, fast_networks, layout, paper_networks, projections
+from dc_tf.composite.architecture import ArchitectureModel
+from dc_tf.composite.transformer import Tensor
+
+
+@keras.saving.register_keras_serializable("dc_tf")
+class Decomposer(ArchitectureModel):
+    """An encoder and K projections: occupancy [B,R,R,R] -> part codes [B,K,n], whose sum is the shape's code.
+
+    The `paper` encoder sees the whole shape at once. The `fast` one segments it, encodes each part in its own
+    box, and mixes the encodings into one code. It takes the fields of `Architecture` by name.
+
+    Example:
+        >>> Decomposer(parts=3, networks="paper")(np.zeros((2, 32, 32, 32), bool)).shape.as_list()
+        [2, 3, 100]
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        a = self.architecture
+        channels = a.parts * a.code_channels if a.fast else paper_networks.CODE_SIZE
+        learned = a.learned_projections
+        basis = projections.random_basis(channels) if learned else np.eye(channels, dtype="float32")
+        start = projections.partition(basis, a.parts)
+        if a.fast:
+            self.segmenter = fast_networks.segmenter(a.parts, a.resolution, a.width)
+            self.encoder = fast_networks.FastEncoder(a.resolution, a.width, a.code_channels, mixing=basis)
+            self.projections = projections.Projections(start, learned, fast_networks.CODE_CELLS, layout.SIZE)
+            self.code_size = fast_networks.CODE_CELLS * channels + a.parts * layout.SIZE
+        else:
+            self.encoder = paper_networks.PaperEncoder(a.resolution)
+            self.encoder.build((None, *(a.resolution,) * 3))
+            self.projections = projections.Projections(start, learned)
+            self.code_size = channels
+        self.built = True
+
+    def call(self, voxels: Tensor, training: bool = False) -> Tensor:
+        voxels = ops.cast(voxels, self.compute_dtype)
+        if not self.architecture.fast:
+            return self.projections(self.encoder(voxels, training=training))
+        return self.encode_parts(self.cut(voxels, self.segmenter(voxels), training))[0]
+
+    def cut(self, voxels: Tensor, logits: Tensor, training: bool = False) -> Tensor:
+        """The parts [B,K,R,R,R] that the segmenter's logits name, as zeros and ones.
+
+        In training they carry the gradient of the soft probabilities, so that the cycle loss gets through.
+        """
+        labels = boxes.strongest_part(logits, voxels > 0.5)
+        masks = boxes.split_labels(labels, self.architecture.parts, self.compute_dtype)
+        if not training:
+            return masks
+        odds = ops.exp(logits - ops.stop_gradient(ops.max(logits, axis=1, keepdims=True)))
+        soft = odds * (voxels / ops.sum(odds, axis=1))[:, None]
+        return masks + (soft - ops.stop_gradient(soft))
+
+    def encode_parts(self, masks: Tensor) -> tuple[Tensor, Tensor]:
+        """The fast codes of parts that are already told apart, and the stretched parts that they stand for."""
+        where = layout.measure(masks, self.architecture.anchor)
+        parts = boxes.stretch(masks, where.boxes)
+        return self.projections(self.encoder(parts, where)) * where.present[..., None], parts

@@ -1,0 +1,51 @@
+"""The terms of the paper's equation 2, and the two that the fast preset adds. Each is a float32 scalar."""
+
+import numpy as np
+from keras import ops
+
+from dc_tf.composite.transformer import Tensor
+
+_VOXEL_AXES = (-3, -2, -1)
+
+
+def partition_of_identity_loss(matrices: Tensor) -> Tensor:
+    """L_PI, equation 3: how far K matrices [K,n,n] are from orthogonal projections that sum to I."""
+    parts, size = matrices.shape[:2]
+    products = ops.matmul(matrices[:, None], matrices[None])  # [i,j] = P_i P_j, which should be P_i or 0.
+    wanted = np.eye(parts, dtype="float32")[..., None, None] * matrices[:, None]
+    total = ops.sum(matrices, axis=0)
+    return ops.sum(ops.square(products - wanted)) + ops.sum(ops.square(total - np.eye(size, dtype="float32")))
+
+
+def part_reconstruction_loss(logits: Tensor, parts: Tensor) -> Tensor:
+    """L_part: the binary cross-entropy of canonical parts [B,K,R,R,R], summed over the parts."""
+    # softplus(z) - y z, in a form that needs no more than bfloat16 for each voxel.
+    entropy = -ops.log_sigmoid(logits * (2 * ops.cast(parts, logits.dtype) - 1))
+    return ops.mean(ops.sum(ops.mean(ops.cast(entropy, "float32"), axis=_VOXEL_AXES), axis=1))
+
+
+def transformation_loss(predicted: Tensor, true: Tensor, present: Tensor) -> Tensor:
+    """L_trans: the squared error of transforms [B,K,3,4], summed over the parts that are present [B,K]."""
+    return ops.mean(ops.sum(ops.sum(ops.square(predicted - true), axis=(-2, -1)) * present, axis=1))
+
+
+def cycle_consistency_loss(occupancy: Tensor, voxels: Tensor) -> Tensor:
+    """L_cycle: the binary cross-entropy of shapes [B,R,R,R] after mixing and demixing."""
+    occupancy, voxels = ops.cast(occupancy, "float32"), ops.cast(voxels, "float32")
+    right = voxels * occupancy + (1 - voxels) * (1 - occupancy)
+    return -ops.mean(ops.log(right * (1 - 1e-3) + 1e-3))  # Not clipped: a wrong voxel keeps its gradient.
+
+
+def overlap_loss(predicted: Tensor, true: Tensor, axis: int | tuple[int, ...] = _VOXEL_AXES) -> Tensor:
+    """One less the soft IoU of each part, averaged. Unlike cross-entropy, it values thin parts as thick ones."""
+    both, each = (
+        ops.sum(ops.cast(term, "float32"), axis=axis) for term in (predicted * true, predicted + true)
+    )
+    return ops.mean(1 - (both + 4) / (each - both + 4))
+
+
+def segmentation_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy and overlap of the logits [B,K,S] of S filled voxels with their labels [B,S]."""
+    true = ops.one_hot(ops.cast(labels, "int32") - 1, logits.shape[1], axis=1)
+    logs = ops.log_softmax(ops.cast(logits, "float32"), axis=1)
+    return -ops.mean(ops.sum(logs * true, axis=1)) + overlap_loss(ops.exp(logs), true, axis=-1)

@@ -1,0 +1,26 @@
+"""Mixes parts across a batch, and puts them back (section 3.3 of the paper).
+
+Batches are drawn at random, so a fixed pattern mixes random shapes. It works within groups of four, which
+makes a step the same on any number of devices.
+"""
+
+import numpy as np
+from keras import ops
+
+from dc_tf.composite.transformer import Tensor
+
+GROUP = 4
+
+
+def mix(values: Tensor, direction: int = 1) -> Tensor:
+    """For values [B,K,...]: shape i gets its part k from the shape k places on in its group."""
+    parts, rest = values.shape[1], tuple(values.shape[2:])
+    shapes, part = np.indices((GROUP, parts))
+    sources = ((shapes + direction * part) % GROUP * parts + part).ravel()
+    groups = ops.unstack(ops.reshape(values, (-1, GROUP * parts, *rest)), axis=1)
+    return ops.reshape(ops.stack([groups[source] for source in sources], axis=1), (-1, parts, *rest))
+
+
+def demix(values: Tensor) -> Tensor:
+    """The inverse of `mix`."""
+    return mix(values, direction=-1)

@@ -1,0 +1,184 @@
+"""The whole model as it is trained and stored: Decomposer, Composer, pose finder and prior."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from dc_tf.composite import boxes, layout, losses, misfits, mixing
+from dc_tf.composite.architecture import ArchitectureModel
+from dc_tf.composite.composer import Composer
+from dc_tf.composite.decomposer import Decomposer
+from dc_tf.composite.pose import PoseFinder, pose_loss
+from dc_tf.composite.prior import PartPrior
+from dc_tf.composite.transformer import Tensor, multiply_axes
+
+Terms = dict[str, Tensor]
+
+
+@keras.saving.register_keras_serializable("dc_tf")
+class DecomposerComposer(ArchitectureModel):
+    """Takes `part_names`, `category`, and the fields of `Architecture` by name."""
+
+    composer_class: type[keras.Model] = Composer
+
+    def __init__(self, part_names: Sequence[str], category: str = "shape", **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "parts": len(part_names)})
+        self.part_names, self.category = tuple(part_names), category
+        self.resolution = self.architecture.resolution
+        sizes = {key: value for key, value in super().get_config().items() if key != "name"}
+        self.decomposer = Decomposer(**sizes)
+        self.composer = self.composer_class(**sizes)
+        self.pose_finder = PoseFinder(name="pose_finder")
+        self.pose_finder.build(None)
+        self.prior = PartPrior(self.decomposer.projections, self.architecture.anchor)
+        self.built = True
+
+    @staticmethod
+    def adapt(stages: list[Any]) -> list[Any]:
+        """The stages that this kind of network trains in, given those of the full method."""
+        return stages
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "part_names": list(self.part_names), "category": self.category}
+
+    def call(self, voxels: Tensor) -> Tensor:
+        return self.compose(self.decompose(voxels))
+
+    def decompose(self, voxels: Tensor) -> Tensor:
+        """Occupancy [B,R,R,R] -> codes [B,K,n]."""
+        return self.decomposer(voxels)
+
+    def compose(self, codes: Tensor) -> Tensor:
+        """Codes [B,K,n] -> uint8 labels [B,R,R,R]."""
+        return self.composer.assemble(codes)
+
+    def segment(self, voxels: Tensor) -> Tensor:
+        """Occupancy [B,R,R,R] -> uint8 labels on the same voxels."""
+        return boxes.strongest_part(self.part_logits(voxels), ops.cast(voxels, "bool"))
+
+    def part_logits(self, voxels: Tensor) -> Tensor:
+        """Scores [B,K,R,R,R] for the part of each filled voxel."""
+        if self.architecture.fast:
+            return self.decomposer.segmenter(ops.cast(voxels, self.compute_dtype))
+        # The paper's model has no segmenter. A voxel goes to the decoded parts that lie nearest.
+        size = self.resolution
+        placed = ops.cast(self.composer(self.decomposer(voxels)), "float32")
+        falloff = np.exp(-np.abs(np.subtract.outer(np.arange(size), np.arange(size))) * 32 / size)
+        near = multiply_axes(
+            ops.reshape(placed, (-1, size, size, size)), [falloff[None].astype("float32")] * 3
+        )
+        return ops.log(ops.reshape(near, (-1, *placed.shape[1:])) + 1e-30)
+
+    def fit_boxes(self, sources: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """Fits together part k of the k-th labels [B,R,R,R], for every k.
+
+        Returns:
+            Boxes [B,K,2,3]: each part's own, its box in the new shape, and that box moved onto the grid.
+        """
+        a = self.architecture
+        masks = [boxes.split_labels(labels, a.parts, self.compute_dtype) for labels in sources]
+        if a.fast:
+            where = keras.tree.map_structure(_own_parts, *(layout.measure(m, a.anchor) for m in masks))
+            free, fitted, _ = self.composer.fit_together(
+                boxes.stretch(_own_parts(*masks), where.boxes), where
+            )
+            return where.boxes, free, fitted
+
+        def cubes(codes: Tensor) -> Tensor:
+            parts = self.composer.parts(self.composer.decode(codes), codes)
+            return boxes.placed_boxes(self.composer.locate(parts, codes), a.resolution)
+
+        # A part moves as its decoded twin does, from its place in its source to its place in the mix.
+        own, present = boxes.find_boxes(_own_parts(*masks))
+        codes = [self.decomposer(labels > 0) for labels in sources]
+        old, new = _own_parts(*map(cubes, codes)), cubes(_own_parts(*codes) * present[..., None])
+        free = new[:, :, :1] + (own - old[:, :, :1]) * (boxes.sides(new) / boxes.sides(old))[:, :, None]
+        return own, free, boxes.snap(free, a.resolution)
+
+    def loss_terms(self, batch: Mapping[str, Tensor], stage: Any, training: bool = False) -> Terms:
+        """The terms that `stage.weights` names, on a batch from `CompositeTask`."""
+        wanted = set(stage.weights)
+        if wanted == {"pose"}:
+            return {"pose": pose_loss(self.pose_finder, batch)}
+        labels = batch["labels"]
+        voxels = ops.cast(labels > 0, self.compute_dtype)
+        masks = boxes.split_labels(labels, self.architecture.parts, self.compute_dtype)
+        # Graph mode drops whatever no wanted term depends on.
+        preset = self._fast_terms if self.architecture.fast else self._paper_terms
+        terms, codes, parts = preset(batch, voxels, masks, wanted, training)
+        terms["pi"] = losses.partition_of_identity_loss(self.decomposer.projections.matrices.value)
+        if "cycle" in wanted:
+            terms["cycle"] = losses.cycle_consistency_loss(self.cycle(codes, parts, training), voxels)
+        return {name: terms[name] for name in stage.weights}
+
+    def cycle(self, codes: Tensor, parts: Tensor, training: bool) -> Tensor:
+        """Mixes, composes, decomposes, demixes and composes again (section 3.3): occupancy [B,R,R,R].
+
+        A part decodes from its own code alone, so the first pass mixes the decoded parts that it is given.
+        """
+        codes, parts = mixing.mix(codes), mixing.mix(parts)
+        mixed = boxes.union(self.composer.place(parts, self.composer.locate(parts, codes, training)))
+        codes = mixing.demix(self.decomposer(mixed, training=training))
+        return boxes.union(self.composer(codes, training=training))
+
+    def _paper_terms(
+        self, batch: Mapping[str, Tensor], voxels: Tensor, masks: Tensor, wanted: set[str], training: bool
+    ) -> tuple[Terms, Tensor, Tensor]:
+        true_boxes, present = boxes.find_boxes(masks)
+        coding = training and "part" in wanted  # While only the localiser learns, the rest runs as in use.
+        codes = self.decomposer(voxels, training=coding)
+        logits = self.composer.decode(codes, coding)
+        parts = self.composer.parts(logits, codes)
+        terms = {"part": losses.part_reconstruction_loss(logits, boxes.centre_and_scale(masks, true_boxes))}
+        if "trans" in wanted:
+            true = boxes.placing(boxes.cubes_around(true_boxes), self.resolution)
+            terms["trans"] = losses.transformation_loss(
+                self.composer.locate(parts, codes, training), true, present
+            )
+        return terms, codes, parts
+
+    def _fast_terms(
+        self, batch: Mapping[str, Tensor], voxels: Tensor, masks: Tensor, wanted: set[str], training: bool
+    ) -> tuple[Terms, Tensor, Tensor]:
+        terms: Terms = {}
+        codes = parts = None
+        if "trans" in wanted:
+            terms["trans"] = self._refitting_loss(masks, batch["noise"])
+        if "segmentation" in wanted:
+            scores = self.decomposer.segmenter(voxels)
+            terms["segmentation"] = losses.segmentation_loss(
+                _at(scores, batch["probes"]), batch["probe_labels"]
+            )
+            if "cycle" in wanted:  # Until then the part networks learn from the true parts.
+                masks = self.decomposer.cut(voxels, scores, training)
+        if "part" in wanted:
+            codes, true = self.decomposer.encode_parts(masks)
+            true = ops.stop_gradient(true)
+            logits = self.composer.decode(codes, training)
+            parts = self.composer.parts(logits, codes)
+            terms["part"] = losses.part_reconstruction_loss(logits, true) + losses.overlap_loss(parts, true)
+        return terms, codes, parts
+
+    def _refitting_loss(self, masks: Tensor, noise: Tensor) -> Tensor:
+        """L_trans on several misfits of each shape, for noise [B,copies,K,misfits.NOISE_SIZE]."""
+        true, present = (ops.repeat(values, noise.shape[1], axis=0) for values in boxes.find_boxes(masks))
+        noise = ops.reshape(noise, (-1, *noise.shape[2:]))
+        where = misfits.misfit(true, present, noise, self.architecture.anchor, self.resolution)
+        # Between the cropping transforms, as the placing ones blow up for thin parts.
+        fitted, true = (boxes.cropping(b, self.resolution) for b in (self.composer.localiser(where), true))
+        return losses.transformation_loss(fitted, true, where.anchored)
+
+
+def _at(volumes: Tensor, probes: Tensor) -> Tensor:
+    """Volumes [B,K,R,R,R] at each shape's flat voxel indices [B,S] -> [B,K,S]."""
+    parts, size = volumes.shape[1:3]
+    first = ops.reshape(ops.arange(ops.shape(volumes)[0] * parts, dtype="int32") * size**3, (-1, parts, 1))
+    return ops.take(ops.reshape(volumes, (-1,)), first + probes[:, None])
+
+
+def _own_parts(*values: Tensor) -> Tensor:
+    """Part k of the k-th of K tensors [B,K,...]."""
+    return ops.stack([value[:, part] for part, value in enumerate(values)], axis=1)

@@ -1,0 +1,191 @@
+"""A trained model, for grids that are already in the project's frame. Arrays go in and come out."""
+
+import functools
+import importlib.resources
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from dc_tf import saving
+from dc_tf.composite import boxes
+from dc_tf.composite.network import DecomposerComposer
+from dc_tf.errors import InputError
+from dc_tf.geometry import parts
+
+CHUNK_VOXELS = 32 * 32**3  # So many go through the network at once, however many shapes there are.
+
+
+def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> "PartModel":
+    """Loads a bundled model by name, a run's folder or a .keras file."""
+    bundled = {
+        Path(file.name).stem: Path(str(file))
+        for file in importlib.resources.files("dc_tf.pretrained").iterdir()
+        if file.name.endswith(".keras")
+    }
+    path = bundled.get(model, Path(model)) if isinstance(model, str) else Path(model)
+    path = path.expanduser()
+    if path.is_dir():
+        saved = [file for name in ("model.keras", "best.keras") if (file := path / name).exists()]
+        if not saved:
+            raise InputError(f"{path}: holds no model; a run saves its first after its first validation")
+        path = saved[0]
+    elif not path.exists():
+        raise InputError(f"{model}: no such file, folder or bundled model ({', '.join(sorted(bundled))})")
+    network = saving.load(path, precision)
+    if not isinstance(network, DecomposerComposer):
+        raise InputError(f"{path}: is a {type(network).__name__}, not a Decomposer-Composer")
+    return PartModel(network)
+
+
+class PartModel:
+    """Takes shapes apart and builds new ones. Grids are [B,R,R,R], and codes [B,K,n].
+
+    Example:
+        >>> from dc_tf.geometry.chairs import chairs
+        >>> model = load("chair")
+        >>> codes = model.decompose(chairs(2, seed=0) > 0)
+        >>> codes[0, model.part_index("leg")] = codes[1, model.part_index("leg")]
+        >>> model.compose(codes).shape
+        (2, 32, 32, 32)
+    """
+
+    def __init__(self, network: DecomposerComposer) -> None:
+        self.network = network
+        self.part_names, self.category = network.part_names, network.category
+        self.resolution, self.code_size = network.resolution, network.decomposer.code_size
+        self._graphs: dict[Any, Callable[..., Any]] = {}
+
+    def part_index(self, name: str) -> int:
+        """A part's place in `part_names`. Its label is one more. Letter case is ignored."""
+        for names in (self.part_names, [known.casefold() for known in self.part_names]):
+            for spelling in (name, str(name).strip().casefold()):
+                if spelling in names:
+                    return list(names).index(spelling)
+        raise InputError(f"unknown part {name!r}; this model's parts are {', '.join(self.part_names)}")
+
+    def decompose(self, grids: np.ndarray) -> np.ndarray:
+        """One code for each part. Their sum is the shape's code, and an absent part's is zero."""
+        return self.run(self.network.decompose, self._grids(grids))
+
+    def compose(self, codes: np.ndarray) -> np.ndarray:
+        """Labels decoded from the codes alone. The parts may come from different shapes."""
+        return self.run(self.network.compose, self._codes(codes))
+
+    def segment(self, grids: np.ndarray) -> np.ndarray:
+        """Labels on the grids' own voxels."""
+        return self.run(self.network.segment, self._grids(grids))
+
+    def part_probabilities(self, grids: np.ndarray) -> np.ndarray:
+        """Each part's probability [B,R,R,R,K]. They mean something on filled voxels only."""
+        return self.run(self._probabilities, self._grids(grids))
+
+    def mix(self, sources: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Labels made of each named part's own voxels from its grids, refitted. Other parts are absent."""
+        labels = self._segment_sources(sources)
+        own, _, fitted = self._fit(labels)
+        anchor = self.network.architecture.anchor
+        mixed = np.zeros_like(next(iter(labels.values())))
+        for part in sorted(labels, key=lambda part: part != anchor):  # The anchor gives way to the others.
+            for index, mask in enumerate(labels[part] == part + 1):
+                moved = parts.move_box(mask, own[index, part], fitted[index, part], self.resolution)
+                mixed[index, moved] = part + 1
+        return mixed
+
+    def fit_parts(self, sources: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The axis-aligned transforms [B,K,3,4] that move each named part from its grids into one shape.
+
+        They move points forwards, in the project's units, and the shape may leave the cube.
+        """
+        own, free, _ = (box / self.resolution - 0.5 for box in self._fit(self._segment_sources(sources)))
+        scale = np.maximum(boxes.sides(free), 0.25 / self.resolution) / boxes.sides(own)
+        shift = free.mean(axis=2) - scale * own.mean(axis=2)
+        return np.concatenate([scale[..., None] * np.eye(3), shift[..., None]], axis=-1)
+
+    def interpolate(self, a: np.ndarray, b: np.ndarray, steps: int, part: str | None = None) -> np.ndarray:
+        """Codes [steps,K,n] on the line from codes a [K,n] to b, or with only one part moving towards b."""
+        if steps < 2:
+            raise InputError(f"an interpolation needs at least 2 steps, not {steps}")
+        a, b = (self._codes(np.asarray(codes)[None]) for codes in (a, b))
+        shares = np.linspace(0, 1, steps, dtype="float32")[:, None, None]
+        if part is not None:
+            shares = shares * (np.arange(len(self.part_names)) == self.part_index(part))[:, None]
+        return (1 - shares) * a + shares * b
+
+    def sample(self, count: int, seed: int = 0) -> np.ndarray:
+        """The codes of new shapes, drawn from the model's prior."""
+        if count < 1:
+            raise InputError(f"the count must be at least 1, not {count}")
+        return self.network.prior.sample(count, np.random.default_rng(seed))
+
+    def redraw(self, codes: np.ndarray, part: str, seed: int = 0) -> np.ndarray:
+        """The codes with one part drawn anew from the prior, whether or not the shapes had it."""
+        codes, index = self._codes(codes).copy(), self.part_index(part)
+        codes[:, index] = self.network.prior.redraw(codes, index, np.random.default_rng(seed))
+        return codes
+
+    def run(self, function: Callable[..., Any], *arrays: Any) -> Any:
+        """Calls a function of tensors on arrays, in chunks, as a graph traced once for any batch size."""
+        if function not in self._graphs:
+            specs = keras.tree.map_structure(lambda a: tf.TensorSpec((None, *a.shape[1:]), a.dtype), arrays)
+            self._graphs[function] = tf.function(function, autograph=False).get_concrete_function(*specs)
+        count, chunk = len(keras.tree.flatten(arrays)[0]), max(CHUNK_VOXELS // self.resolution**3, 1)
+        results = None
+        for start in range(0, count, chunk):
+            rows = slice(start, start + chunk)
+            done = self._graphs[function](*keras.tree.map_structure(functools.partial(_rows, rows), arrays))
+            if results is None:
+                results = keras.tree.map_structure(
+                    lambda t: np.empty((count, *t.shape[1:]), t.dtype.as_numpy_dtype), done
+                )
+            for result, tensor in zip(keras.tree.flatten(results), keras.tree.flatten(done), strict=True):
+                result[rows] = tensor
+        return results
+
+    def _probabilities(self, voxels: tf.Tensor) -> tf.Tensor:
+        logits = tf.cast(self.network.part_logits(voxels), "float32")
+        return tf.nn.softmax(tf.transpose(logits, (0, 2, 3, 4, 1)))
+
+    def _segment_sources(self, sources: Mapping[str, np.ndarray]) -> dict[int, np.ndarray]:
+        """Each named part's source, segmented once however many parts it gives, with strays relabelled."""
+        indices = [self.part_index(name) for name in sources]
+        if not indices or len(set(indices)) < len(indices):
+            raise InputError(f"name each part at most once, and at least one of {', '.join(self.part_names)}")
+        distinct = {id(grids): self._grids(grids) for grids in sources.values()}
+        if len(counts := {len(grids) for grids in distinct.values()}) > 1:
+            raise InputError(f"every part needs the same number of grids, not {sorted(counts)}")
+        labels = {
+            key: np.stack([parts.relabel_strays(shape) for shape in self.segment(grids)])
+            for key, grids in distinct.items()
+        }
+        return {index: labels[id(grids)] for index, grids in zip(indices, sources.values(), strict=True)}
+
+    def _fit(self, labels: Mapping[int, np.ndarray]) -> tuple[np.ndarray, ...]:
+        """Each part's own box, its box in the new shape, and that box on the grid: each [B,K,2,3]."""
+        first = next(iter(labels.values()))
+        sources = tuple(labels.get(part, np.zeros_like(first)) for part in range(len(self.part_names)))
+        return self.run(self.network.fit_boxes, sources)
+
+    def _grids(self, grids: np.ndarray) -> np.ndarray:
+        grids, size = np.asarray(grids), self.resolution
+        if grids.shape[1:] != (size,) * 3 or not len(grids):
+            raise InputError(f"grids must be [batch, {size}, {size}, {size}], not {list(grids.shape)}")
+        if grids.dtype.kind not in "buif" or (grids.dtype.kind == "f" and not np.isfinite(grids).all()):
+            raise InputError("grids must hold booleans or finite numbers")
+        return grids if grids.dtype == bool else grids > 0.5
+
+    def _codes(self, codes: np.ndarray) -> np.ndarray:
+        codes, shape = np.asarray(codes, "float32"), (len(self.part_names), self.code_size)
+        if codes.shape[1:] != shape or not len(codes):
+            raise InputError(f"codes must be [batch, {shape[0]}, {shape[1]}], not {list(codes.shape)}")
+        if not np.isfinite(codes).all():
+            raise InputError("codes must be finite")
+        return codes
+
+
+def _rows(rows: slice, array: np.ndarray) -> tf.Tensor:
+    return tf.convert_to_tensor(array[rows])

@@ -1,0 +1,92 @@
+"""The metrics of the paper's Table 1, and fidelity. Each takes labels [N,R,R,R] and gives N figures."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import ndimage
+
+from dc_tf.geometry import parts
+
+CANONICAL_SIZE = 32
+
+
+def iou(a: np.ndarray, b: np.ndarray) -> float:
+    """The intersection over union of two masks, or NaN if both are empty."""
+    either = np.count_nonzero(a | b)
+    return np.count_nonzero(a & b) / either if either else np.nan
+
+
+def mean_iou(
+    predicted: np.ndarray, true: np.ndarray, canonical: Callable[[np.ndarray], np.ndarray] = np.asarray
+) -> np.ndarray:
+    """The mean IoU of the parts present in the truth or the prediction. Empty space is not a part."""
+    scores = []
+    for ours, theirs in zip(predicted, true, strict=True):
+        numbers = range(1, int(max(ours.max(), theirs.max())) + 1)
+        ious = [iou(canonical(ours == part), canonical(theirs == part)) for part in numbers]
+        scores.append(np.nanmean(ious) if ious else np.nan)
+    return np.array(scores)
+
+
+def mean_part_iou(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """The paper's "mIoU (parts)": the same, with each part centred and scaled to fill the grid."""
+    return mean_iou(predicted, true, centred)
+
+
+def connected(labels: np.ndarray, neighbours: int = 26) -> np.ndarray:
+    """Whether each shape is one piece, by 26 or 6 neighbours. An empty one is not."""
+    touching = parts.TOUCHING if neighbours == 26 else ndimage.generate_binary_structure(3, 1)
+    return np.array([ndimage.label(shape, touching)[1] == 1 for shape in labels])
+
+
+def symmetry(labels: np.ndarray) -> np.ndarray:
+    """The share of voxels, filled or empty, that equal their mirror image."""
+    filled = labels > 0
+    return (filled == filled[:, ::-1]).mean(axis=(1, 2, 3))
+
+
+def fidelity(mixed: np.ndarray, segmented: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """The mean IoU of each placed part with its source part, both stretched from their boxes.
+
+    Args:
+        mixed: the swaps or mixes [N,R,R,R].
+        segmented: the source shapes, as the model segmented them [M,R,R,R].
+        sources: which source each part came from [N,K].
+    """
+    originals = {(s, k): stretched(segmented[s] == k + 1) for row in sources for k, s in enumerate(row)}
+    return np.array(
+        [
+            np.nanmean([iou(stretched(shape == k + 1), originals[s, k]) for k, s in enumerate(row)])
+            for shape, row in zip(mixed, sources, strict=True)
+        ]
+    )
+
+
+def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """The IoU [N,M] of every shape in a with every shape in b, parts ignored."""
+    rows, columns = ((shapes.reshape(len(shapes), -1) > 0).astype("float32") for shapes in (a, b))
+    both = rows @ columns.T
+    return both / np.maximum(rows.sum(axis=1)[:, None] + columns.sum(axis=1) - both, 1)
+
+
+def stretched(mask: np.ndarray) -> np.ndarray:
+    """A part stretched from its box, strays ignored, to 32³."""
+    return _magnified(mask, lambda sides: sides)
+
+
+def centred(mask: np.ndarray) -> np.ndarray:
+    """A part centred and scaled equally on all axes, so that its box, strays ignored, fills 32³."""
+    return _magnified(mask, lambda sides: np.full(3, sides.max()))
+
+
+def _magnified(mask: np.ndarray, window: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """The nearest voxels of a window around the part's centre, whose sides depend on its box's."""
+    if not mask.any():
+        return np.zeros((CANONICAL_SIZE,) * 3, bool)
+    low, high = parts.box_of(parts.without_strays(mask))
+    offsets = (np.arange(CANONICAL_SIZE) + 0.5) / CANONICAL_SIZE - 0.5
+    voxels = np.floor((low + high)[:, None] / 2 + window(high - low)[:, None] * offsets).astype(int)
+    padded = np.pad(mask, (0, 1))  # Both -1 and R index the padding.
+    for axis, index in enumerate(voxels):
+        padded = padded.take(np.clip(index, -1, mask.shape[axis]), axis)
+    return padded

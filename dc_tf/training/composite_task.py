@@ -1,0 +1,140 @@
+"""Decomposer-Composer on a labelled data set, as the training loop sees it."""
+
+import numpy as np
+from scipy import ndimage
+
+from dc_tf.composite import misfits, mixing, variants
+from dc_tf.composite.network import DecomposerComposer
+from dc_tf.config import Config
+from dc_tf.datasets.augment import augment
+from dc_tf.datasets.poses import pose_batch
+from dc_tf.datasets.shapes import LabelledShapes
+from dc_tf.editing.model import PartModel
+from dc_tf.errors import InputError
+from dc_tf.evaluation import draws, metrics
+from dc_tf.geometry import chairs, drawing, parts
+from dc_tf.training import runs
+from dc_tf.training.task import Batch, Stage
+
+POSE_RATE = 2e-3  # The pose finder is the same in both presets, and so is its learning rate.
+PROBES = 1536  # The filled voxels of each shape that the segmentation loss looks at.
+MISFITS = 8  # The stretched copies of each shape that the fast localiser learns from.
+GENERATED = 512  # Procedural chairs to draw on.
+MOST_VALIDATED = 256
+MOST_IN_PRIOR = 4000
+
+
+class CompositeTask:
+    """The paper's three stages, after a short one for the pose finder."""
+
+    batch_multiple = mixing.GROUP
+
+    def __init__(self, config: Config, data: LabelledShapes) -> None:
+        self.config, self.data = config, data
+        train, validation = (data.splits[split].labels for split in ("train", "validation"))
+        if not len(train) or not len(validation):
+            raise InputError("the data set needs at least one training shape and one validation shape")
+        self.data_checksum = runs.checksum(train, validation)
+        self.shapes = np.stack([parts.relabel_strays(labels) for labels in train])
+        self.validation = validation[:MOST_VALIDATED]
+        self.anchor = find_anchor(self.shapes[:: len(train) // 100 + 1], len(data.part_names))
+        optional = [name.strip() for name in config.optional_parts.split(",")]
+        self.optional = [number for number, name in enumerate(data.part_names, start=1) if name in optional]
+        self.generated = np.empty(0)
+        if config.augment and config.generated_share and data.part_names == chairs.PART_NAMES:
+            self.generated = chairs.chairs(GENERATED, seed=1000 + config.seed, resolution=data.resolution)
+        self._model: PartModel | None = None
+
+    @property
+    def stages(self) -> list[Stage]:
+        c = self.config
+        coding = {"pi": c.w_pi, "part": c.w_part} | (
+            {"segmentation": c.w_part} if c.networks == "fast" else {}
+        )
+        placing = {"trans": c.w_trans}
+        cycle = {"cycle": c.w_cycle} if c.w_cycle else {}
+        stages = [
+            Stage("pose", c.pose_steps, {"pose": 1.0}, ("pose_finder",), POSE_RATE / c.learning_rate),
+            Stage("parts", c.part_steps, coding, ("decomposer", "composer.part_decoder")),
+            Stage("placement", c.placement_steps, placing, ("composer.localiser",)),
+            Stage("cycle", c.cycle_steps, coding | placing | cycle, ("decomposer", "composer"), c.cycle_rate),
+        ]
+        return [stage for stage in variants.NETWORKS[c.variant].adapt(stages) if stage.steps]
+
+    def network(self) -> DecomposerComposer:
+        c = self.config
+        return variants.NETWORKS[c.variant](
+            self.data.part_names,
+            self.data.category,
+            resolution=self.data.resolution,
+            networks=c.networks,
+            width=c.width,
+            code_channels=c.code_channels,
+            anchor=self.anchor,
+            learned_projections=c.learned_projections,
+        )
+
+    def batch(self, stage: Stage, size: int, rng: np.random.Generator) -> Batch:
+        labels = np.stack([self._draw(rng) for _ in range(size)])
+        if "pose" in stage.weights:
+            return pose_batch(labels, size, rng)
+        noise = rng.standard_normal((size, MISFITS, len(self.data.part_names), misfits.NOISE_SIZE), "float32")
+        batch = {"labels": labels, "noise": noise}
+        if "segmentation" in stage.weights:
+            flat = labels.reshape(size, -1)
+            batch["probes"] = np.stack([rng.choice(np.flatnonzero(f > 0), PROBES) for f in flat]).astype(
+                "int32"
+            )
+            batch["probe_labels"] = np.take_along_axis(flat, batch["probes"], axis=1)
+        return batch
+
+    def validate(self, network: DecomposerComposer) -> dict[str, float]:
+        model, true = self._wrap(network), self.validation
+        codes = model.decompose(true > 0)
+        decoded = model.compose(codes)
+        mixed = model.compose(draws.gather(codes, draws.mixes(*codes.shape[:2], np.random.default_rng(0))))
+        return {
+            "score": metrics.mean_iou(decoded, true).mean(),
+            "segmentation_miou": metrics.mean_iou(model.segment(true > 0), true).mean(),
+            "connectivity": metrics.connected(decoded).mean(),
+            "mix_connectivity": metrics.connected(mixed).mean(),
+        }
+
+    def pictures(self, network: DecomposerComposer) -> dict[str, np.ndarray]:
+        model, true = self._wrap(network), self.validation[:6]
+        codes = model.decompose(true > 0)
+        mixed = draws.gather(codes, draws.mixes(*codes.shape[:2], np.random.default_rng(0)))
+        rows = [list(labels) for labels in (true, model.compose(codes), model.compose(mixed))]
+        titles = ("true", "decoded", "mixed")
+        return {"shapes": drawing.sheet(rows, titles, part_names=self.data.part_names, size=128)}
+
+    def finish(self, network: DecomposerComposer) -> None:
+        rng = np.random.default_rng(self.config.seed)
+        shapes = self.shapes[rng.permutation(len(self.shapes))[:MOST_IN_PRIOR]]
+        model = self._wrap(network)
+        labels = model.segment(shapes > 0)
+        present = np.stack([(labels == k + 1).any(axis=(1, 2, 3)) for k in range(len(model.part_names))], 1)
+        network.prior.fit(model.decompose(shapes > 0), present, rng)
+
+    def _draw(self, rng: np.random.Generator) -> np.ndarray:
+        generated = len(self.generated) and rng.random() < self.config.generated_share
+        shapes = self.generated if generated else self.shapes
+        labels = shapes[rng.integers(len(shapes))]
+        return augment(labels, rng, self.optional) if self.config.augment else labels
+
+    def _wrap(self, network: DecomposerComposer) -> PartModel:
+        """The network with its graphs, which are traced once."""
+        if self._model is None or self._model.network is not network:
+            self._model = PartModel(network)
+        return self._model
+
+
+def find_anchor(shapes: np.ndarray, count: int) -> int:
+    """The part, counted from 0, that touches the most others. Of equals, the one with the most voxels."""
+    scores = np.zeros(count)
+    for labels in shapes:
+        for part in range(count):
+            mask = labels == part + 1
+            neighbours = np.unique(labels[ndimage.maximum_filter(mask, 3) & ~mask])
+            scores[part] += np.count_nonzero(neighbours) + 0.1 * mask.sum() / np.count_nonzero(labels)
+    return int(scores.argmax())
