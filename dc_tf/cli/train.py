@@ -11,14 +11,17 @@ import dataclasses
 import inspect
 import json
 import re
+import shlex
 from pathlib import Path
 
 from absl import flags as absl_flags
 
 from dc_tf import outputs
+from dc_tf.cli.main import INTERRUPTED, printable, report
 from dc_tf.config import PRESETS, Config
 from dc_tf.errors import InputError
 from dc_tf.training import runs, settings
+from dc_tf.training.stopping import Stopped
 
 DEFAULT_DATASET = "armchair"
 
@@ -34,7 +37,7 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     for name, text in {
         "workdir": "The run's folder.",
         "config": "A preset, or a TOML file of changes to one. A new run's default is fast.",
-        "dataset": f"A data set's name, as dc-tf prepare prints it. A new run's default is {DEFAULT_DATASET}.",
+        "dataset": f"The name of a data set (see dc-tf prepare). A new run's default is {DEFAULT_DATASET}.",
         "data_dir": "Where prepared data sets are kept, if not in TFDS's own folder.",
         "source": "The data set's files, if it is not prepared yet.",
         "tpu": "The name of a TPU to train on, or local on a TPU VM.",
@@ -54,7 +57,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
         raise InputError("--workdir must name the run's folder")
     workdir = outputs.check_folder(flags.workdir)
     recorded = runs.read_record(workdir)
-    config, origin = _config(flags, workdir, recorded), _origin(flags, recorded)
+    config, origin = _config(flags, workdir, recorded), data_origin(flags, recorded)
 
     from dc_tf import hardware
 
@@ -65,14 +68,21 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     from dc_tf.training.loop import train
 
     shapes = load_shapes(origin["dataset"] or DEFAULT_DATASET, origin["data_dir"], origin["source"])
-    model = train(CompositeTask(config, shapes), config, workdir, strategy, origin)
-    if (workdir / runs.SUMMARY).exists():  # Of several workers, only the first waits for it.
-        summary = json.loads((workdir / runs.SUMMARY).read_bytes())
-        print(
-            f"{model}: {summary['steps']} steps in {summary['wall_seconds'] / 60:.1f} minutes, "
-            f"validation score {summary['validation']['score']:.3f}"
-        )
+    try:
+        model = train(CompositeTask(config, shapes), config, workdir, strategy, origin)
+    except Stopped as stop:
+        report("dc-tf train", f"{stop}. To go on: dc-tf train --workdir {shlex.quote(str(workdir))}")
+        return INTERRUPTED
+    print(printable(f"{model}{_in_brief(workdir / runs.SUMMARY)}"))
     return 0
+
+
+def _in_brief(path: Path) -> str:
+    if not path.exists():
+        return ""
+    summary = json.loads(path.read_bytes())
+    minutes, score = summary["wall_seconds"] / 60, summary["validation"]["score"]
+    return f": {summary['steps']} steps in {minutes:.1f} minutes, validation score {score:.3f}"
 
 
 def _config(flags: absl_flags.FlagValues, workdir: Path, recorded: runs.Record | None) -> Config:
@@ -90,7 +100,7 @@ def _config(flags: absl_flags.FlagValues, workdir: Path, recorded: runs.Record |
     return config
 
 
-def _origin(flags: absl_flags.FlagValues, recorded: runs.Record | None) -> dict[str, str | None]:
+def data_origin(flags: absl_flags.FlagValues, recorded: runs.Record | None) -> dict[str, str | None]:
     """Where the data is: as the flags say, else as the run recorded. It resumes from any directory."""
     before = recorded.origin if recorded else {}
     origin = {"dataset": flags.dataset or before.get("dataset") or DEFAULT_DATASET}

@@ -23,6 +23,8 @@ class DecomposerComposer(ArchitectureModel):
     """Takes `part_names`, `category`, and the fields of `Architecture` by name."""
 
     composer_class: type[keras.Model] = Composer
+    decodes = True  # False for a baseline that only segments and places.
+    places_parts = True  # False for one that cannot move a shape's own voxels.
 
     def __init__(self, part_names: Sequence[str], category: str = "shape", **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "parts": len(part_names)})

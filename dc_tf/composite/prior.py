@@ -41,6 +41,10 @@ class PartPrior(keras.layers.Layer):
         )
         self.built = True
 
+    @property
+    def fitted(self) -> bool:
+        return bool(ops.any(self.pairings > 0))
+
     def fit(self, codes: np.ndarray, present: np.ndarray, rng: np.random.Generator) -> None:
         """Fits it to the codes [N,K,n] of shapes that have the parts marked in present [N,K]."""
         bases, styles, pairings = (np.zeros(v.shape, "float32") for v in self.weights)
@@ -84,10 +88,9 @@ class PartPrior(keras.layers.Layer):
         return self._vary(_draw(suited, rng), part, rng)
 
     def _fitted_pairings(self) -> np.ndarray:
-        pairings = ops.convert_to_numpy(self.pairings)
-        if not pairings.any():
+        if not self.fitted:
             raise InputError("this model has no prior yet: it is fitted when a training run ends")
-        return pairings
+        return ops.convert_to_numpy(self.pairings)
 
     def _reduce(self, codes: np.ndarray, part: int) -> np.ndarray:
         """A part's codes [N,n] without the directions that belong to other parts."""

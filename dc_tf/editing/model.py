@@ -84,9 +84,17 @@ class PartModel:
         """Each part's probability [B,R,R,R,K]. They mean something on filled voxels only."""
         return self.run(self._probabilities, self._grids(grids))
 
+    def cut(self, grids: np.ndarray) -> np.ndarray:
+        """`segment`, with each part's strays given to their neighbours, so that they move with those."""
+        return np.stack([parts.relabel_strays(labels) for labels in self.segment(grids)])
+
     def mix(self, sources: Mapping[str, np.ndarray]) -> np.ndarray:
         """Labels made of each named part's own voxels from its grids, refitted. Other parts are absent."""
-        labels = self._segment_sources(sources)
+        return self.assemble(self._cut_each(sources))
+
+    def assemble(self, sources: Mapping[str, np.ndarray]) -> np.ndarray:
+        """`mix` for shapes that are already labelled, by `cut` or by you."""
+        labels = self._by_index(sources)
         own, _, fitted = self._fit(labels)
         anchor = self.network.architecture.anchor
         mixed = np.zeros_like(next(iter(labels.values())))
@@ -101,7 +109,8 @@ class PartModel:
 
         They move points forwards, in the project's units, and the shape may leave the cube.
         """
-        own, free, _ = (box / self.resolution - 0.5 for box in self._fit(self._segment_sources(sources)))
+        labels = self._by_index(self._cut_each(sources))
+        own, free, _ = (box / self.resolution - 0.5 for box in self._fit(labels))
         scale = np.maximum(boxes.sides(free), 0.25 / self.resolution) / boxes.sides(own)
         shift = free.mean(axis=2) - scale * own.mean(axis=2)
         return np.concatenate([scale[..., None] * np.eye(3), shift[..., None]], axis=-1)
@@ -150,19 +159,19 @@ class PartModel:
         logits = tf.cast(self.network.part_logits(voxels), "float32")
         return tf.nn.softmax(tf.transpose(logits, (0, 2, 3, 4, 1)))
 
-    def _segment_sources(self, sources: Mapping[str, np.ndarray]) -> dict[int, np.ndarray]:
-        """Each named part's source, segmented once however many parts it gives, with strays relabelled."""
-        indices = [self.part_index(name) for name in sources]
-        if not indices or len(set(indices)) < len(indices):
+    def _cut_each(self, sources: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Cuts each source once, however many parts it gives."""
+        distinct = {id(grids): grids for grids in sources.values()}
+        labels = {key: self.cut(grids) for key, grids in distinct.items()}
+        return {name: labels[id(grids)] for name, grids in sources.items()}
+
+    def _by_index(self, sources: Mapping[str, np.ndarray]) -> dict[int, np.ndarray]:
+        labels = {self.part_index(name): np.asarray(grids, "uint8") for name, grids in sources.items()}
+        if not labels or len(labels) < len(sources):
             raise InputError(f"name each part at most once, and at least one of {', '.join(self.part_names)}")
-        distinct = {id(grids): self._grids(grids) for grids in sources.values()}
-        if len(counts := {len(grids) for grids in distinct.values()}) > 1:
+        if len(counts := {len(self._grids(grids)) for grids in labels.values()}) > 1:
             raise InputError(f"every part needs the same number of grids, not {sorted(counts)}")
-        labels = {
-            key: np.stack([parts.relabel_strays(shape) for shape in self.segment(grids)])
-            for key, grids in distinct.items()
-        }
-        return {index: labels[id(grids)] for index, grids in zip(indices, sources.values(), strict=True)}
+        return labels
 
     def _fit(self, labels: Mapping[int, np.ndarray]) -> tuple[np.ndarray, ...]:
         """Each part's own box, its box in the new shape, and that box on the grid: each [B,K,2,3]."""

@@ -1,0 +1,60 @@
+"""Score a model on every column of the paper's Table 1.
+
+usage: dc-tf evaluate [--model M] [--dataset NAME] [--split test|validation] [--out DIR]
+
+Writes DIR/table.md, DIR/scores.json and picture sheets, the worst cases among them. The first evaluation
+on a data set trains its plausibility classifier, which takes a few minutes and is kept for the next.
+"""
+
+from pathlib import Path
+
+from absl import flags as absl_flags
+
+from dc_tf import outputs
+from dc_tf.cli import common, train
+from dc_tf.errors import InputError
+
+
+def define_flags(flags: absl_flags.FlagValues) -> None:
+    common.define_model_flag(flags)
+    for name, default, text in (
+        (
+            "dataset",
+            None,
+            f"A data set's name. By default the one in the model's run, or {train.DEFAULT_DATASET}.",
+        ),
+        ("data_dir", None, "Where prepared data sets are kept, if not in TFDS's own folder."),
+        ("source", None, "The data set's files, if it is not prepared yet."),
+        ("out", "out/evaluation", "The folder to write."),
+        ("classifier_dir", "~/.cache/dc_tf/classifiers", "Where plausibility classifiers are kept."),
+    ):
+        absl_flags.DEFINE_string(name, default, text, flags)
+    absl_flags.DEFINE_enum("split", "test", ("test", "validation"), "Choose models on validation.", flags)
+    absl_flags.DEFINE_integer("draws", 5, "Rounds of random swaps and mixes to average.", 1, 100, flags)
+    absl_flags.DEFINE_integer("seed", 0, "Of those draws.", 0, flag_values=flags)
+    absl_flags.DEFINE_integer(
+        "classifier_steps", 2000, "How long to train the classifier.", 1, flag_values=flags
+    )
+
+
+def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
+    if args:
+        raise InputError(f"takes flags only, and was given {args[0]!r}; name the model with --model")
+    folder = outputs.check_folder(flags.out)
+
+    from dc_tf.datasets.loading import load_shapes
+    from dc_tf.editing.model import load
+    from dc_tf.evaluation import classifier, report
+    from dc_tf.training import runs
+
+    model, place = load(flags.model), Path(flags.model).expanduser()
+    recorded = runs.read_record(place if place.is_dir() else place.parent) if place.exists() else None
+    origin = train.data_origin(flags, recorded)
+    data = load_shapes(origin["dataset"] or train.DEFAULT_DATASET, origin["data_dir"], origin["source"])
+    report.check(model, data, flags.split)
+    judge = classifier.trained_classifier(
+        data, Path(flags.classifier_dir).expanduser(), flags.classifier_steps
+    )
+    print(report.headline(report.evaluate(model, data, judge, folder, flags.split, flags.draws, flags.seed)))
+    common.say(f"Wrote {report.TABLE}, {report.SCORES} and the sheets in {folder}")
+    return 0
