@@ -77,10 +77,12 @@ def _congeal(descriptors: np.ndarray, start: int) -> tuple[np.ndarray, float]:
 
     Poses that many files have are preferred, so a folder that already agrees stays as it is.
     """
-    mean, habit = descriptors[start], np.zeros(len(POSES))
+    mean, habit, choices = descriptors[start], np.zeros(len(POSES)), np.empty(0, int)
     for _ in range(_ROUNDS):
         scores = _scores(descriptors, mean) + habit
-        choices = scores.round(4).argmax(axis=1)
+        previous, choices = choices, scores.round(4).argmax(axis=1)
+        if np.array_equal(previous, choices):
+            break
         mean = _mean(descriptors, choices)
         habit = _HABIT * np.log((np.bincount(choices, minlength=len(POSES)) + 0.5) / len(choices))
     return choices, float(scores.max(axis=1).mean())

@@ -8,26 +8,16 @@ import trimesh
 
 from dc_tf.datasets.folder_layout import label_file, shape_files
 from dc_tf.datasets.label_files import read_label_file
-from dc_tf.datasets.part_names import MAX_PARTS, Words, parts_of_pieces
+from dc_tf.datasets.part_names import MAX_PARTS, Words, part_of, parts_of_pieces, words_of
 from dc_tf.errors import InputError
 from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.labelling import SMOOTHING, label_voxels
-from dc_tf.geometry.reading import read_shape
+from dc_tf.geometry.reading import as_shape, read_shape
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 from dc_tf.geometry.voxelising import voxelise
 
 Names = list[tuple[str, ...]]  # For each piece or label of a shape, its names from the outermost.
-_LABEL_COLUMNS = (
-    "label",
-    "labels",
-    "part",
-    "part_id",
-    "part_name",
-    "class",
-    "segment",
-    "seg",
-    "scalar_label",
-)
+_LABEL_WORDS = ({"label", "labels"}, {"part", "parts"}, {"class", "classification", "seg", "segment"})
 _SAMPLES_A_VOXEL = 4  # On a surface as large as one voxel's face.
 _MAX_SAMPLES = 300_000  # More than 64³, so that a grid which needs no resampling keeps every label.
 
@@ -86,13 +76,15 @@ def _read_folder(folder: Path) -> tuple[Shape, Names, np.ndarray]:
         return _read_file(*files)
     named: list[tuple[tuple[str, ...], trimesh.Trimesh]] = []
     for path, names in files.items():
-        shape = read_shape(path)
+        shape = read_shape(path, allow_flat=True)
         if not isinstance(shape, Mesh):
             raise InputError(f"{path}: not a mesh, and a shape's folder holds a mesh for each part")
         named += [(names, piece.mesh) for piece in shape.pieces]
     if not named:
         raise InputError(f"{folder}: holds no part meshes")
-    return _named_pieces(Mesh.of(named))
+    whole = Mesh.of(named)
+    as_shape(whole, str(folder))  # Refuses it if it is flat, or over the limits.
+    return _named_pieces(whole)
 
 
 def _named_pieces(mesh: Mesh) -> tuple[Shape, Names, np.ndarray]:
@@ -103,13 +95,20 @@ def _named_pieces(mesh: Mesh) -> tuple[Shape, Names, np.ndarray]:
 
 
 def _label_column(points: Points, path: Path) -> np.ndarray:
-    """The column that is called the labels, or else the last, unless it completes a normal or a colour."""
-    for name in _LABEL_COLUMNS:
-        if name in points.columns:
-            return points.columns[name]
-    if len(points.columns) % 3 == 0:
-        raise InputError(f"{path}: has no labels; add a last column, one called 'label', or a .seg file")
-    return list(points.columns.values())[-1]
+    """The column whose name says that it is the labels, or else the one of words, or else the last."""
+    columns = points.columns
+    for words in _LABEL_WORDS:
+        names = [name for name in columns if words & set(words_of(name))]
+        if len(names) > 1:
+            raise InputError(f"{path}: either {names[0]!r} or {names[1]!r} may be its labels; keep only one")
+        if names:
+            return columns[names[0]]
+    worded = [column for column in columns.values() if column.dtype.kind == "U"]
+    if len(worded) == 1:
+        return worded[0]
+    if len(columns) % 3 and part_of(list(columns)[-1]) == ("column",):  # Three more are a normal or a colour.
+        return list(columns.values())[-1]
+    raise InputError(f"{path}: has no labels; add a column called 'label', or a .seg file")
 
 
 def _sample_faces(

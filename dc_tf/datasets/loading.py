@@ -61,7 +61,7 @@ def read_split(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[tuple[
     if split not in builder.info.splits:
         return
     decoders = tfds.decode.PartialDecoding({"labels", "shape_id"})
-    config = tfds.ReadConfig(try_autocache=False, override_buffer_size=None)
+    config = tfds.ReadConfig(try_autocache=False)
     try:
         for batch in (
             builder.as_dataset(split, decoders=decoders, read_config=config).batch(64).as_numpy_iterator()

@@ -63,6 +63,7 @@ def summarise(builder: tfds.core.DatasetBuilder, folder: Path) -> Summary:
         log = "".join(f"{key}: {reason}\n" for key, reason in skipped.items())
         Path(builder.data_dir, SKIPPED).write_text(log, encoding="utf-8", errors="backslashreplace")
     pose_counts = collections.Counter(f"up {up}, front {front}" for up, front in poses.values())
+    alone = metadata.get("from_points_alone")
     return Summary(
         name=f"{builder.name}/{builder.builder_config.name}",
         folder=folder,
@@ -70,7 +71,7 @@ def summarise(builder: tfds.core.DatasetBuilder, folder: Path) -> Summary:
         parts=dict(zip(part_names, users.tolist(), strict=True)),
         poses=dict(pose_counts.most_common()),
         skipped=skipped,
-        from_points_alone=len(metadata["from_points_alone"]) if "from_points_alone" in metadata else None,
+        from_points_alone=None if alone is None else len(set(alone) - set(skipped)),
     )
 
 
