@@ -84,7 +84,7 @@ def _read(archive: zipfile.ZipFile, precision: str) -> keras.Model:
 
 
 def _vetted(entry: dict[str, Any]) -> dict[str, Any]:
-    """Checks one JSON object of a model's description, and lets a mixed-precision layer follow the machine."""
+    """Checks one JSON object of a model's description, and lets mixed precision follow the machine."""
     kind = entry.get("class_name")
     if kind == "DTypePolicy" and (entry.get("module"), entry.get("registered_name")) != ("keras", None):
         raise InputError("names a dtype policy that is not Keras's own")

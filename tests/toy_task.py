@@ -1,7 +1,4 @@
-"""A second model for the training loop, with its own config, that trains in milliseconds.
-
-Run as a script, it is a process for the tests to kill: toy_task.py WORKDIR [HOOK] [STEP].
-"""
+"""A second model for the training loop, with its own config, that trains in milliseconds."""
 
 import dataclasses
 

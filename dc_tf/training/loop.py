@@ -17,7 +17,7 @@ import tensorflow as tf
 
 from dc_tf import hardware, outputs, saving
 from dc_tf.errors import InputError
-from dc_tf.training import checkpoints, runs, settings, stages, stopping
+from dc_tf.training import checkpoints, runs, settings, stages, stopping, workers
 from dc_tf.training.reporting import Reporter
 from dc_tf.training.step import TrainingStep
 from dc_tf.training.task import Task
@@ -42,7 +42,7 @@ def train(
         origin: Notes on where the data came from, kept in run.json.
 
     Raises:
-        InputError: The folder is another run's, the loss is not finite, or the disk is full.
+        InputError: The folder is another run's, the loss is not finite, the disk is full or a worker is lost.
         stopping.Stopped: After Ctrl-C or SIGTERM, once the run is saved.
     """
     workdir = Path(workdir).expanduser()
@@ -53,15 +53,11 @@ def train(
         raise InputError("every stage has 0 steps, so there is nothing to train")
 
     record = runs.Record.of(config, task.data_checksum, origin or {})
-    leads = (
-        not isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy)
-        or strategy.extended.should_checkpoint
-    )
     runs.check_same_run(workdir, record)
-    with _explained_failures(workdir), runs.claimed(workdir, record) if leads else contextlib.nullcontext():
-        if not all((workdir / name).exists() for name in (runs.MODEL, runs.SUMMARY)):
-            with hardware.precision_scope(config.precision):
-                _Run(task, config, workdir, strategy, leads).complete()
+    claim = runs.claimed(workdir, record) if workers.leads(strategy) else contextlib.nullcontext()
+    with _explained_failures(workdir), claim, hardware.precision_scope(config.precision):
+        if not runs.is_finished(workdir):
+            _Run(task, config, workdir, strategy).complete()
     return workdir / runs.MODEL
 
 
@@ -69,20 +65,10 @@ class _Run:
     """One process's part in a run. Every worker trains. The one that `leads` also validates and writes."""
 
     def __init__(
-        self,
-        task: Task,
-        config: settings.Settings,
-        workdir: Path,
-        strategy: tf.distribute.Strategy,
-        leads: bool,
+        self, task: Task, config: settings.Settings, workdir: Path, strategy: tf.distribute.Strategy
     ) -> None:
-        self.task, self.config, self.workdir, self.strategy, self.leads = (
-            task,
-            config,
-            workdir,
-            strategy,
-            leads,
-        )
+        self.task, self.config, self.workdir, self.strategy = task, config, workdir, strategy
+        self.leads = workers.leads(strategy)
         self.counted_wall, self.counted_cpu = time.monotonic(), time.process_time()
         keras.utils.set_random_seed(config.seed)
         with strategy.scope():
@@ -96,9 +82,11 @@ class _Run:
             self.state = checkpoints.read(self.path)
             self.state.progress.resumes += 1
             checkpoints.restore(self.network.weights, self.state.weights, self.path)
+            self.state.weights = []
         self.progress = self.state.progress
 
     def complete(self) -> None:
+        workers.meet(self.strategy, f"{self.config} {self.task.data_checksum} {self._place()}")
         with stopping.deferred_signals() as asked_to_stop:
             for index in range(self.progress.stage, len(self.task.stages)):
                 if index > self.progress.stage:
@@ -108,6 +96,7 @@ class _Run:
                     self._train_stage(asked_to_stop)
         if self.leads:
             self._finish()
+        workers.meet(self.strategy, "finished")
 
     def _train_stage(self, asked_to_stop: threading.Event) -> None:
         progress, index = self.progress, self.progress.stage
@@ -136,15 +125,20 @@ class _Run:
                     raise self._diverged(", ".join(faulty))
                 if self.leads:
                     reporter.trained(progress.step, {**figures, "learning_rate": rate})
-                    validates = (
-                        progress.step % self.config.validate_every == 0 or progress.step == stage.steps
-                    )
-                    if validates:
-                        self._validate(reporter)
-                    if validates or stops or time.monotonic() - self.counted_wall > SAVE_EVERY_SECONDS:
-                        self._save(step)
+                    self._validate_and_save_if_due(step, reporter, stops)
                 if stops:
+                    workers.meet(self.strategy, "saved")
                     raise stopping.Stopped(f"stopped and saved at {self._place()}")
+
+    def _validate_and_save_if_due(self, step: TrainingStep, reporter: Reporter, stops: bool) -> None:
+        done = self.progress.step
+        validates = (
+            done % self.config.validate_every == 0 or done == self.task.stages[self.progress.stage].steps
+        )
+        if validates:
+            self._validate(reporter)
+        if validates or stops or time.monotonic() - self.counted_wall > SAVE_EVERY_SECONDS:
+            self._save(step)
 
     def _diverged(self, faulty: str) -> InputError:
         kept = f"{self.path} is the last good state" if self.path.exists() else "nothing was saved"
@@ -167,8 +161,8 @@ class _Run:
         figures = {name: float(value) for name, value in self.task.validate(self.plain).items()}
         reporter.validated(self.progress.step, figures, self.task.pictures(self.plain))
         name = self.task.stages[self.progress.stage].name
-        best = self.progress.best.get(name)
-        if best is None or math.isnan(best["score"]) or figures["score"] >= best["score"]:
+        to_beat = self.progress.best[name]["score"] if self.state.best_weights else math.nan
+        if math.isnan(to_beat) or figures["score"] >= to_beat:
             self.progress.best[name] = {"step": self.progress.step, **figures}
             self.state.best_weights = weights
             saving.save(self.plain, self.workdir / runs.BEST)
@@ -225,6 +219,10 @@ def _explained_failures(workdir: Path) -> Iterator[None]:
             raise
         raise InputError(
             f"{workdir}: the disk is full. Whatever was last saved is intact: free some space and run again"
+        ) from error
+    except workers.LOST_WORKER as error:
+        raise InputError(
+            f"another worker has stopped or cannot be reached; start them all again to resume {workdir}"
         ) from error
     except tf.errors.ResourceExhaustedError as error:
         raise InputError("the device is out of memory; try a smaller batch_size in a new folder") from error

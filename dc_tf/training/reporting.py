@@ -16,7 +16,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from dc_tf.training.task import Stage
 
 LOG_EVERY = 10  # Steps. Their mean is logged.
-_SECONDS_BETWEEN_LINES = 30  # Where the bar cannot be redrawn in place.
+SECONDS_BETWEEN_LINES = 30  # Where the bar cannot be redrawn in place.
 
 
 class Reporter:
@@ -40,7 +40,7 @@ class Reporter:
             initial=start,
             unit="step",
             file=sys.stderr if self._in_place else io.StringIO(),
-            mininterval=0.2 if self._in_place else _SECONDS_BETWEEN_LINES,
+            mininterval=0.2 if self._in_place else SECONDS_BETWEEN_LINES,
             smoothing=0.05 if self._in_place else 0.5,
             dynamic_ncols=self._in_place,
             bar_format="{desc} "

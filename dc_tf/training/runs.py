@@ -66,6 +66,13 @@ def read_record(workdir: Path) -> Record | None:
         raise InputError(f"{path}: is damaged, or is not the record of a dc_tf run") from error
 
 
+def is_finished(workdir: Path) -> bool:
+    """A run that was killed between its model and its summary is finished again from its checkpoint."""
+    return (workdir / MODEL).exists() and (
+        (workdir / SUMMARY).exists() or not (workdir / CHECKPOINT).exists()
+    )
+
+
 def check_config(workdir: Path, recorded: Record, config: Mapping[str, Any]) -> None:
     """Refuses to go on with a run under other settings."""
     differences = [

@@ -8,7 +8,6 @@ A config file is a short TOML list of what differs from a preset:
 
 import dataclasses
 import difflib
-import math
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -17,6 +16,7 @@ from typing import Any, ClassVar, Protocol, TypeVar
 from dc_tf.errors import InputError
 
 MAX_FILE_BYTES = 2**16
+MAX_NUMBER = 10**8  # Of any setting but the seed. It bounds a stage's table of learning rates.
 
 
 class Settings(Protocol):
@@ -55,7 +55,7 @@ _RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "schedule": (lambda name: name in ("cosine", "staircase"), "cosine or staircase"),
     "decay_rate": (lambda rate: 0 < rate <= 1, "above 0 and at most 1"),
     "decay_steps": (lambda steps: steps >= 1, "at least 1"),
-    "seed": (lambda seed: seed < 2**32, "below 2³²"),
+    "seed": (lambda seed: 0 <= seed < 2**32, "from 0 to 2³² - 1"),
     "precision": (
         lambda name: name in ("auto", "float32", "mixed_bfloat16"),
         "auto, float32 or mixed_bfloat16",
@@ -76,7 +76,7 @@ def override(config: AnySettings, changes: Mapping[str, Any]) -> AnySettings:
     typed = {}
     for name, value in changes.items():
         if name not in defaults:
-            close = difflib.get_close_matches(name.lower(), defaults, n=1)
+            close = difflib.get_close_matches(name, defaults, n=1)
             raise InputError(
                 f"there is no setting {name!r}" + (f"; did you mean {close[0]}?" if close else "")
             )
@@ -95,7 +95,7 @@ def read(name_or_path: str, presets: Mapping[str, AnySettings]) -> AnySettings:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path}: is larger than a config file may be ({MAX_FILE_BYTES >> 10} KiB)")
     try:
-        changes = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        changes = _plain_names(tomllib.loads(path.read_text(encoding="utf-8-sig")))
         preset = str(changes.pop("preset", next(iter(presets)))).lower()
         if preset not in presets:
             raise InputError(f"preset must be {' or '.join(presets)}, not {preset!r}")
@@ -106,6 +106,17 @@ def read(name_or_path: str, presets: Mapping[str, AnySettings]) -> AnySettings:
         raise InputError(f'{path}: is not TOML, such as seed = 1 or schedule = "cosine": {error}') from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def _plain_names(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Lets Batch-Size stand for batch_size."""
+    plain = {}
+    for written, value in table.items():
+        name = written.lower().replace("-", "_")
+        if name in plain:
+            raise InputError(f"{name} is set twice")
+        plain[name] = value
+    return plain
 
 
 def _as_kind(name: str, value: Any, kind: type) -> Any:
@@ -119,7 +130,7 @@ def _as_kind(name: str, value: Any, kind: type) -> Any:
 
 
 def _check_range(name: str, value: Any) -> None:
-    if isinstance(value, int | float) and not 0 <= value < math.inf:
-        raise InputError(f"{name} must be finite and not negative, and is {value}")
+    if isinstance(value, int | float) and name != "seed" and not 0 <= value <= MAX_NUMBER:
+        raise InputError(f"{name} must be from 0 to {MAX_NUMBER:,}, not {value}")
     if name in _RANGES and not _RANGES[name][0](value):
         raise InputError(f"{name} must be {_RANGES[name][1]}, not {value!r}")

@@ -64,6 +64,8 @@ def others_frozen(network: keras.Model, stage: Stage) -> Iterator[None]:
     for layer, _ in layers:
         if layer.weights and chosen.isdisjoint(map(id, layer.weights)):
             layer.trainable = False
+    for weight, trainable in weights:
+        weight.trainable = trainable and id(weight) in chosen
     try:
         yield
     finally:

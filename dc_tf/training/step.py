@@ -44,7 +44,7 @@ class TrainingStep:
             self.optimiser = AdamW(self._learned, config.weight_decay)
 
         if xla is None:
-            # A synchronised batch norm talks to the other replicas, which it cannot do from a nested function.
+            # A synchronised batch norm talks to the other replicas, which a nested function cannot.
             talks = any(getattr(layer, "synchronized", False) for layer in stages.all_layers(network))
             xla = hardware.use_xla() and not (talks and strategy.num_replicas_in_sync > 1)
         self._pass = tf.function(self._forward_backward, jit_compile=True) if xla else self._forward_backward

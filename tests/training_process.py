@@ -1,0 +1,44 @@
+"""Trains the toy model in a process of its own, which can send itself a signal at an exact moment.
+
+usage: training_process.py WORKDIR [step|save COUNT SIGNAL]
+"""
+
+import itertools
+import os
+import signal
+import sys
+
+import numpy as np
+from toy_task import ToyConfig, ToyTask
+
+from dc_tf.errors import InputError
+from dc_tf.training import loop
+from dc_tf.training.step import TrainingStep
+from dc_tf.training.stopping import Stopped
+
+CONFIG = ToyConfig(dropout=0.0)
+
+
+def main(workdir, moment=None, count="0", name="SIGKILL"):
+    counter = itertools.count(1)
+
+    def call(*arguments, original=TrainingStep.__call__):
+        if moment == "step" and next(counter) == int(count):
+            signal.raise_signal(signal.Signals[name])
+        return original(*arguments)
+
+    def savez(path, original=np.savez, **arrays):
+        original(path, **arrays)
+        if moment == "save" and next(counter) == int(count):
+            os.truncate(path, path.stat().st_size // 2)
+            signal.raise_signal(signal.Signals[name])
+
+    TrainingStep.__call__, np.savez = call, savez
+    try:
+        loop.train(ToyTask(CONFIG), CONFIG, workdir)
+    except (InputError, Stopped) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
