@@ -9,12 +9,20 @@ from typing import Any
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Assembly": "dc_tf.editing.assembly",
     "Composer": "dc_tf.composite.composer",
     "Decomposer": "dc_tf.composite.decomposer",
+    "Decomposition": "dc_tf.editing.decomposition",
     "InputError": "dc_tf.errors",
     "PartModel": "dc_tf.editing.model",
     "SpatialTransformer3D": "dc_tf.composite.transformer",
+    "interpolate": "dc_tf.editing.inventing",
     "load": "dc_tf.editing.model",
+    "mix": "dc_tf.editing.mixing",
+    "redraw": "dc_tf.editing.inventing",
+    "sample": "dc_tf.editing.inventing",
+    "swap": "dc_tf.editing.mixing",
+    "take_apart": "dc_tf.editing.decomposition",
 }
 __all__ = list(_HOMES)
 

@@ -130,7 +130,7 @@ def _scratch(destination: Path, near: Path) -> Iterator[Path]:
 
 
 def _publish(draft: Path, path: Path) -> None:
-    """Flushes the draft to disk, so that a power cut cannot leave its name on an empty file, and renames it."""
+    """Renames the draft once it is on disk, so that a power cut cannot leave the name on an empty file."""
     for file in [draft] if draft.is_file() else filter(Path.is_file, draft.rglob("*")):
         with file.open("rb+") as stream:
             os.fsync(stream.fileno())

@@ -8,7 +8,7 @@ import difflib
 import importlib
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import ModuleType
 
 from absl import flags as absl_flags
@@ -45,17 +45,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     name = words[0]
     if name not in COMMANDS:
-        hint = _did_you_mean(difflib.get_close_matches(name, COMMANDS, n=1))
+        hint = _did_you_mean(name, COMMANDS)
         report("dc-tf", f"there is no command {name!r}.{hint} See dc-tf --help.")
         return MISUSED
 
     try:
         with quiet_tensorflow():
             return _run(name, words[1:])
-    except absl_flags.UnrecognizedFlagError as error:
-        hint = _did_you_mean([f"--{flag}" for flag in error.suggestions] if error.suggestions else [])
-        report(f"dc-tf {name}", f"there is no flag --{error.flagname}.{hint} See dc-tf {name} --help.")
-        return MISUSED
     except absl_flags.Error as error:
         report(f"dc-tf {name}", error)
         return MISUSED
@@ -89,7 +85,13 @@ def _run(name: str, words: list[str]) -> int:
     if {"--help", "-h"} & set(words[:end]):
         print(_help(command, flags))
         return 0
-    args = flags([name, *(_underscored(word, flags) for word in words[:end]), *words[end:]])[1:]
+    try:
+        args = flags([name, *(_underscored(word, flags) for word in words[:end]), *words[end:]])[1:]
+    except absl_flags.UnrecognizedFlagError as error:
+        hint = _did_you_mean(f"--{error.flagname}", [f"--{flag}" for flag in flags])
+        raise absl_flags.Error(
+            f"there is no flag --{error.flagname}.{hint} See dc-tf {name} --help."
+        ) from error
     return command.run(flags, args)
 
 
@@ -100,8 +102,9 @@ def _underscored(word: str, flags: absl_flags.FlagValues) -> str:
     return f"--{name}{equals}{value}" if word.startswith("--") and name in flags else word
 
 
-def _did_you_mean(names: Sequence[str]) -> str:
-    return f" Did you mean {' or '.join(names)}?" if names else ""
+def _did_you_mean(typed: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(typed.lower(), list(known), n=1, cutoff=0.7)
+    return f" Did you mean {close[0]}?" if close else ""
 
 
 def _overview() -> str:

@@ -3,7 +3,7 @@
 import functools
 import importlib.util
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from dc_tf import outputs
 from dc_tf.geometry.colours import part_colours
 from dc_tf.geometry.meshing import voxel_faces
+from dc_tf.geometry.patches import Patch, bounds_of, face_normals
 from dc_tf.geometry.rasterising import Camera
 from dc_tf.geometry.rendering import Figure, render
 
@@ -24,10 +25,10 @@ _MOST_POINTS = 12_000
 
 def grid_figure(grid: np.ndarray) -> Figure:
     """A label grid [X, Y, Z] as cubes in the part colours. A boolean grid is grey."""
-    quads, labels = voxel_faces(grid.astype(np.uint8))
-    quads = (quads - np.array(grid.shape) / 2) / max(grid.shape)
-    triangles = quads[:, [[0, 1, 2], [0, 2, 3]]].reshape(-1, 3, 3)
-    return mesh_figure(triangles, np.repeat(labels, 2) * (grid.dtype != bool))
+    triangles, labels = voxel_faces(grid.astype(np.uint8))
+    return mesh_figure(
+        (triangles - np.array(grid.shape) / 2) / max(grid.shape), labels * (grid.dtype != bool)
+    )
 
 
 def mesh_figure(triangles: np.ndarray, labels: np.ndarray, normals: np.ndarray | None = None) -> Figure:
@@ -46,6 +47,35 @@ def points_figure(points: np.ndarray, labels: np.ndarray) -> Figure:
     radius = np.clip(0.75 / np.sqrt(max(len(points), 1)), 0.009, 0.022)
     triangles = (points[:, None, None] + radius * bead).reshape(-1, 3, 3)
     return mesh_figure(triangles, np.repeat(labels, len(bead)), np.tile(bead, (len(points), 1, 1)))
+
+
+def parts_figure(parts: Mapping[int, Sequence[Patch]], bounds: np.ndarray | None = None) -> Figure:
+    """Patches by label, scaled so that `bounds` [2, 3], or else their own box, fills the project's cube."""
+    labelled = [(label, patch) for label, patches in parts.items() for patch in patches]
+    low, high = bounds_of([patch for _, patch in labelled]) if bounds is None else bounds
+    centre, size = (low + high) / 2, (high - low).max()
+    smooth = any(patch.faces is None or patch.normals is not None for _, patch in labelled)
+    figures, clouds = [], []
+    for label, patch in labelled:
+        vertices = ((patch.vertices - centre) / size).astype(np.float32)
+        if patch.faces is None:
+            clouds.append((vertices, np.full(len(vertices), label)))
+            continue
+        triangles, normals = vertices[patch.faces], None
+        if patch.unit_normals is not None:
+            normals = patch.unit_normals.astype(np.float32)[patch.faces]
+        elif smooth:
+            normals = np.repeat(face_normals(triangles)[:, None], 3, axis=1)
+        figures.append(mesh_figure(triangles, np.full(len(triangles), label), normals))
+    if clouds:
+        figures.append(points_figure(*map(np.concatenate, zip(*clouds, strict=True))))
+    return Figure(
+        np.concatenate([figure.triangles for figure in figures]),
+        np.concatenate([figure.colours for figure in figures]),
+        np.concatenate([figure.normals for figure in figures if figure.normals is not None])
+        if smooth
+        else None,
+    )
 
 
 def picture(shape: Drawable, size: int = 256, camera: Camera = CAMERA) -> np.ndarray:
@@ -80,7 +110,8 @@ def sheet(
     top = margin + (
         round(1.3 * text * max(t.count("\n") + 1 for t in column_titles)) if len(column_titles) else 0
     )
-    pitch = size + (2 * text if len(captions) else 0)
+    caption_lines = [caption.count("\n") + 1 for line in captions for caption in line]
+    pitch = size + (round(text * (0.7 + 1.3 * max(caption_lines))) if caption_lines else 0)
     columns = max([len(column_titles), 1, *(len(row) for row in rows)])
     width = left + columns * size + margin
     key = colour_key(part_names, width, text)

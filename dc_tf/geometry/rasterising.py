@@ -1,6 +1,7 @@
 """A z-buffer in NumPy: which triangle each pixel sees.
 
-Screen coordinates are (column, row, depth) in pixels, with pixel i's centre at i + 0.5. Smaller depth is nearer.
+Screen coordinates are (column, row, depth) in pixels, with pixel i's centre at i + 0.5.
+A smaller depth is nearer.
 """
 
 import dataclasses
@@ -34,7 +35,7 @@ class Camera:
         return np.array(self.target, np.float32) + self.distance * self.axes[2]
 
     def project(self, points: np.ndarray, size: int) -> np.ndarray:
-        """Points [..., 3] to the screen. Depth is -distance / (the point's distance), linear across a triangle."""
+        """Points [..., 3] to the screen. Depth is minus the zoom, which is linear across a triangle."""
         seen = (points - np.array(self.target, np.float32)) @ self.axes.T
         zoom = self.distance / (self.distance - seen[..., 2])
         scale = zoom * (size / self.span)
@@ -49,7 +50,7 @@ class Camera:
 
 
 def rasterise(triangles: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Screen triangles [F, 3, 3], of either winding, to the nearest face (-1: none) and its depth, each [size, size]."""
+    """For screen triangles [F, 3, 3], the nearest one at each pixel (or -1) and its depth: [size, size]."""
     low, high = _extremes(triangles[..., 1])
     top, bottom = _first_centre(low, size), _first_centre(high, size)
     low, high = _extremes(triangles[..., 0])

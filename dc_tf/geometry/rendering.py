@@ -41,7 +41,7 @@ def render(
     figure: Figure,
     size: int = 256,
     camera: Camera = Camera(),  # noqa: B008 (frozen)
-    light: Light = Light(),  # noqa: B008
+    light: Light = Light(),
     background: tuple[int, int, int] = (255, 255, 255),
 ) -> np.ndarray:
     """Draws the figure standing on a floor that shows only its shadow. Returns sRGB uint8 [size, size, 3]."""
@@ -138,7 +138,7 @@ def _openness(points: np.ndarray, normals: np.ndarray, more_surface: np.ndarray)
 
 
 def _floor_shadow(triangles: np.ndarray, camera: Camera, size: int) -> np.ndarray:
-    """Darkness [size, size] in 0..1: a wide, soft shadow from above, and a tight one where the figure stands."""
+    """Darkness [size, size] in 0..1: a wide, soft shadow from above, and a tight one at the feet."""
     floor = triangles[..., 1].min()
     dropped = triangles.copy()
     dropped[..., 1] = floor

@@ -1,0 +1,124 @@
+"""A tour of the editing functions, on procedural chairs that the model sees as plain meshes."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import trimesh
+from PIL import Image, ImageDraw
+
+from dc_tf.editing.decomposition import take_apart
+from dc_tf.editing.inventing import interpolate
+from dc_tf.editing.mixing import mix, swap
+from dc_tf.errors import InputError
+from dc_tf.geometry import chairs, drawing
+from dc_tf.geometry.colours import UNLABELLED
+from dc_tf.geometry.meshing import smooth_surface
+from dc_tf.geometry.rendering import Figure
+
+if TYPE_CHECKING:
+    from dc_tf.editing.model import PartModel
+
+_CHAIRS = {
+    "A": 18,
+    "B": 0,
+    "C": 17,
+}  # Places in the procedural series: a spindle, an office and a club chair.
+_SEED, _FINENESS = 1, 112
+_SWAPS = [("A", "B", "leg"), ("B", "A", "back"), ("C", "A", "arm")]
+_MIXES = [
+    {"back": "A", "seat": "C", "leg": "B"},
+    {"back": "C", "seat": "B", "leg": "A", "arm": "B"},
+    {"back": "B", "seat": "C", "leg": "A", "arm": "C"},
+]
+_MORPH, _COLUMNS, _CELL = ("A", "C"), 6, 280
+
+
+@dataclasses.dataclass(frozen=True)
+class _Panel:
+    title: str
+    subtitle: str
+    figures: list[Figure]
+    captions: list[str]
+
+
+def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = print) -> None:
+    """Writes the inputs, their parts, swaps, mixes and a morph into a folder, with overview.png."""
+    if model.part_names != chairs.PART_NAMES:
+        raise InputError(f"the demo needs a model of chairs, with the parts {', '.join(chairs.PART_NAMES)}")
+
+    say("Taking three chairs apart")
+    shapes, apart = {}, _Panel("Take apart", "plain meshes in, named parts out", [], [])
+    for name, mesh in _plain_chairs().items():
+        mesh.export(folder / f"{name}.glb")
+        shapes[name] = shape = take_apart(model, mesh, up="+y", front="+z", force=True)
+        shape.save(folder / f"{name}_parts.glb")
+        whole = shape.figure()
+        apart.figures.append(dataclasses.replace(whole, colours=np.full_like(whole.colours, UNLABELLED)))
+        apart.figures.append(shape.exploded().figure())
+        apart.captions.extend([name, f"the parts of {name}"])
+
+    say("Swapping and mixing their parts")
+    swaps, mixes = (
+        _Panel("Swap", "one part, refitted", [], []),
+        _Panel("Mix", "any part from any shape", [], []),
+    )
+    for base, donor, part in _SWAPS:
+        result = swap(shapes[base], shapes[donor], part)
+        result.save(folder / f"{base}_with_{part}_of_{donor}.glb")
+        swaps.figures.append(result.figure())
+        swaps.captions.append(f"{base} with {donor}’s {part}{'s' * (part in ('leg', 'arm'))}")
+    for number, recipe in enumerate(_MIXES, start=1):
+        result = mix({part: shapes[name] for part, name in recipe.items()})
+        result.save(folder / f"mix_{number}.glb")
+        mixes.figures.append(result.figure())
+        mixes.captions.append(" · ".join(f"{part} {name}" for part, name in recipe.items()))
+
+    say("Morphing one into another")
+    morph = _Panel("Interpolate", "decoded from the parts’ codes alone", [], [])
+    for step, result in enumerate(interpolate(shapes[_MORPH[0]], shapes[_MORPH[1]], _COLUMNS)):
+        result.save(folder / f"morph_{step}.glb")
+        morph.figures.append(result.figure())
+        morph.captions.append(
+            {0: _MORPH[0], _COLUMNS - 1: _MORPH[1]}.get(step, f"{step / (_COLUMNS - 1):.0%}")
+        )
+
+    drawing.save_png(_overview([[apart], [swaps, mixes], [morph]]), folder / "overview.png")
+
+
+def _plain_chairs() -> dict[str, trimesh.Trimesh]:
+    """Each is one surface without labels, about 0.9 m long, standing on y = 0."""
+    grids, meshes = chairs.chairs(max(_CHAIRS.values()) + 1, _SEED, _FINENESS, arms=True), {}
+    for name, index in _CHAIRS.items():
+        surface = smooth_surface(grids[index] > 0)
+        origin = (_FINENESS / 2, surface.vertices[:, 1].min(), _FINENESS / 2)
+        meshes[name] = trimesh.Trimesh(
+            (surface.vertices - origin) * 0.9 / _FINENESS, surface.faces, process=False
+        )
+        meshes[name].vertex_attributes["normal"] = np.asarray(surface.unit_normals)
+    return meshes
+
+
+def _overview(rows: list[list[_Panel]]) -> np.ndarray:
+    margin, heading, text = 28, 50, 17
+    pitch, width = heading + _CELL + 46, _COLUMNS * _CELL + 2 * margin
+    page = Image.new("RGB", (width, margin + len(rows) * pitch), drawing.PAPER)
+    for row, panels in enumerate(rows):
+        left, top = margin, margin + row * pitch
+        for panel in panels:
+            drawing.write(page, panel.title, (left + 16, top + 26), 25, "ls", bold=True)
+            after = left + 32 + drawing.font(25, True).getlength(panel.title)
+            drawing.write(page, panel.subtitle, (after, top + 26), 19, "ls", drawing.FAINT_INK)
+            right = left + len(panel.figures) * _CELL
+            ImageDraw.Draw(page).line((left + 16, top + 40, right - 16, top + 40), (226, 229, 235), 2)
+            for figure, caption in zip(panel.figures, panel.captions, strict=True):
+                page.paste(Image.fromarray(drawing.picture(figure, _CELL)), (left, top + heading))
+                drawing.write(
+                    page, caption, (left + _CELL / 2, top + heading + _CELL), text, "ma", drawing.FAINT_INK
+                )
+                left += _CELL
+    key = drawing.colour_key(chairs.PART_NAMES, 380, 19)
+    page.paste(key, (width - margin - key.width, margin - 2))
+    return np.array(page)

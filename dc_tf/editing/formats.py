@@ -1,0 +1,24 @@
+"""The forms that a result can take. Quick to import, so that a command can check its flags first."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from dc_tf import outputs
+from dc_tf.errors import InputError
+
+FORMATS = ("glb", "obj", "ply", "stl", "npy", "png")
+GEOMETRIES = ("original", "decoded")
+SOLID_RESOLUTION, SOLID_RESOLUTIONS = 160, (16, 400)  # The default, and the least and most.
+
+
+def check_destination(path: outputs.PathLike, inputs: Iterable[outputs.PathLike] = ()) -> Path:
+    path = outputs.check_file(path, inputs)
+    if path.suffix.lower()[1:] not in FORMATS:
+        raise InputError(f"{path}: the output's name must end in one of .{', .'.join(FORMATS)}")
+    return path
+
+
+def is_decoded(geometry: str) -> bool:
+    if geometry not in GEOMETRIES:
+        raise InputError(f"geometry must be {' or '.join(GEOMETRIES)}, not {geometry!r}")
+    return geometry == "decoded"

@@ -1,0 +1,114 @@
+"""Shapes and parts that the model draws itself: between two shapes, or from its prior."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dc_tf.editing.assembly import Assembly
+from dc_tf.editing.decomposition import Decomposition, decode
+from dc_tf.editing.formats import is_decoded
+from dc_tf.editing.mixing import assemble, axis_aligned, part_name
+from dc_tf.errors import InputError
+from dc_tf.geometry.materials import Material
+from dc_tf.geometry.parts import box_of, without_strays
+from dc_tf.geometry.patches import Patch, face_normals, norm
+
+if TYPE_CHECKING:
+    from dc_tf.editing.model import PartModel
+
+
+def sample(model: "PartModel", count: int = 1, seed: int = 0) -> list[Decomposition]:
+    """New shapes from the model's prior, in the project's frame. Their parts can go into a `mix`."""
+    _check_count("count", count, 1)
+    return decode(model, model.sample(count, seed=seed))
+
+
+def redraw(
+    shape: Decomposition, part: str, count: int = 1, seed: int = 0, geometry: str = "original"
+) -> list[Assembly]:
+    """`shape` with one part drawn anew, `count` times over. A part that it lacks is supplied.
+
+        dc_tf.redraw(dc_tf.take_apart(model, "stool.obj"), "arm")[0].save("armchair.glb")
+
+    With "original" geometry the other parts keep their own triangles. With "decoded" all are drawn.
+    """
+    _check_count("count", count, 1)
+    part = part_name(shape, part)
+    codes = shape.model.redraw(np.repeat(shape.codes[None], count, axis=0), part, seed=seed)
+    return _with_part(shape, part, decode(shape.model, codes, shape), geometry)
+
+
+def interpolate(
+    start: Decomposition,
+    end: Decomposition,
+    steps: int = 8,
+    part: str | None = None,
+    geometry: str = "original",
+) -> list[Assembly]:
+    """Shapes from `start` to `end`, both ends included, in the coordinates of `start`.
+
+    Given a part, only that part changes, and with "original" geometry the others keep their own triangles.
+    Whatever changes is drawn by the model.
+    """
+    _check_count("steps", steps, 2)
+    if end.model is not start.model:
+        raise InputError("both shapes must be taken apart by the same model")
+    part = None if part is None else part_name(start, part)
+    if part is not None and part not in start.parts and part not in end.parts:
+        raise InputError(f"neither {start.name} nor {end.name} has any {part}")
+    drawn = decode(start.model, start.model.interpolate(start.codes, end.codes, steps, part), start)
+    shapes: list[Assembly] = list(drawn) if part is None else _with_part(start, part, drawn, geometry)
+    for shape in shapes:
+        shape.files = (*start.files, *end.files)
+    return shapes
+
+
+def _with_part(shape: Decomposition, part: str, drawn: list[Decomposition], geometry: str) -> list[Assembly]:
+    """`shape` with the part of each drawn shape, whose other parts are the model's likeness of its own."""
+    rest = [name for name in shape.parts if name != part]
+    if is_decoded(geometry) or not rest:
+        return list(drawn)
+    material = _matching_material(shape.parts.get(part) or [p for name in rest for p in shape.parts[name]])
+    results = []
+    for new in drawn:
+        choice = {name: new if name == part else shape for name in shape.part_names}
+        choice = {name: source for name, source in choice.items() if name in source.parts}
+        if material is not None:
+            new.parts = {
+                name: [patch.painted(material) for patch in some] for name, some in new.parts.items()
+            }
+        transforms = dict.fromkeys(rest, np.eye(4)) | {part: _box_to_box(new, shape, part)}
+        results.append(assemble(choice, transforms, shape))
+    return results
+
+
+def _box_to_box(new: Decomposition, shape: Decomposition, part: str) -> np.ndarray:
+    """The transform that lays the drawn shape's other parts over the real ones."""
+    label = shape.part_names.index(part) + 1
+    masks = [without_strays(each.grid & (each.voxel_labels != label)) for each in (new, shape)]
+    if not all(mask.any() for mask in masks):
+        return np.eye(4)
+    before, after = (box_of(mask) / len(mask) - 0.5 for mask in masks)
+    return axis_aligned(
+        (after[1] - after[0]) / (before[1] - before[0]), before.mean(axis=0), after.mean(axis=0)
+    )
+
+
+def _matching_material(patches: Sequence[Patch]) -> Material | None:
+    """A plain material in the average colour of the largest patch that has a colour."""
+
+    def size(patch: Patch) -> float:
+        return (
+            len(patch.vertices)
+            if patch.faces is None
+            else norm(face_normals(patch.vertices[patch.faces])).sum()
+        )
+
+    largest = max((patch for patch in patches if not patch.is_plain), key=size, default=None)
+    return None if largest is None else Material("drawn", (*largest.shown_colours()[:, :3].mean(axis=0), 1.0))
+
+
+def _check_count(name: str, count: int, least: int) -> None:
+    if count < least:
+        raise InputError(f"{name} must be at least {least}, not {count}")

@@ -1,0 +1,129 @@
+"""Labels a mesh's own triangles from a label grid, and cuts those that span two parts.
+
+A voxel is much coarser than a mesh, so the grid says roughly where a boundary is and the mesh says exactly.
+Boundaries fall between connected pieces where they can, and then on creases. A piece, or a smooth region of
+one, is cut only if it really runs through several parts, as a post does from the floor to the top of a back.
+"""
+
+import numpy as np
+
+from dc_tf.geometry.part_field import PartField, nearest
+from dc_tf.geometry.patches import face_normals, norm, scatter
+from dc_tf.geometry.topology import CENTRE, SplitMesh, components, distinct, neighbours, weld
+
+_CREASE = np.cos(np.radians(50))
+_BLEED = 2.1  # Voxels. A label this close to another's voxels may be only the grid's coarseness.
+_SAMPLES = 40_000
+_LONGEST_CUT = 4.0  # Voxels. A cut is a chain of straight lines no longer than this.
+_PROBES = np.array([(i, j, 8 - i - j) for i in range(9) for j in range(9 - i)], np.float32) / 8
+
+
+def cut(
+    vertices: np.ndarray, faces: np.ndarray, field: PartField
+) -> tuple[SplitMesh, np.ndarray, np.ndarray]:
+    """Cuts a mesh in the project's frame into parts. The surface stays the same, and gains no cracks.
+
+    Returns:
+      The cut mesh, the label of each of its triangles, and the label of each input triangle's larger share.
+    """
+    mesh = SplitMesh(vertices, faces, weld(vertices))
+    once, twin = distinct(mesh.sites[faces])
+    allowed = _allowed_parts(vertices, faces[once], mesh.sites, field)[twin]
+    parts = allowed.argmax(axis=1)
+    undecided = allowed @ np.ones(allowed.shape[1], np.intp) > 1
+    _shorten_edges(mesh, field, allowed, undecided)
+    cut_parts = _cut_edges(mesh, field, allowed, undecided, parts)
+
+    parts[mesh.origins] = cut_parts
+    split = np.flatnonzero(np.bincount(mesh.origins)[mesh.origins] > 1)
+    origins, rows = np.unique(mesh.origins[split], return_inverse=True)
+    areas = norm(face_normals(mesh.vertices[mesh.faces[split]])) + 1e-20
+    parts[origins] = _tally(rows, cut_parts[split], areas, (len(origins), allowed.shape[1])).argmax(axis=1)
+    return mesh, field.labels[cut_parts], field.labels[parts]
+
+
+def _allowed_parts(
+    vertices: np.ndarray, faces: np.ndarray, sites: np.ndarray, field: PartField
+) -> np.ndarray:
+    """bool [F, K]: the parts that each triangle may belong to."""
+    triangles = vertices.astype(np.float32)[faces]
+    normals = face_normals(triangles)
+    areas = norm(normals) + 1e-20
+    counts = np.ceil(areas * (_SAMPLES / areas.sum())).astype(np.intp)
+    points, owner = scatter(triangles, counts)
+    distances, weights = field.voxel_distances(points), (areas / counts)[owner]
+
+    first, second = neighbours(sites[faces])
+    alignment = np.abs(np.einsum("ni,ni->n", normals[first], normals[second]))  # Faces may be flipped.
+    smooth = alignment > _CREASE * areas[first] * areas[second]
+    regions = components(first[smooth], second[smooth], len(areas))
+    pieces = components(regions[first[~smooth]], regions[second[~smooth]], regions.max() + 1)[regions]
+
+    in_piece = _real_parts(pieces[owner], distances, weights)[pieces]
+    return _real_parts(regions[owner], np.where(in_piece[owner], distances, np.inf), weights)[regions]
+
+
+def _real_parts(group: np.ndarray, distances: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """bool [groups, K]: each group's largest part, and any other that is more than bleed."""
+    part = distances.argmin(axis=1)
+    area = _tally(group, part, weights, (group.max() + 1, distances.shape[1]))
+    real = area > 0.6 * area.sum(axis=0)  # No part vanishes, however thin it is.
+    real[np.arange(len(area)), area.argmax(axis=1)] = True
+    enough = np.minimum(0.03 * area.sum(axis=1, keepdims=True), 0.1 * area.sum(axis=0))
+
+    far = np.flatnonzero(~real[group, part])
+    while True:
+        far = far[np.where(real[group[far]], distances[far], np.inf).min(axis=1) > _BLEED]
+        far = far[~real[group[far], part[far]]]
+        excess = _tally(group[far], part[far], weights[far], area.shape) - enough
+        growing = np.flatnonzero(excess.max(axis=1) > 0)
+        if not len(growing):
+            return real
+        real[growing, excess[growing].argmax(axis=1)] = True
+
+
+def _shorten_edges(mesh: SplitMesh, field: PartField, allowed: np.ndarray, undecided: np.ndarray) -> None:
+    """Halves the long edges of triangles that span parts, until a straight cut through each will do."""
+    faces = np.flatnonzero(undecided)
+    while len(faces):
+        triangles = mesh.vertices[mesh.faces[faces]].astype(np.float32)
+        long = norm(np.roll(triangles, -1, axis=1) - triangles) * field.resolution > _LONGEST_CUT
+        large = np.flatnonzero(long.any(axis=1))
+        spanning = np.zeros(len(faces), bool)
+        for some in np.array_split(large, 1 + len(large) // 20_000):
+            distances = field.voxel_distances(_PROBES @ triangles[some])
+            parts = nearest(distances, allowed[mesh.origins[faces[some]], None])
+            spanning[some] = (parts != parts[:, :1]).any(axis=1)
+        face, edge = np.nonzero(long & spanning[:, None])
+        was_split = np.zeros(len(mesh.faces), bool)
+        was_split[faces[face]] = True
+        faces = np.flatnonzero(was_split[mesh.split(faces[face], edge, np.full(len(face), 0.5))[0]])
+
+
+def _cut_edges(
+    mesh: SplitMesh, field: PartField, allowed: np.ndarray, undecided: np.ndarray, parts: np.ndarray
+) -> np.ndarray:
+    """Splits each edge whose ends lie in different parts where they meet. Returns each triangle's part."""
+    corner_parts = np.repeat(parts[mesh.origins, None], 4, axis=1)
+    faces = np.flatnonzero(undecided[mesh.origins])
+    used = np.unique(mesh.faces[faces])
+    distances = np.zeros((len(mesh.vertices), allowed.shape[1]), np.float32)
+    distances[used] = field.distances(mesh.vertices[used])
+    corners = nearest(distances[mesh.faces[faces]], allowed[mesh.origins[faces], None])
+    corner_parts[faces, :3] = corners
+    corner_parts[faces, CENTRE] = np.where(corners[:, 1] == corners[:, 2], corners[:, 1], corners[:, 0])
+
+    row, edge = np.nonzero(corners != np.roll(corners, -1, axis=1))
+    face, ahead = faces[row], (edge + 1) % 3
+    start, end = mesh.vertices[mesh.faces[face, edge]], mesh.vertices[mesh.faces[face, ahead]]
+    share, each = np.full(len(face), 0.5), np.arange(len(face))
+    for halving in range(2, 9):
+        here = field.distances(start + share[:, None] * (end - start))
+        share += (
+            np.where(here[each, corners[row, edge]] < here[each, corners[row, ahead]], 1, -1) / 2**halving
+        )
+    return corner_parts[mesh.split(face, edge, share)]
+
+
+def _tally(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1]).reshape(shape)

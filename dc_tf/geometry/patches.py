@@ -1,0 +1,121 @@
+"""Patches: the triangles or points of a part that share a material. A part is a list of them."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dc_tf.geometry.rasterising import runs
+
+if TYPE_CHECKING:  # It imports trimesh, which pictures of grids do without.
+    from dc_tf.geometry.materials import Material
+
+ATTRIBUTES = ("normals", "uv", "colours")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Patch:
+    vertices: np.ndarray  # float [V, 3], all of them used.
+    faces: np.ndarray | None  # int [F, 3], or None for points.
+    material: "Material | None" = None
+    normals: np.ndarray | None = None  # float [V, 3], of any length.
+    uv: np.ndarray | None = None  # float [V, 2], with v pointing up.
+    colours: np.ndarray | None = None  # RGBA [V, 4] in 0..255.
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its file gave it no colour of any kind."""
+        return self.material is None and self.colours is None
+
+    @functools.cached_property
+    def unit_normals(self) -> np.ndarray | None:
+        if self.normals is None:
+            return None
+        lengths = norm(self.normals)[:, None]
+        usable = np.isfinite(lengths) & (lengths > 0)
+        return np.where(usable, self.normals / np.where(usable, lengths, 1), (0, 1, 0))
+
+    def moved(self, transform: np.ndarray) -> "Patch":
+        """The patch under an affine [3, 4] or [4, 4] that does not mirror."""
+        normals = None if self.normals is None else self.normals @ np.linalg.inv(transform[:3, :3])
+        return dataclasses.replace(self, vertices=apply(transform, self.vertices), normals=normals)
+
+    def painted(self, material: "Material") -> "Patch":
+        return dataclasses.replace(self, material=material, uv=None, colours=None)
+
+    def select(self, faces: np.ndarray) -> "Patch":
+        """Other triangles [F, 3] on the same vertices, less those that they leave unused."""
+        used, faces = compact(faces, len(self.vertices))
+        kept = {name: values[used] for name in ATTRIBUTES if (values := getattr(self, name)) is not None}
+        return dataclasses.replace(self, vertices=self.vertices[used], faces=faces, **kept)
+
+    def shown_colours(self) -> np.ndarray:
+        """float RGBA [V, 4] in 0..1: material, texture and vertex colours multiplied."""
+        colours = np.ones((len(self.vertices), 4)) if self.colours is None else self.colours / 255
+        if self.material is None:
+            return colours
+        return colours * (self.material.colour if self.uv is None else self.material.colours_at(self.uv))
+
+
+Parts = Mapping[str, Sequence[Patch]]
+
+
+def apply(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Points [..., 3] under an affine [3, 4] or [4, 4]."""
+    return points @ transform[:3, :3].T + transform[:3, 3]
+
+
+def norm(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+
+
+def face_normals(triangles: np.ndarray) -> np.ndarray:
+    """Normals [F, 3] of triangles [F, 3, 3], each as long as its triangle's area."""
+    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
+
+
+def compact(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices that faces use, in order, and the faces renumbered to match."""
+    used = np.zeros(vertex_count, bool)
+    used[faces] = True
+    return np.flatnonzero(used), (np.cumsum(used) - 1)[faces]
+
+
+def bounds_of(patches: Sequence[Patch]) -> np.ndarray:
+    """The low and high corners [2, 3] of their box."""
+    ends = np.array([[(column.min(), column.max()) for column in patch.vertices.T] for patch in patches])
+    return np.array([ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)])
+
+
+def join(patches: Sequence[Patch]) -> tuple[np.ndarray, np.ndarray]:
+    """The vertices [V, 3] of all patches, and the triangles [F, 3] of those that have any."""
+    starts = np.cumsum([0, *(len(patch.vertices) for patch in patches)])
+    faces = [
+        patch.faces + start for patch, start in zip(patches, starts, strict=False) if patch.faces is not None
+    ]
+    return np.concatenate([p.vertices for p in patches]), np.concatenate([np.empty((0, 3), np.intp), *faces])
+
+
+def merged(patches: Sequence[Patch]) -> list[Patch]:
+    """Patches of one untextured material as one patch, or as two if some are triangles and some points."""
+    groups = [[patch for patch in patches if (patch.faces is None) == points] for points in (False, True)]
+    results = []
+    for group in filter(None, groups):
+        vertices, faces = join(group)
+        normals = [patch.normals for patch in group if patch.normals is not None]
+        complete = np.concatenate(normals) if len(normals) == len(group) else None
+        results.append(Patch(vertices, faces if len(faces) else None, group[0].material, complete))
+    return results
+
+
+def scatter(triangles: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """So many evenly spread points on each triangle [F, 3, 3]: the points [N, 3] and their triangles [N]."""
+    owner, place = runs(counts)
+    # Strips of equal area from the sharpest corner, which suits the long, thin triangles of real meshes.
+    apex = norm(np.roll(triangles, -1, axis=1) - np.roll(triangles, -2, axis=1)).argmin(axis=1)[owner]
+    a, b, c = (triangles[owner, (apex + i) % 3] for i in range(3))
+    out = np.sqrt((place + 0.5) / counts[owner]).astype(triangles.dtype)[:, None]
+    across = ((0.5 + 0.618034 * place) % 1).astype(triangles.dtype)[:, None]
+    return a + out * (b - a + across * (c - b)), owner

@@ -1,0 +1,57 @@
+"""Chairs made of boxes, and a stand-in model that labels them by rule, for exact tests of geometry."""
+
+import types
+
+import numpy as np
+import trimesh
+
+from dc_tf.errors import InputError
+from dc_tf.geometry.chairs import PART_NAMES
+
+
+def box(*ranges):
+    return trimesh.creation.box(bounds=np.array(ranges, float).T)
+
+
+def box_chair(width=0.5, seat=(0.4, 0.5), inset=0.0, posts=False, arms=False):
+    """Named boxes, 1 high, on y = 0. With `posts`, each rear leg runs on up to the top of the back."""
+    side, (under, top) = width / 2, seat
+    boxes = {"seat": box((-side, side), seat, (-0.25, 0.25))}
+    boxes["back"] = box((-side, side), (0.8 if posts else top, 1), (-0.25, -0.19))
+    for x, sign in (("left", -1), ("right", 1)):
+        across = sorted([sign * (side - inset), sign * (side - inset - 0.06)])
+        boxes[f"leg_front_{x}"] = box(across, (0, under), (0.19 - inset, 0.25 - inset))
+        boxes[f"leg_rear_{x}"] = box(across, (0, 0.8 if posts else under), (inset - 0.25, inset - 0.19))
+        if arms:
+            boxes[f"arm_{x}"] = box(
+                sorted([sign * side, sign * (side - 0.05)]), (top, top + 0.2), (-0.1, 0.2)
+            )
+    return boxes
+
+
+def one_mesh(boxes):
+    return trimesh.util.concatenate(list(boxes.values()))
+
+
+class RuleModel:
+    """The widest slab is the seat, with legs below it, and a back and arms above. It moves no part."""
+
+    part_names, resolution, category = PART_NAMES, 32, "chair"
+    network = types.SimpleNamespace(pose_finder=lambda views: np.zeros((len(views), 2)))
+
+    def part_index(self, name):
+        if name not in self.part_names:
+            raise InputError(f"unknown part {name!r}")
+        return self.part_names.index(name)
+
+    def segment(self, grids):
+        return np.stack([self._segment(grid) for grid in grids])
+
+    def fit_parts(self, sources):
+        return np.tile(np.eye(4)[:3], (1, len(self.part_names), 1, 1))
+
+    def _segment(self, grid):
+        layers = grid.sum(axis=(0, 2))
+        slab = np.flatnonzero(layers > 0.8 * layers.max())
+        _, y, z = np.indices(grid.shape)
+        return (np.select([y < slab[0], y <= slab[-1], z < 12], [3, 2, 1], 4) * grid).astype(np.uint8)

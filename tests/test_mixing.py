@@ -1,0 +1,156 @@
+"""Swaps and mixes of box chairs, under a model that moves nothing: every gap is ours to close."""
+
+import io
+import itertools
+
+import numpy as np
+import pytest
+import trimesh
+from box_chairs import RuleModel, box, box_chair, one_mesh
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dc_tf
+from dc_tf.errors import InputError
+from dc_tf.geometry.patches import bounds_of, join
+from dc_tf.geometry.topology import components
+
+MODEL = RuleModel()
+
+
+def apart(boxes):
+    return dc_tf.take_apart(MODEL, one_mesh(boxes))
+
+
+def saved(shape):
+    return trimesh.load_scene(io.BytesIO(shape.to_bytes()), "glb", process=False)
+
+
+def boxes_of(shape):
+    pieces = [
+        trimesh.Trimesh(*join(part), process=False).split(only_watertight=False)
+        for part in shape.parts.values()
+    ]
+    return np.array([piece.bounds for some in pieces for piece in some])
+
+
+def hangs_together(shape, slack=0.003):
+    boxes = boxes_of(shape)
+    overlap = np.minimum(boxes[:, None, 1], boxes[:, 1]) - np.maximum(boxes[:, None, 0], boxes[:, 0])
+    return components(*np.nonzero((overlap > -slack).all(axis=-1)), len(boxes)).max() == 0
+
+
+@pytest.mark.parametrize("part", ["back", "seat", "leg", "arm"])
+def test_swapping_a_part_with_itself_returns_the_input(part):
+    mesh = one_mesh(box_chair(posts=True))
+    chair, copy = dc_tf.take_apart(MODEL, mesh), dc_tf.take_apart(MODEL, mesh.copy())
+    result = dc_tf.swap(chair, copy, part)
+    assert list(result.parts) == list(chair.parts)
+    for name in chair.parts:
+        for before, after in zip(join(chair.parts[name]), join(result.parts[name]), strict=True):
+            np.testing.assert_allclose(after, before, atol=1e-12)
+    assert saved(result).area == pytest.approx(mesh.area)
+
+
+def test_the_result_has_the_first_inputs_pose_units_and_floor():
+    a, b = one_mesh(box_chair(seat=(0.3, 0.4))), one_mesh(box_chair(seat=(0.35, 0.45), inset=0.04))
+    z_up = np.array([[1, 0, 0, 5], [0, 0, -1, -2], [0, 1, 0, 3], [0, 0, 0, 1]]) * [[800], [800], [800], [1]]
+    shape = dc_tf.take_apart(MODEL, a.apply_transform(z_up), up="+z", front="-y")
+    scene = saved(dc_tf.swap(shape, dc_tf.take_apart(MODEL, b.apply_scale(0.01)), "leg"))
+    assert sorted(scene.graph.nodes_geometry) == sorted(scene.geometry) == ["back", "leg", "seat"]
+    np.testing.assert_allclose(scene.bounds, a.bounds, atol=0.01)
+    np.testing.assert_allclose(scene.geometry["seat"].extents, [400, 400, 80], atol=0.01)
+
+
+@settings(derandomize=True, max_examples=12, deadline=None)
+@given(
+    st.floats(0.5, 0.75),
+    st.floats(0.28, 0.5),
+    st.floats(0, 0.1),
+    st.sampled_from(["back", "seat", "leg", "arm"]),
+)
+def test_gaps_close_and_the_shape_stands_on_its_floor(width, height, inset, part):
+    a = apart(box_chair(arms=True))
+    b = apart(box_chair(width, (height, height + 0.1), inset, arms=True))
+    for first, second in ((a, b), (b, a)):
+        result = dc_tf.swap(first, second, part)
+        assert hangs_together(result)
+        feet = boxes_of(result)[:, 0, 1]
+        assert np.isclose(feet, first.bounds[0, 1], atol=1e-9).sum() == 4
+
+
+def test_one_short_leg_is_lengthened_and_the_rest_of_the_chair_keeps_its_size():
+    stepped = box_chair()
+    stepped["leg_front_left"] = box((-0.25, -0.19), (0, 0.3), (0.19, 0.25))
+    stepped["apron"] = box((-0.25, -0.1), (0.3, 0.5), (0.1, 0.25))
+    model = RuleModel()
+    rule = model.segment
+
+    def segment(grids):
+        labels = rule(grids)
+        labels[:, :14, 9:16, 18:][labels[:, :14, 9:16, 18:] > 0] = 2
+        return labels
+
+    chair = dc_tf.take_apart(model, one_mesh(box_chair(width=0.52)))
+    model.segment = segment
+    result = dc_tf.swap(chair, dc_tf.take_apart(model, one_mesh(stepped)), "leg")
+    assert hangs_together(result)
+    for name in ("seat", "back"):
+        np.testing.assert_allclose(
+            *(np.ptp(bounds_of(shape.parts[name]), axis=0) for shape in (chair, result))
+        )
+
+
+def test_the_models_transform_is_used():
+    model = RuleModel()
+    a, b = (dc_tf.take_apart(model, one_mesh(box_chair(width))) for width in (0.5, 0.8))
+    transforms = model.fit_parts({})
+    transforms[0, 2, 0, 0] = 0.5
+    model.fit_parts = lambda sources: transforms
+    assert saved(dc_tf.swap(a, b, "leg")).geometry["leg"].extents[0] == pytest.approx(0.4, abs=0.01)
+
+
+def test_absent_parts_stay_absent():
+    plain, armed = apart(box_chair()), apart(box_chair(0.6, arms=True))
+    assert "arm" in dc_tf.swap(plain, armed, "arm").parts
+    assert "arm" not in dc_tf.swap(armed, plain, "arm").parts
+    assert list(dc_tf.mix({"leg": plain, "seat": armed}).parts) == ["seat", "leg"]
+    with pytest.raises(InputError, match="has no arm"):
+        dc_tf.mix({"arm": plain})
+    with pytest.raises(InputError, match="take_apart"):
+        dc_tf.mix({"arm": "chair.obj"})
+
+
+def test_meshes_points_and_grids_mix_and_are_left_unchanged():
+    mesh = one_mesh(box_chair(0.6))
+    shapes = [
+        apart(box_chair()),
+        dc_tf.take_apart(MODEL, trimesh.sample.sample_surface(mesh, 2000, seed=0)[0]),
+    ]
+    shapes.append(dc_tf.take_apart(MODEL, apart(box_chair(0.7, (0.3, 0.4))).grid))
+    before = [shape.to_bytes() for shape in shapes]
+    for back, seat, leg in itertools.permutations(shapes):
+        parts = dc_tf.mix({"back": back, "seat": seat, "leg": leg}).parts
+        assert bounds_of(parts["leg"])[1, 1] > bounds_of(parts["seat"])[0, 1] - 0.03
+    assert [shape.to_bytes() for shape in shapes] == before
+
+
+def test_a_solid_is_one_watertight_piece_from_open_doubled_and_loose_surfaces():
+    boxes = box_chair()
+    boxes["back"].apply_translation((0, 0.06, 0))
+    mesh = one_mesh(boxes)
+    messy = trimesh.Trimesh(
+        mesh.vertices, np.concatenate([mesh.faces[:-1], mesh.faces[:20, ::-1]]), process=False
+    )
+    solid = trimesh.load_mesh(io.BytesIO(dc_tf.take_apart(MODEL, messy).solid(96).to_bytes("stl")), "stl")
+    assert solid.is_volume and solid.body_count == 1
+    np.testing.assert_allclose(solid.bounds, mesh.bounds, atol=0.015)
+    assert 0.9 * mesh.volume < solid.volume < 1.3 * mesh.volume
+
+
+def test_a_point_cloud_becomes_a_solid_too():
+    mesh = one_mesh(box_chair())
+    cloud = dc_tf.take_apart(MODEL, trimesh.sample.sample_surface(mesh, 4000, seed=0)[0])
+    solid = trimesh.load_mesh(io.BytesIO(cloud.solid(64).to_bytes("stl")), "stl")
+    assert solid.is_volume and solid.body_count == 1
+    np.testing.assert_allclose(solid.bounds, mesh.bounds, atol=0.04)
