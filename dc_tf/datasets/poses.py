@@ -31,7 +31,7 @@ def pose_batch(labels: np.ndarray, size: int, rng: np.random.Generator) -> dict[
     """
     shapes = labels[rng.choice(len(labels), size, replace=len(labels) < size)]
     volumes = np.stack([np.bincount(shape[shape > 0], minlength=256) for shape in shapes])
-    is_essential = (volumes > 0).all(axis=0)
+    is_essential = volumes.min(axis=0) > 0
     rows = [_row(shape, volume, is_essential, rng) for shape, volume in zip(shapes, volumes, strict=True)]
     views, weights = zip(*rows, strict=True)
     return {
@@ -119,8 +119,8 @@ def _worn(grid: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _overlap(a: np.ndarray, b: np.ndarray) -> float:
-    return np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1)
+    return int(np.count_nonzero(a & b)) / max(int(np.count_nonzero(a | b)), 1)
 
 
 def _pick(options: Sequence[T], rng: np.random.Generator) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]

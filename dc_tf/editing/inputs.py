@@ -40,22 +40,29 @@ class OpenedShape:
 
 
 def open_shape(
-    model: "PartModel", source: object, up: str | None = None, front: str | None = None, force: bool = False
+    model: "PartModel",
+    source: object,
+    up: str | None = None,
+    front: str | None = None,
+    force: bool = False,
+    name: str | None = None,
 ) -> OpenedShape:
     """Reads a shape, finds which way up it is, and voxelises it for `model`.
 
     Args:
       model: Its pose finder and resolution are used.
-      source: A path, an array as in an .npy file, or a trimesh mesh, scene or point cloud.
+      source: A path, a `Shape`, an array as in an .npy file, or a trimesh mesh, scene or point cloud.
       up: The source's axis that points up, such as "+z" or "-y". It is found if not given.
       front: The same for the front.
       force: Whether to take a shape that does not look like one of the model's category.
+      name: What messages call it, by default its path.
     """
     allowed = [POSES.index(pose) for pose in poses_with(up, front)]
     if isinstance(source, str | os.PathLike):
-        name, shape = str(source), read_shape(source)
+        name, shape = name or str(source), read_shape(source)
     else:
-        name, shape = "the shape", as_shape(source)
+        name = name or "the shape"
+        shape = as_shape(source, name)
     frame = Frame.around(shape, POSES[0], model.resolution)
     try:
         grid = voxelise(shape, frame, model.resolution)
@@ -68,7 +75,7 @@ def open_shape(
     foreign = f"does not look like the {model.category} shapes that this model was trained on"
     if is_foreign and not force:
         raise InputError(
-            f"{name}: {foreign}, in any axis-aligned pose; to use it anyway, pass --force (force=True in Python)"
+            f"{name}: {foreign}, in any pose; to use it anyway, pass --force (force=True in Python)"
         )
 
     pose = POSES[chosen]

@@ -116,7 +116,7 @@ def centre_of(voxels: np.ndarray, resolution: int) -> np.ndarray:
 
 
 def _turn(grid: np.ndarray, rotation: np.ndarray) -> np.ndarray:
-    flipped = tuple(np.flatnonzero(rotation.sum(axis=1) < 0))
+    flipped = tuple(np.flatnonzero(rotation.sum(axis=1) < 0).tolist())
     return np.flip(grid.transpose(np.abs(rotation).argmax(axis=1)), flipped)
 
 

@@ -4,13 +4,13 @@ import io
 import math
 import re
 import zipfile
-from collections.abc import Callable
 from pathlib import PureWindowsPath
 from typing import IO
 
 import numpy as np
 
 from dc_tf.errors import InputError
+from dc_tf.geometry.reading_matlab import matlab_arrays
 from dc_tf.geometry.reading_points import named_points
 from dc_tf.geometry.reading_polygons import check_indices, make_trimesh
 from dc_tf.geometry.reading_source import Source, check_limit
@@ -19,7 +19,6 @@ from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 # Which array of several is the shape. Labels come first, because they say more than occupancy does.
 _USUAL_NAMES = ("labels", "instance", "voxels", "grid", "volume", "occupancy", "points", "xyz", "vertices")
 _MOST_COLUMNS = 16
-_MATLAB_NUMBERS = re.compile(r"double|single|logical|u?int\d+")
 
 
 def read_binvox(source: Source) -> Grid:
@@ -66,10 +65,7 @@ def read_numpy(source: Source) -> Shape:
 
 def read_matlab(source: Source) -> Shape:
     """The shape among the numeric arrays of a .mat file."""
-    read: Callable[[bytes], dict[str, np.ndarray]] = (
-        _read_hdf5 if b"7.3 MAT" in source.data[:20] else _read_mat
-    )
-    return _from_arrays(read(source.data), first_index=1)
+    return _from_arrays(matlab_arrays(source.data), first_index=1)
 
 
 def from_array(array: np.ndarray) -> Grid | Points:
@@ -152,28 +148,3 @@ def _read_npy(file: IO[bytes], size: int) -> np.ndarray:
         raise InputError(f"is cut short: its header promises an array {shape}")
     file.seek(0)
     return np.lib.format.read_array(file, allow_pickle=False)
-
-
-def _read_mat(data: bytes) -> dict[str, np.ndarray]:
-    import scipy.io
-
-    listed = [entry for entry in scipy.io.whosmat(io.BytesIO(data)) if _MATLAB_NUMBERS.fullmatch(entry[2])]
-    sizes = [
-        math.prod(shape) * np.dtype(kind.replace("logical", "bool")).itemsize for _, shape, kind in listed
-    ]
-    check_limit(sum(sizes), "bytes")
-    arrays = scipy.io.loadmat(io.BytesIO(data), variable_names=[name for name, _, _ in listed])
-    return {name: arrays[name] for name, _, _ in listed if isinstance(arrays[name], np.ndarray)}
-
-
-def _read_hdf5(data: bytes) -> dict[str, np.ndarray]:
-    import h5py
-
-    with h5py.File(io.BytesIO(data)) as file:
-        items = {name: file[name] for name in file if isinstance(file.get(name, getlink=True), h5py.HardLink)}
-        items = {name: item for name, item in items.items() if isinstance(item, h5py.Dataset)}
-        if any(item.external or item.is_virtual for item in items.values()):
-            raise InputError("keeps its data in other files, which are never opened")
-        check_limit(sum(item.nbytes for item in items.values()), "bytes")
-        # MATLAB stores its axes last to first.
-        return {name: np.asarray(item).T for name, item in items.items() if item.dtype.kind in "biuf"}

@@ -54,7 +54,9 @@ class _Document:
 
     def __init__(self, source: Source) -> None:
         self._source = source
-        header, self._binary = _chunks(source.data) if source.data[:4] == b"glTF" else (source.data, b"")
+        header, self._binary = (
+            _chunks(source.data) if source.data[:4] == b"glTF" else (source.data, memoryview(b""))
+        )
         try:
             self._json: Json = json.loads(header)
         except ValueError as error:
@@ -65,7 +67,9 @@ class _Document:
             if "compression" in extension or extension == "EXT_mesh_gpu_instancing":
                 raise InputError(f"needs {extension}, which is not supported; export it without")
         self._buffer, self._image = functools.cache(self._read_buffer), functools.cache(self._read_image)
+        self._accessor = functools.cache(self._read_accessor)
         self._material = functools.cache(self._read_material)
+        self._accessed = 0  # Bytes of arrays. Accessors may overlap, or have no buffer.
         for kind, read in (("buffers", self._buffer), ("images", self._image)):
             for index in range(len(self._json.get(kind, ()))):
                 read(index)  # Used or not, none may point outside the folder.
@@ -142,10 +146,11 @@ class _Document:
             vertex_colors=self.colors(primitive, used),
         )
 
-    def _accessor(self, index: int) -> np.ndarray:
+    def _read_accessor(self, index: int) -> np.ndarray:
         accessor = self._json["accessors"][index]
         shape, dtype = (accessor["count"], _WIDTHS[accessor["type"]]), _COMPONENTS[accessor["componentType"]]
-        check_limit(shape[0], "vertices")
+        self._accessed += abs(shape[0]) * shape[1] * np.dtype(dtype).itemsize
+        check_limit(self._accessed, "bytes")
         if "bufferView" not in accessor and "sparse" not in accessor:
             raise InputError(f"has no data for accessor {index}; if it is compressed, export it without")
         values = self._array(accessor, shape, dtype) if "bufferView" in accessor else np.zeros(shape, dtype)

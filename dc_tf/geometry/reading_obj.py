@@ -75,8 +75,8 @@ def read_obj(source: Source) -> Mesh:
     check_limit(len(lines.where("v")), "vertices")
     check_limit(len(lines.where("f")), "triangles")
     table = _table(lines, "v", least=3, most=6, default=np.nan)
-    vertices, colors = table[:, :3], table[:, 3:]
-    colors = None if np.isnan(colors[:, 2]).all() else rgba(np.nan_to_num(colors, nan=1))
+    vertices, extra = table[:, :3], table[:, 3:]
+    colors = None if np.isnan(extra[:, 2]).all() else rgba(np.nan_to_num(extra, nan=1))
     uv, normals = _table(lines, "vt", least=1, most=2), _table(lines, "vn", least=3, most=3)
     (at_vertex, at_uv, at_normal), sizes = _corners(lines)
     check_indices(at_vertex, len(vertices))

@@ -6,6 +6,7 @@ trimesh's own reader takes a text file that is cut short, and fails on binary on
 import dataclasses
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from trimesh.visual.material import SimpleMaterial
@@ -18,15 +19,26 @@ from dc_tf.geometry.reading_source import Source, check_limit
 from dc_tf.geometry.shape import Mesh, Points
 
 _TYPES = {
-    "char": "i1",
-    "uchar": "u1",
-    "short": "i2",
-    "ushort": "u2",
-    "int": "i4",
-    "uint": "u4",
-    "float": "f4",
+    spelling: np.dtype(name)
+    for name, older in {
+        "int8": "char",
+        "uint8": "uchar",
+        "int16": "short",
+        "uint16": "ushort",
+        "int32": "int",
+        "uint32": "uint",
+        "int64": "long",
+        "uint64": "ulong",
+        "float32": "float",
+        "float64": "double",
+    }.items()
+    for spelling in (name, older)
 }
-_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_ORDERS: dict[str, Literal["=", "<", ">"]] = {
+    "ascii": "=",
+    "binary_little_endian": "<",
+    "binary_big_endian": ">",
+}
 
 # An element's values by property. A list property has all its values in a row, and their counts as "NAME#".
 Columns = dict[str, np.ndarray]
@@ -93,7 +105,7 @@ def _header(header: str) -> tuple[str, list[_Element], list[str]]:
     elements: list[_Element] = []
 
     def dtype(name: str) -> np.dtype:
-        return np.dtype(_TYPES.get(name, name)).newbyteorder(_ORDERS[encoding])
+        return _TYPES[name].newbyteorder(_ORDERS[encoding])
 
     for line in header.splitlines():
         match line.lower().split():

@@ -14,24 +14,24 @@ from dc_tf.geometry.shape import Points
 _SEPARATORS = (";", "\t", "|", ",", None)  # None is any run of blanks.
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 _AXIS = re.compile(
-    r"(?:(?:pos|position|point|coord)[ _.]?)?([xyz])(?:[ _.-]?(?:pos|coord)\w*|[ _]m?m|\s*[(\[].*)?"
+    r"(?:(?:pos|position|point|coord)[ _.]?)?([xyz])(?:[ _.-]?(?:pos|coord)\w*|[ _][cm]?m|\s*[(\[].*)?"
 )
 _COLOURS = (("red", "green", "blue"), ("r", "g", "b"))
 _BLANKS = ' \t,;|"'
-_COMMENTS = ("#", "//", "%")
+# A spreadsheet's #N/A or #DIV/0! is a damaged value, not a comment.
+_NO_POINT = re.compile(r"""[\s,;|"]*(?:$|//|%|```|#(?!N/A|[A-Z/0]+[!?]|##+[,;\t]))""")
 
 
 def read_table(source: Source) -> Points:
-    """One point a line. A header may name x, y and z; otherwise they are the first three columns of numbers."""
+    """One point a line: the columns that a header names x, y and z, or else the first three of numbers."""
     text = plain_lines(source.data).decode(errors="replace")
     if "\0" in text:
         raise InputError("is not text, so it is no table of points")
     check_limit(max(text.count("\n") - 100, 0), "points")  # Some lines are not points.
     text = text.replace("−", "-").replace("\xa0", " ")
+    text = re.sub(r"(?<=\d)[ \t]+# .*", "", text) if "# " in text else text
     lines = [line.rstrip(" \t,;|") for line in text.split("\n")]
-    used = [
-        i for i, line in enumerate(lines) if line.strip(_BLANKS) and not line.lstrip().startswith(_COMMENTS)
-    ]
+    used = [i for i, line in enumerate(lines) if not _NO_POINT.match(line)]
     if not used:
         raise InputError("has no points")
 
@@ -139,7 +139,7 @@ def _with_decimal_points(rows: list[str], used: list[int]) -> list[str]:
 def _columns(rows: list[str], used: list[int], separator: str | None, named: int) -> list[np.ndarray]:
     """Each column as floats, or as str where it has words or gaps."""
     try:
-        columns = list(np.loadtxt(rows, delimiter=separator, quotechar='"', ndmin=2).T)
+        columns = list(np.loadtxt(rows, delimiter=separator, quotechar='"', comments=None, ndmin=2).T)
     except ValueError:
         table = [_cells(row, separator) for row in rows]
         width = max(named, len(table[len(table) // 2]))

@@ -79,7 +79,7 @@ class Points(_Provenance):
     """A point cloud, in the file's order."""
 
     positions: np.ndarray  # float [N, 3]
-    # The file's other columns [N] in order, by lower-case name. Unnamed ones are "column4", "column5" and so on.
+    # The file's other columns [N] in order, by lower-case name. Unnamed ones are "column4" and so on.
     # Each is numbers, or str where the file has words.
     columns: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     colors: np.ndarray | None = None  # uint8 [N, 4], where the file names its colour columns.

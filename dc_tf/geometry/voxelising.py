@@ -19,6 +19,7 @@ _MANY_SAMPLES = 4_000_000  # Past this, it pays to drop triangles that nearly re
 _MOST_SAMPLES = 400_000_000
 _CUTS = np.unique(np.ceil(1.2 ** np.arange(50)).astype(int))  # Few sizes of lattice, so few batches.
 
+_HOLE = 0
 _NEIGHBOURS = 8  # Of a point, which it may form triangles with,
 _REACH = 1.5  # if no side is longer than this many times the usual distance to the furthest of them.
 
@@ -63,9 +64,9 @@ def rasterise(vertices: np.ndarray, faces: np.ndarray, resolution: int) -> np.nd
 
 
 def rasterise_points(points: np.ndarray, resolution: int) -> np.ndarray:
-    """bool [R, R, R]: the voxels of the surface that points in the project's frame were taken from.
+    """bool [R, R, R]: the solid that points in the project's frame were taken from the surface of.
 
-    A thousand points hit under half of them, so near neighbours are joined into triangles.
+    A thousand points hit under half of the surface's voxels, so near neighbours are joined into triangles.
     """
     cells = _flat_index(voxel_of(points, resolution).T, resolution)
     points = points[np.unique(cells, return_index=True)[1]]  # One point a voxel, however dense the cloud.
@@ -76,11 +77,7 @@ def rasterise_points(points: np.ndarray, resolution: int) -> np.ndarray:
     first, second = (near[:, columns] for columns in np.triu_indices(count))
     is_short = np.square(points[first] - points[second]).sum(axis=2) <= reach**2
     faces = np.stack([np.nonzero(is_short)[0], first[is_short], second[is_short]], axis=1)
-    surface = rasterise(points, faces, resolution)
-
-    # Small holes remain, through which the filling would leak. Keep what a thicker surface encloses.
-    thick = ndimage.binary_dilation(surface)
-    return surface | ndimage.binary_dilation(fill(thick) & ~thick)
+    return _hidden_by(rasterise(points, faces, resolution))
 
 
 def resample(grid: Grid, frame: Frame, resolution: int) -> np.ndarray:
@@ -108,6 +105,20 @@ def coarsen(grid: np.ndarray, resolution: int) -> np.ndarray:
         grid = grid[:, ::2] | grid[:, 1::2]
         return grid[:, :, ::2] | grid[:, :, 1::2]
     return resample(Grid.centred(grid), Frame(POSES[0], np.zeros(3), 1.0), resolution)
+
+
+def _hidden_by(surface: np.ndarray) -> np.ndarray:
+    """A surface and the voxels that it hides from all six sides. Unlike `fill`, this bears small holes."""
+    margin = len(surface) // 32 + _HOLE
+    padded = np.pad(surface, margin)
+    hidden = np.ones_like(padded)
+    for axis in range(3):
+        window = [1 if other == axis else 2 * margin + 1 for other in range(3)]
+        forwards = np.logical_or.accumulate(padded, axis)
+        backwards = np.flip(np.logical_or.accumulate(np.flip(padded, axis), axis), axis)
+        for shadow in (forwards, backwards):
+            hidden &= ndimage.grey_closing(shadow, window)
+    return hidden[(slice(margin, -margin),) * 3]
 
 
 def _flat_index(points: np.ndarray, resolution: int) -> np.ndarray:
