@@ -10,15 +10,15 @@ class Config:
     # The networks.
     networks: str = "fast"  # "fast" or "paper": what is inside the Decomposer and the Composer.
     variant: str = "full"  # A row of the paper's table: see dc_tf.composite.variants.
-    width: int = 48  # Channels of the fast networks at their finest level.
+    width: int = 48  # Channels of the fast segmenter at its finest level.
     code_channels: int = 16  # Numbers per part and cell in the fast code.
     learned_projections: bool = True  # False gives each part a fixed share of the code.
 
     # The stages, in steps. A stage of 0 steps is left out.
     pose_steps: int = 2000  # The pose finder, which the layer that reads files uses.
-    part_steps: int = 8000  # The paper's first stage: encoder, projections and part decoder.
+    part_steps: int = 12000  # The paper's first stage: encoder, projections and part decoder.
     placement_steps: int = 1500  # Its second: the localiser alone.
-    cycle_steps: int = 1000  # Its third: everything, with the cycle loss.
+    cycle_steps: int = 1200  # Its third: everything, with the cycle loss.
 
     # The weights of equation 2.
     w_pi: float = 0.1
@@ -29,7 +29,7 @@ class Config:
     # The optimiser: AdamW.
     batch_size: int = 16  # Over all replicas.
     learning_rate: float = 2e-3
-    cycle_rate: float = 0.25  # Multiplies it in the cycle stage, which only fine-tunes.
+    cycle_rate: float = 0.15  # Multiplies it in the cycle stage, which only fine-tunes.
     schedule: str = "cosine"  # "cosine": warm up, then fall to zero, in each stage. "staircase": the paper's.
     decay_rate: float = 0.8  # The staircase multiplies the rate by this,
     decay_steps: int = 3320  # every so many steps.
@@ -38,13 +38,15 @@ class Config:
 
     # The data.
     augment: bool = True  # Mirror, stretch, bend and lean the shapes.
-    optional_parts: str = "arm"  # Names, with commas between. Augmenting drops these, where the data has them.
+    optional_parts: str = (
+        "arm"  # Names, with commas between. Augmenting drops these, where the data has them.
+    )
     generated_share: float = 0.1  # Of each batch of chairs: procedural ones, most of them without arms.
 
     # The run.
     seed: int = 0
     precision: str = "auto"  # "auto", "float32" or "mixed_bfloat16".
-    validate_every: int = 500  # Steps. Each stage's last step is validated too.
+    validate_every: int = 1000  # Steps. Each stage's last step is validated too.
 
 
 PRESETS = {

@@ -21,8 +21,9 @@ def fold(volumes: Tensor) -> Tensor:
     axis is 2 long.
     """
     size = volumes.shape[1]
-    half, f = size // 2, size // 8
-    halves = ops.stack([volumes[:, :half], ops.flip(volumes[:, half:], axis=1)], axis=1)
+    f = size // 8
+    left, right = ops.unstack(ops.reshape(volumes, (-1, 2, size // 2, size**2)), axis=1)
+    halves = ops.stack([left, ops.flip(right, axis=1)], axis=1)
     cells = ops.transpose(ops.reshape(halves, (-1, 2, 4, f, 8, f, 8, f)), (0, 4, 6, 2, 1, 3, 5, 7))
     return ops.reshape(cells, (-1, *CELLS, 2 * f**3))
 

@@ -36,6 +36,19 @@ def per_part(values: Tensor, parts: Tensor) -> Tensor:
     return parts * ops.cast(values, parts.dtype)[..., None, None, None]
 
 
+def blur(parts: Tensor, weights: np.ndarray) -> Tensor:
+    """Sums each voxel's surroundings, by the weights [R] of each distance along each axis."""
+    size = parts.shape[-1]
+    matrix = weights[np.abs(np.subtract.outer(np.arange(size), np.arange(size)))].astype("float32")
+    blurred = multiply_axes(ops.reshape(parts, (-1, size, size, size)), [matrix[None]] * 3)
+    return ops.reshape(blurred, (-1, *parts.shape[1:]))
+
+
+def count_around(masks: Tensor, reach: int) -> Tensor:
+    """How many of each part's voxels lie in the cube that reaches so far from each voxel."""
+    return blur(masks, np.arange(masks.shape[-1]) <= reach)
+
+
 def find_boxes(masks: Tensor) -> tuple[Tensor, Tensor]:
     """The boxes of parts that hold zeros and ones, and whether each is present [B,K], in float32."""
     size = masks.shape[-1]

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from dc_tf.composite import boxes, contacts, fast_networks, layout, paper_networks
+from dc_tf.composite import boxes, contacts, fast_networks, layout, mending, paper_networks
 from dc_tf.composite.architecture import ArchitectureModel
 from dc_tf.composite.transformer import SpatialTransformer3D, Tensor
 
@@ -67,17 +67,23 @@ class Composer(ArchitectureModel):
         )
         return ops.reshape(placed, (-1, *parts.shape[1:]))
 
-    def assemble(self, codes: Tensor, solve: bool = True) -> Tensor:
-        """The uint8 labels [B,R,R,R]. The fast preset closes the gaps between parts, unless `solve` is false."""
+    def assemble(self, codes: Tensor, solve: bool = True, mend: bool = True) -> Tensor:
+        """The uint8 labels [B,R,R,R].
+
+        The fast preset moves parts until they meet (`solve`, see contacts.py), then joins what is still loose
+        (`mend`, see mending.py). The paper preset does neither.
+        """
         a = self.architecture
         codes = ops.convert_to_tensor(codes)
         if not a.fast:
             placed = self(codes)
             return boxes.strongest_part(placed, boxes.union(placed) > 0.5)
         placed = self.fit_together(self.parts(self.decode(codes), codes), self._layout(codes), solve)[2]
+        occupancy = boxes.union(placed)
         # Where parts overlap the anchor gives way, so that the smaller part stays whole.
         priority = np.where(np.arange(a.parts) == a.anchor, 0.6, 1).astype("float32")[None]
-        return boxes.strongest_part(boxes.per_part(priority, placed), boxes.union(placed) > 0.5)
+        filled = mending.mend(occupancy) if mend else occupancy > 0.5
+        return boxes.strongest_part(boxes.per_part(priority, placed), filled)
 
     def fit_together(
         self, parts: Tensor, where: layout.Layout, solve: bool = True
@@ -92,7 +98,8 @@ class Composer(ArchitectureModel):
         free = self.localiser(where)
         start, scale = self.localiser.to_grid(free, where)
         own_sides = ops.maximum(ops.round(boxes.sides(where.boxes)), 1)
-        touches = where.touches * where.present[..., None] * float(solve)
+        moves = ops.cast(ops.logical_not(self.localiser.is_untouched(where)), "float32") * float(solve)
+        touches = where.touches * where.present[..., None] * moves[:, None, None]
         fitted, placed = contacts.close_gaps(parts, own_sides, start, touches, where.points, a.anchor)
         foreign = ops.max(ops.abs(self.localiser.change(where)), axis=-1) > 0
         return free + ops.where(foreign[..., None, None], (fitted - start) / scale, 0), fitted, placed

@@ -9,13 +9,14 @@ import itertools
 import numpy as np
 from keras import ops
 
-from dc_tf.composite.boxes import refit, sides, snap
-from dc_tf.composite.transformer import Tensor, multiply_axes
+from dc_tf.composite.boxes import count_around, per_part, refit, sides, snap
+from dc_tf.composite.transformer import Tensor
 
 COUNT = 16
 ROUNDS = 3  # Of the solve.
 REACH = 6  # The widest gap to the anchor that one round sees, in voxels.
 NEAR = 2  # The same for gaps to other parts, and for the way from a contact to the part's own surface.
+SLACK = 3  # A contact holds if the part touches its neighbour anywhere this near it.
 _PULL = np.repeat(np.array([1.0, 0.3], "float32"), 8)  # The anchor matters more than the other neighbours.
 _HOLD = 0.1  # The weight that keeps a contact that already touches where it is, beside 1 for a gap.
 _STIFFNESS = 0.05  # The weight that keeps each face of a box where it is.
@@ -23,15 +24,21 @@ _STIFFNESS = 0.05  # The weight that keeps each face of a box where it is.
 
 def find(masks: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
     """For parts [B,K,R,R,R] of zeros and ones: which contacts exist [B,K,16], and their voxels [B,K,16,3]."""
-    parts, size = masks.shape[1:3]
-    band = np.abs(np.subtract.outer(np.arange(size), np.arange(size))) <= 1
-    around = multiply_axes(ops.reshape(masks, (-1, size, size, size)), [band[None].astype("float32")] * 3)
-    around = ops.reshape(around, (-1, *masks.shape[1:]))
-    beside_anchor = around[:, anchor : anchor + 1]
-    beside_others = ops.sum(around, axis=1, keepdims=True) - beside_anchor - around
-    found = [_extremes(masks * ops.minimum(beside, 1)) for beside in (beside_anchor, beside_others)]
+    parts = masks.shape[1]
+    found = [_extremes(marks) for marks in _touching(masks, anchor)]
     touches, voxels = (ops.concatenate(halves, axis=2) for halves in zip(*found, strict=True))
     return touches * (np.arange(parts) != anchor).astype("float32")[:, None], voxels
+
+
+def _touching(masks: Tensor, anchor: int) -> list[Tensor]:
+    """Each part's voxels that touch or overlap the anchor, and those that do another part."""
+    return [masks * ops.minimum(beside, 1) for beside in _neighbours(count_around(masks, 1), anchor)]
+
+
+def _neighbours(volumes: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
+    """The anchor's volume [B,1,R,R,R], and for each part the sum of the rest [B,K,R,R,R]."""
+    others = per_part((np.arange(volumes.shape[1]) != anchor)[None], volumes)
+    return volumes[:, anchor : anchor + 1], ops.sum(others, axis=1, keepdims=True) - others
 
 
 def _extremes(marks: Tensor) -> tuple[Tensor, Tensor]:
@@ -86,17 +93,19 @@ def close_gaps(
 
 def _gaps(placed: Tensor, positions: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
     """How far each contact must move to lie face to face with its neighbour [B,K,16,3], and its weight."""
-    step, on_part = _nearest(placed, ops.floor(positions), NEAR)
+    masks = ops.cast(placed > 0.5, placed.dtype)
+    step, on_part = _nearest(masks, ops.floor(positions), NEAR)
     starts = ops.floor(positions) + step
-    fixed = placed[:, anchor : anchor + 1]
-    others = ops.sum(placed, axis=1, keepdims=True) - fixed - placed
+    fixed, others = _neighbours(masks, anchor)
+    halves = zip(_touching(masks, anchor), (starts[:, :, :8], starts[:, :, 8:]), strict=True)
+    holds = ops.concatenate([_nearest(marks, voxels, SLACK)[1] for marks, voxels in halves], axis=2)
     to_anchor = _nearest(fixed, ops.reshape(starts[:, :, :8], (-1, 1, placed.shape[1] * 8, 3)), REACH)
     to_others = _nearest(others, starts[:, :, 8:], NEAR + 1)
     gaps, seen = (
         ops.concatenate([ops.reshape(first, (-1, *second.shape[1:])), second], axis=2)
         for first, second in zip(to_anchor, to_others, strict=True)
     )
-    apart = ops.cast(ops.max(ops.abs(gaps), axis=-1) > 1, "float32")
+    apart = 1 - holds
     gaps -= ops.sign(gaps) * ops.one_hot(ops.argmax(ops.abs(gaps), axis=-1), 3)
     return gaps * apart[..., None], on_part * seen * ops.maximum(apart, _HOLD)
 

@@ -10,6 +10,8 @@ from dc_tf.composite import boxes, fast_networks, layout, paper_networks, projec
 from dc_tf.composite.architecture import ArchitectureModel
 from dc_tf.composite.transformer import Tensor
 
+SPECK_SIZE, SPECK_REACH = 7, 3  # A speck has fewer voxels of its part than this within this reach.
+
 
 @keras.saving.register_keras_serializable("dc_tf")
 class Decomposer(ArchitectureModel):
@@ -32,6 +34,10 @@ class Decomposer(ArchitectureModel):
         start = projections.partition(basis, a.parts)
         if a.fast:
             self.segmenter = fast_networks.segmenter(a.parts, a.resolution, a.width)
+            # A part that gets a smaller share of a shape's voxels than this is taken to be absent.
+            self.least_shares = self.add_weight(
+                shape=(a.parts,), initializer="zeros", trainable=False, autocast=False
+            )
             self.encoder = fast_networks.FastEncoder(a.resolution, a.width, a.code_channels, mixing=basis)
             self.projections = projections.Projections(start, learned, fast_networks.CODE_CELLS, layout.SIZE)
             self.code_size = fast_networks.CODE_CELLS * channels + a.parts * layout.SIZE
@@ -46,7 +52,19 @@ class Decomposer(ArchitectureModel):
         voxels = ops.cast(voxels, self.compute_dtype)
         if not self.architecture.fast:
             return self.projections(self.encoder(voxels, training=training))
-        return self.encode_parts(self.cut(voxels, self.segmenter(voxels), training))[0]
+        logits = self.segmenter(voxels) if training else self.part_logits(voxels)
+        return self.encode_parts(self.cut(voxels, logits, training))[0]
+
+    def part_logits(self, voxels: Tensor) -> Tensor:
+        """The segmenter's logits [B,K,R,R,R], with specks and implausibly small parts ruled out."""
+        voxels = ops.cast(voxels, self.compute_dtype)
+        logits = self.segmenter(voxels)
+        masks = self.cut(voxels, logits)
+        sizes = ops.sum(ops.cast(ops.sum(masks, axis=-1), "float32"), axis=(2, 3))
+        likely = sizes >= self.least_shares * ops.sum(sizes, axis=1, keepdims=True)
+        company = boxes.count_around(boxes.per_part(likely, masks), SPECK_REACH)
+        # The penalty falls on every part alike where a voxel has no company at all.
+        return logits - 16 * ops.cast(company < SPECK_SIZE, logits.dtype)
 
     def cut(self, voxels: Tensor, logits: Tensor, training: bool = False) -> Tensor:
         """The parts [B,K,R,R,R] that the segmenter's logits name, as zeros and ones.

@@ -16,6 +16,7 @@ from dc_tf.composite.transformer import Tensor
 
 CODE_GRID = (4, 4, 2)
 CODE_CELLS = math.prod(CODE_GRID)
+KEPT_LENGTH = 1.5  # In voxels.
 
 
 def segmenter(parts: int, size: int, width: int) -> keras.Model:
@@ -28,11 +29,16 @@ def segmenter(parts: int, size: int, width: int) -> keras.Model:
     return keras.Model(voxels, blocks.paint(fine, size, parts), name="segmenter")
 
 
+def part_width(width: int) -> int:
+    """The part networks are narrower than the segmenter, for they run K times and have the easier job."""
+    return max(2 * width // 3, 1)
+
+
 def part_encoder(size: int, width: int, channels: int) -> keras.Model:
     """Stretched parts [N,R,R,R] -> their encodings [N,4,4,2,c]."""
     part = keras.Input((size,) * 3, dtype=keras.config.dtype_policy().compute_dtype)
     fine = ops.relu(blocks.pointwise(blocks.fold(part), width))
-    coarse = blocks.residual(blocks.coarsen(fine, 2 * width), width // 2)
+    coarse = blocks.residual(blocks.coarsen(fine, 2 * width), width)
     return keras.Model(part, blocks.pointwise(coarse, channels), name="part_encoder")
 
 
@@ -40,7 +46,7 @@ def volume_decoder(size: int, width: int, channels: int, outputs: int = 1) -> ke
     """Cells [N,4,4,2,C] -> logits [N,outputs,R,R,R]."""
     cells = keras.Input((*CODE_GRID, channels))
     coarse = blocks.residual(blocks.Positioned()(blocks.pointwise(cells, 2 * width)), width)
-    fine = blocks.residual(blocks.refine(blocks.with_overview(coarse, width), width), width // 2)
+    fine = blocks.residual(blocks.refine(blocks.with_overview(coarse, width), width))
     return keras.Model(cells, blocks.paint(ops.relu(fine), size, outputs), name="volume_decoder")
 
 
@@ -53,7 +59,7 @@ class FastEncoder(keras.layers.Layer):
 
     def __init__(self, size: int, width: int, channels: int, mixing: np.ndarray, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
-        self.part_encoder = part_encoder(size, width, channels)
+        self.part_encoder = part_encoder(size, part_width(width), channels)
         self.mixer = layers.Dense(len(mixing), use_bias=False, dtype="float32")
         self.mixer.build((None, len(mixing)))
         self.mixer.set_weights([mixing])
@@ -76,7 +82,7 @@ class FastPartDecoder(keras.layers.Layer):
     def __init__(self, parts: int, size: int, width: int, channels: int, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
         self.channels = parts * channels
-        self.decoder = volume_decoder(size, width, self.channels)
+        self.decoder = volume_decoder(size, part_width(width), self.channels)
         self.built = True
 
     def call(self, codes: Tensor, training: bool = False) -> Tensor:
@@ -125,6 +131,11 @@ class BoxLocaliser(keras.layers.Layer):
         known = where.anchored * where.present[:, self.anchor : self.anchor + 1]
         return (where.context[:, self.anchor : self.anchor + 1] - where.context) * known[..., None]
 
+    def is_untouched(self, where: layout.Layout) -> Tensor:
+        """Whether each shape [B] is neither a mix nor a blend, so that its parts fit as they are."""
+        off_faces = ops.max(ops.abs(where.boxes - ops.round(where.boxes)), axis=(1, 2, 3))
+        return ops.maximum(ops.max(ops.abs(self.change(where)), axis=(1, 2)), off_faces) < 1e-2
+
     def to_grid(self, boxes: Tensor, where: layout.Layout) -> tuple[Tensor, Tensor]:
         """Centres a mixed shape and makes it span the grid: its boxes on voxel faces, and the scale used."""
         whole = enclosing_box(boxes, where.present)
@@ -135,4 +146,11 @@ class BoxLocaliser(keras.layers.Layer):
         scale = ops.where(ops.logical_and(mixed, ops.logical_not(fits)), self.size / longest, 1)
         shift = self.size / 2 - scale * ops.mean(whole, axis=2, keepdims=True)
         shift = ops.where(mixed, ops.where(fits, ops.round(shift), shift), 0)
-        return snap(boxes * scale + shift, self.size), scale
+        # A side that all but keeps its length keeps it exactly: moving a part loses nothing, resizing it does.
+        boxes, own = boxes * scale + shift, ops.round(sides(where.boxes))
+        excess = ops.where(ops.abs(sides(boxes) - own) < KEPT_LENGTH, sides(boxes) - own, 0)
+        boxes += (
+            excess[:, :, None] * np.array([[0.5], [-0.5]], "float32")
+            + 1e-3 * ops.abs(ops.sign(excess))[:, :, None]
+        )
+        return snap(boxes, self.size), scale

@@ -1,11 +1,14 @@
-"""The terms of the paper's equation 2, and the two that the fast preset adds. Each is a float32 scalar."""
+"""The terms of the paper's equation 2, and the three that the fast preset adds. Each is a float32 scalar."""
 
 import numpy as np
 from keras import ops
 
+from dc_tf.composite import boxes
 from dc_tf.composite.transformer import Tensor
 
 _VOXEL_AXES = (-3, -2, -1)
+_BLEND_BLUR = 1.2  # In 32nds of the grid.
+_BLEND_LEVEL = 0.36
 
 
 def partition_of_identity_loss(matrices: Tensor) -> Tensor:
@@ -17,11 +20,11 @@ def partition_of_identity_loss(matrices: Tensor) -> Tensor:
     return ops.sum(ops.square(products - wanted)) + ops.sum(ops.square(total - np.eye(size, dtype="float32")))
 
 
-def part_reconstruction_loss(logits: Tensor, parts: Tensor) -> Tensor:
+def part_reconstruction_loss(logits: Tensor, parts: Tensor, counted: Tensor = 1.0) -> Tensor:
     """L_part: the binary cross-entropy of canonical parts [B,K,R,R,R], summed over the parts."""
     # softplus(z) - y z, in a form that needs no more than bfloat16 for each voxel.
     entropy = -ops.log_sigmoid(logits * (2 * ops.cast(parts, logits.dtype) - 1))
-    return ops.mean(ops.sum(ops.mean(ops.cast(entropy, "float32"), axis=_VOXEL_AXES), axis=1))
+    return ops.mean(ops.sum(ops.mean(ops.cast(entropy, "float32"), axis=_VOXEL_AXES) * counted, axis=1))
 
 
 def transformation_loss(predicted: Tensor, true: Tensor, present: Tensor) -> Tensor:
@@ -42,6 +45,18 @@ def overlap_loss(predicted: Tensor, true: Tensor, axis: int | tuple[int, ...] = 
         ops.sum(ops.cast(term, "float32"), axis=axis) for term in (predicted * true, predicted + true)
     )
     return ops.mean(1 - (both + 4) / (each - both + 4))
+
+
+def blend_loss(logits: Tensor, blend: Tensor, counted: Tensor) -> Tensor:
+    """The cross-entropy of decoded blends [B,K,R,R,R] with the smoothed average of their two true parts.
+
+    The level is under a half, so that what only one of the two has grows thin before it goes.
+    """
+    size = blend.shape[-1]
+    bell = np.exp(-0.5 * (np.arange(size) * 32 / size / _BLEND_BLUR) ** 2)
+    inside = boxes.blur(ops.ones_like(blend[:1, :1]), bell)
+    target = ops.cast(boxes.blur(blend, bell) > _BLEND_LEVEL * inside, logits.dtype)
+    return part_reconstruction_loss(logits, target, counted)
 
 
 def segmentation_loss(logits: Tensor, labels: Tensor) -> Tensor:

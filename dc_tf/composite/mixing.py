@@ -21,6 +21,11 @@ def mix(values: Tensor, direction: int = 1) -> Tensor:
     return ops.reshape(ops.stack([groups[source] for source in sources], axis=1), (-1, parts, *rest))
 
 
+def deal(values: Tensor, hands: int) -> list[Tensor]:
+    """values[0::hands], values[1::hands] and so on, many times faster than by slicing."""
+    return ops.unstack(ops.reshape(values, (-1, hands, *values.shape[1:])), axis=1)
+
+
 def demix(values: Tensor) -> Tensor:
     """The inverse of `mix`."""
     return mix(values, direction=-1)

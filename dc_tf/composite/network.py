@@ -13,7 +13,7 @@ from dc_tf.composite.composer import Composer
 from dc_tf.composite.decomposer import Decomposer
 from dc_tf.composite.pose import PoseFinder, pose_loss
 from dc_tf.composite.prior import PartPrior
-from dc_tf.composite.transformer import Tensor, multiply_axes
+from dc_tf.composite.transformer import Tensor
 
 Terms = dict[str, Tensor]
 
@@ -64,15 +64,10 @@ class DecomposerComposer(ArchitectureModel):
     def part_logits(self, voxels: Tensor) -> Tensor:
         """Scores [B,K,R,R,R] for the part of each filled voxel."""
         if self.architecture.fast:
-            return self.decomposer.segmenter(ops.cast(voxels, self.compute_dtype))
+            return self.decomposer.part_logits(voxels)
         # The paper's model has no segmenter. A voxel goes to the decoded parts that lie nearest.
-        size = self.resolution
         placed = ops.cast(self.composer(self.decomposer(voxels)), "float32")
-        falloff = np.exp(-np.abs(np.subtract.outer(np.arange(size), np.arange(size))) * 32 / size)
-        near = multiply_axes(
-            ops.reshape(placed, (-1, size, size, size)), [falloff[None].astype("float32")] * 3
-        )
-        return ops.log(ops.reshape(near, (-1, *placed.shape[1:])) + 1e-30)
+        return ops.log(boxes.blur(placed, np.exp(-np.linspace(0, 32, self.resolution))) + 1e-30)
 
     def fit_boxes(self, sources: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """Fits together part k of the k-th labels [B,R,R,R], for every k.
@@ -157,12 +152,34 @@ class DecomposerComposer(ArchitectureModel):
             if "cycle" in wanted:  # Until then the part networks learn from the true parts.
                 masks = self.decomposer.cut(voxels, scores, training)
         if "part" in wanted:
-            codes, true = self.decomposer.encode_parts(masks)
+            # The part networks learn faster than the segmenter, so at first they see every other shape.
+            codes, true = self.decomposer.encode_parts(
+                masks if "cycle" in wanted else mixing.deal(masks, 2)[0]
+            )
             true = ops.stop_gradient(true)
             logits = self.composer.decode(codes, training)
             parts = self.composer.parts(logits, codes)
             terms["part"] = losses.part_reconstruction_loss(logits, true) + losses.overlap_loss(parts, true)
+            terms["blend"] = self._blend_loss(codes, true, batch["shares"])
         return terms, codes, parts
+
+    def _blend_loss(self, codes: Tensor, parts: Tensor, shares: Tensor) -> Tensor:
+        """Teaches the decoder to draw a blend of two codes as one smooth part, not as two that flicker.
+
+        It blends one pair of shapes from each group in the batch, by the group's first entry of shares [B].
+        """
+        shares = shares[:: mixing.GROUP, None]
+        stride = codes.shape[0] // shares.shape[0]
+        has = ops.cast(ops.any(ops.not_equal(codes, 0), axis=-1), "float32")
+        first, second = (1 - shares) * has[::stride], shares * has[1::stride]
+        first, second = (weight / ops.maximum(first + second, 1e-3) for weight in (first, second))
+        logits = self.composer.decode(
+            first[..., None] * codes[::stride] + second[..., None] * codes[1::stride]
+        )
+        hands = mixing.deal(parts, stride)
+        blend = boxes.per_part(first, hands[0]) + boxes.per_part(second, hands[1])
+        both = ops.cast(first * second > 0, "float32")
+        return losses.blend_loss(logits, blend, both)
 
     def _refitting_loss(self, masks: Tensor, noise: Tensor) -> Tensor:
         """L_trans on several misfits of each shape, for noise [B,copies,K,misfits.NOISE_SIZE]."""

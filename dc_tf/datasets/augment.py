@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 
 from dc_tf.geometry import parts
 
@@ -27,6 +28,13 @@ def augment(labels: np.ndarray, rng: np.random.Generator, optional: Sequence[int
     scale = size / max(width.sum() for width in widths)
     edges = [np.cumsum(np.r_[0, width]) * scale + (size - width.sum() * scale) / 2 for width in widths]
     return parts.warp(labels, edges, size)
+
+
+def thin(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Keeps a random share of the surface, as when a scan's points are binned into a grid."""
+    filled = labels > 0
+    kept = filled & ~ndimage.binary_erosion(filled) & (rng.random(labels.shape) < rng.uniform(0.25, 1))
+    return labels * kept if kept.any() else labels
 
 
 def _slice_widths(count: int, rng: np.random.Generator, mirrored: bool) -> np.ndarray:

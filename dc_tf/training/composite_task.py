@@ -6,7 +6,7 @@ from scipy import ndimage
 from dc_tf.composite import misfits, mixing, variants
 from dc_tf.composite.network import DecomposerComposer
 from dc_tf.config import Config
-from dc_tf.datasets.augment import augment
+from dc_tf.datasets.augment import augment, thin
 from dc_tf.datasets.poses import pose_batch
 from dc_tf.datasets.shapes import LabelledShapes
 from dc_tf.editing.model import PartModel
@@ -19,6 +19,7 @@ from dc_tf.training.task import Batch, Stage
 POSE_RATE = 2e-3  # The pose finder is the same in both presets, and so is its learning rate.
 PROBES = 1536  # The filled voxels of each shape that the segmentation loss looks at.
 MISFITS = 8  # The stretched copies of each shape that the fast localiser learns from.
+THIN_CHANCE = 0.1
 GENERATED = 512  # Procedural chairs to draw on.
 MOST_VALIDATED = 256
 MOST_IN_PRIOR = 4000
@@ -48,9 +49,9 @@ class CompositeTask:
     @property
     def stages(self) -> list[Stage]:
         c = self.config
-        coding = {"pi": c.w_pi, "part": c.w_part} | (
-            {"segmentation": c.w_part} if c.networks == "fast" else {}
-        )
+        coding = {"pi": c.w_pi, "part": c.w_part}
+        if c.networks == "fast":
+            coding |= {"segmentation": c.w_part, "blend": c.w_part / 4}
         placing = {"trans": c.w_trans}
         cycle = {"cycle": c.w_cycle} if c.w_cycle else {}
         stages = [
@@ -81,6 +82,10 @@ class CompositeTask:
         noise = rng.standard_normal((size, MISFITS, len(self.data.part_names), misfits.NOISE_SIZE), "float32")
         batch = {"labels": labels, "noise": noise}
         if "segmentation" in stage.weights:
+            batch["shares"] = rng.uniform(0.3, 0.7, size).astype("float32")
+            for index in range(1, size, 2):  # The shapes that the part networks skip in the first stage.
+                if self.config.augment and rng.random() < THIN_CHANCE:
+                    labels[index] = thin(labels[index], rng)
             flat = labels.reshape(size, -1)
             batch["probes"] = np.stack([rng.choice(np.flatnonzero(f > 0), PROBES) for f in flat]).astype(
                 "int32"
@@ -111,6 +116,13 @@ class CompositeTask:
     def finish(self, network: DecomposerComposer) -> None:
         rng = np.random.default_rng(self.config.seed)
         shapes = self.shapes[rng.permutation(len(self.shapes))[:MOST_IN_PRIOR]]
+        if network.architecture.fast:
+            sizes = np.stack(
+                [np.bincount(s.ravel(), minlength=len(network.part_names) + 1)[1:] for s in shapes]
+            )
+            shares = sizes / sizes.sum(axis=1, keepdims=True)
+            least = [np.percentile(part[part > 0], 2) / 2 if part.any() else 0 for part in shares.T]
+            network.decomposer.least_shares.assign(least)
         model = self._wrap(network)
         labels = model.segment(shapes > 0)
         present = np.stack([(labels == k + 1).any(axis=(1, 2, 3)) for k in range(len(model.part_names))], 1)
