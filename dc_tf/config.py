@@ -2,6 +2,10 @@
 
 import dataclasses
 
+from dc_tf.errors import InputError
+
+VARIANTS = ("full", "without_transformer", "segmentation_transformer", "complement_me")
+
 
 @dataclasses.dataclass(frozen=True)
 class Config:
@@ -41,12 +45,23 @@ class Config:
     optional_parts: str = (
         "arm"  # Names, with commas between. Augmenting drops these, where the data has them.
     )
-    generated_share: float = 0.1  # Of each batch of chairs: procedural ones, most of them without arms.
+    generated_share: float = 0.1  # Of each batch of chairs: procedural ones, with and without arms.
 
     # The run.
     seed: int = 0
     precision: str = "auto"  # "auto", "float32" or "mixed_bfloat16".
     validate_every: int = 1000  # Steps. Each stage's last step is validated too.
+
+    def __post_init__(self) -> None:
+        for name, known in (("networks", ("fast", "paper")), ("variant", VARIANTS)):
+            if getattr(self, name) not in known:
+                raise InputError(f"{name} must be one of {', '.join(known)}, not {getattr(self, name)!r}")
+        if self.networks == "paper" and self.variant != "full":
+            raise InputError(f"the variant {self.variant} needs the fast networks")
+        if not (2 <= self.width <= 512 and 1 <= self.code_channels <= 64):
+            raise InputError("width must be from 2 to 512, and code_channels from 1 to 64")
+        if not 0 <= self.generated_share <= 1:
+            raise InputError(f"generated_share must be from 0 to 1, not {self.generated_share}")
 
 
 PRESETS = {

@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 from keras import ops
 
-from dc_tf.composite.boxes import count_around, per_part, refit, sides, snap
+from dc_tf.composite.boxes import blur, refit, sides, snap
 from dc_tf.composite.transformer import Tensor
 
 COUNT = 16
@@ -31,14 +31,20 @@ def find(masks: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
 
 
 def _touching(masks: Tensor, anchor: int) -> list[Tensor]:
-    """Each part's voxels that touch or overlap the anchor, and those that do another part."""
-    return [masks * ops.minimum(beside, 1) for beside in _neighbours(count_around(masks, 1), anchor)]
+    """Each part's voxels that lie on or face to face with the anchor, and those that do with another part."""
+    # One neighbour by a face weighs 1/16, and all twenty by edges and corners together less than 0.05.
+    around = blur(masks, np.r_[1, 1 / 16, np.zeros(masks.shape[-1])])
+    return [masks * ops.cast(beside > 0.055, masks.dtype) for beside in _neighbours(around, anchor)]
 
 
 def _neighbours(volumes: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
     """The anchor's volume [B,1,R,R,R], and for each part the sum of the rest [B,K,R,R,R]."""
-    others = per_part((np.arange(volumes.shape[1]) != anchor)[None], volumes)
-    return volumes[:, anchor : anchor + 1], ops.sum(others, axis=1, keepdims=True) - others
+    parts = volumes.shape[1]
+    others = ((np.eye(parts) == 0) & (np.arange(parts) != anchor)).astype("float32")
+    rest = ops.matmul(
+        ops.cast(others, volumes.dtype), ops.reshape(volumes, (-1, parts, volumes.shape[-1] ** 3))
+    )
+    return volumes[:, anchor : anchor + 1], ops.reshape(rest, (-1, *volumes.shape[1:]))
 
 
 def _extremes(marks: Tensor) -> tuple[Tensor, Tensor]:

@@ -69,7 +69,7 @@ class DecomposerComposer(ArchitectureModel):
         placed = ops.cast(self.composer(self.decomposer(voxels)), "float32")
         return ops.log(boxes.blur(placed, np.exp(-np.linspace(0, 32, self.resolution))) + 1e-30)
 
-    def fit_boxes(self, sources: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    def fit_boxes(self, sources: Sequence[Tensor], solve: bool = True) -> tuple[Tensor, Tensor, Tensor]:
         """Fits together part k of the k-th labels [B,R,R,R], for every k.
 
         Returns:
@@ -78,9 +78,9 @@ class DecomposerComposer(ArchitectureModel):
         a = self.architecture
         masks = [boxes.split_labels(labels, a.parts, self.compute_dtype) for labels in sources]
         if a.fast:
-            where = keras.tree.map_structure(_own_parts, *(layout.measure(m, a.anchor) for m in masks))
+            where = keras.tree.map_structure(own_parts, *(layout.measure(m, a.anchor) for m in masks))
             free, fitted, _ = self.composer.fit_together(
-                boxes.stretch(_own_parts(*masks), where.boxes), where
+                boxes.stretch(own_parts(*masks), where.boxes), where, solve
             )
             return where.boxes, free, fitted
 
@@ -89,9 +89,9 @@ class DecomposerComposer(ArchitectureModel):
             return boxes.placed_boxes(self.composer.locate(parts, codes), a.resolution)
 
         # A part moves as its decoded twin does, from its place in its source to its place in the mix.
-        own, present = boxes.find_boxes(_own_parts(*masks))
+        own, present = boxes.find_boxes(own_parts(*masks))
         codes = [self.decomposer(labels > 0) for labels in sources]
-        old, new = _own_parts(*map(cubes, codes)), cubes(_own_parts(*codes) * present[..., None])
+        old, new = own_parts(*map(cubes, codes)), cubes(own_parts(*codes) * present[..., None])
         free = new[:, :, :1] + (own - old[:, :, :1]) * (boxes.sides(new) / boxes.sides(old))[:, :, None]
         return own, free, boxes.snap(free, a.resolution)
 
@@ -142,26 +142,30 @@ class DecomposerComposer(ArchitectureModel):
     ) -> tuple[Terms, Tensor, Tensor]:
         terms: Terms = {}
         codes = parts = None
+        whole = not wanted.isdisjoint({"trans", "cycle"})  # The last stage, which runs from end to end.
         if "trans" in wanted:
-            terms["trans"] = self._refitting_loss(masks, batch["noise"])
+            terms["trans"] = self.refitting_loss(masks, batch["noise"])
         if "segmentation" in wanted:
             scores = self.decomposer.segmenter(voxels)
             terms["segmentation"] = losses.segmentation_loss(
                 _at(scores, batch["probes"]), batch["probe_labels"]
             )
-            if "cycle" in wanted:  # Until then the part networks learn from the true parts.
+            if whole:  # Until then the part networks learn from the true parts.
                 masks = self.decomposer.cut(voxels, scores, training)
         if "part" in wanted:
             # The part networks learn faster than the segmenter, so at first they see every other shape.
-            codes, true = self.decomposer.encode_parts(
-                masks if "cycle" in wanted else mixing.deal(masks, 2)[0]
-            )
-            true = ops.stop_gradient(true)
-            logits = self.composer.decode(codes, training)
-            parts = self.composer.parts(logits, codes)
-            terms["part"] = losses.part_reconstruction_loss(logits, true) + losses.overlap_loss(parts, true)
-            terms["blend"] = self._blend_loss(codes, true, batch["shares"])
+            found, codes, parts = self.part_terms(masks if whole else mixing.deal(masks, 2)[0], batch)
+            terms |= found
         return terms, codes, parts
+
+    def part_terms(self, masks: Tensor, batch: Mapping[str, Tensor]) -> tuple[Terms, Tensor, Tensor]:
+        """The fast part networks' losses on parts [B,K,R,R,R], with their codes and their decoded parts."""
+        codes, true = self.decomposer.encode_parts(masks)
+        true = ops.stop_gradient(true)
+        logits = self.composer.decode(codes)
+        parts = self.composer.parts(logits, codes)
+        loss = losses.part_reconstruction_loss(logits, true) + losses.overlap_loss(parts, true)
+        return {"part": loss, "blend": self._blend_loss(codes, true, batch["shares"])}, codes, parts
 
     def _blend_loss(self, codes: Tensor, parts: Tensor, shares: Tensor) -> Tensor:
         """Teaches the decoder to draw a blend of two codes as one smooth part, not as two that flicker.
@@ -181,7 +185,7 @@ class DecomposerComposer(ArchitectureModel):
         both = ops.cast(first * second > 0, "float32")
         return losses.blend_loss(logits, blend, both)
 
-    def _refitting_loss(self, masks: Tensor, noise: Tensor) -> Tensor:
+    def refitting_loss(self, masks: Tensor, noise: Tensor) -> Tensor:
         """L_trans on several misfits of each shape, for noise [B,copies,K,misfits.NOISE_SIZE]."""
         true, present = (ops.repeat(values, noise.shape[1], axis=0) for values in boxes.find_boxes(masks))
         noise = ops.reshape(noise, (-1, *noise.shape[2:]))
@@ -198,6 +202,6 @@ def _at(volumes: Tensor, probes: Tensor) -> Tensor:
     return ops.take(ops.reshape(volumes, (-1,)), first + probes[:, None])
 
 
-def _own_parts(*values: Tensor) -> Tensor:
+def own_parts(*values: Tensor) -> Tensor:
     """Part k of the k-th of K tensors [B,K,...]."""
     return ops.stack([value[:, part] for part, value in enumerate(values)], axis=1)

@@ -102,6 +102,12 @@ class PartModel:
             for index, mask in enumerate(labels[part] == part + 1):
                 moved = parts.move_box(mask, own[index, part], fitted[index, part], self.resolution)
                 mixed[index, moved] = part + 1
+        if (
+            self.network.architecture.fast and self.network.decodes
+        ):  # The baselines stay as the paper has them.
+            first, *others = labels.values()
+            for index in np.flatnonzero(sum((other != first).any(axis=(1, 2, 3)) for other in others)):
+                mixed[index] = parts.draw_together(mixed[index])
         return mixed
 
     def fit_parts(self, sources: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -71,3 +71,31 @@ def move_box(grid: np.ndarray, source: np.ndarray, target: np.ndarray, size: int
     scales = (target[1] - target[0]) / (source[1] - source[0])
     edges = [(np.arange(n + 1) - source[0, a]) * scales[a] + target[0, a] for a, n in enumerate(grid.shape)]
     return warp(grid, edges, size)
+
+
+def draw_together(labels: np.ndarray, rounds: int = 8) -> np.ndarray:
+    """Stretches each loose piece of labels [R,R,R] until it lies face to face with the largest piece.
+
+    A piece keeps its far end where it is, so a leg that falls short of the seat still stands on the floor.
+    """
+    for _ in range(rounds):
+        pieces, count = ndimage.label(labels, TOUCHING)
+        if count < 2:
+            break
+        body = np.bincount(pieces[pieces > 0]).argmax()
+        distance, nearest = ndimage.distance_transform_edt(pieces != body, return_indices=True)
+        joined = labels * (pieces == body)
+        for piece in set(range(1, count + 1)) - {body}:
+            voxels = np.argwhere(pieces == piece)
+            closest = voxels[distance[tuple(voxels.T)].argmin()]
+            gap = nearest[(slice(None), *closest)] - closest
+            axis = np.abs(gap).argmax()
+            gap[axis] -= np.sign(gap[axis])
+            box = box_of(pieces == piece)
+            target = box + gap
+            near, far = (1, 0) if gap[axis] > 0 else (0, 1)
+            if abs(box[near, axis] - closest[axis]) <= 1:  # Else the gap is at its side, and it moves whole.
+                target[far, axis] = box[far, axis]
+            joined += move_box(labels * (pieces == piece), box, target, len(labels)) * (joined == 0)
+        labels = joined
+    return labels

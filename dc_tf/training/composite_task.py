@@ -95,12 +95,15 @@ class CompositeTask:
 
     def validate(self, network: DecomposerComposer) -> dict[str, float]:
         model, true = self._wrap(network), self.validation
+        segmentation = metrics.mean_iou(model.segment(true > 0), true).mean()
+        if not network.decodes:
+            return {"score": segmentation}
         codes = model.decompose(true > 0)
         decoded = model.compose(codes)
         mixed = model.compose(draws.gather(codes, draws.mixes(*codes.shape[:2], np.random.default_rng(0))))
         return {
             "score": metrics.mean_iou(decoded, true).mean(),
-            "segmentation_miou": metrics.mean_iou(model.segment(true > 0), true).mean(),
+            "segmentation_miou": segmentation,
             "connectivity": metrics.connected(decoded).mean(),
             "mix_connectivity": metrics.connected(mixed).mean(),
         }
@@ -126,7 +129,8 @@ class CompositeTask:
         model = self._wrap(network)
         labels = model.segment(shapes > 0)
         present = np.stack([(labels == k + 1).any(axis=(1, 2, 3)) for k in range(len(model.part_names))], 1)
-        network.prior.fit(model.decompose(shapes > 0), present, rng)
+        if network.decodes:
+            network.prior.fit(model.decompose(shapes > 0), present, rng)
 
     def _draw(self, rng: np.random.Generator) -> np.ndarray:
         generated = len(self.generated) and rng.random() < self.config.generated_share
