@@ -147,7 +147,8 @@ class PartModel:
         """Calls a function of tensors on arrays, in chunks, as a graph traced once for any batch size."""
         if function not in self._graphs:
             specs = keras.tree.map_structure(lambda a: tf.TensorSpec((None, *a.shape[1:]), a.dtype), arrays)
-            self._graphs[function] = tf.function(function, autograph=False).get_concrete_function(*specs)
+            graph = tf.function(lambda *tensors: function(*tensors), autograph=False)  # Hides its defaults.
+            self._graphs[function] = graph.get_concrete_function(*specs)
         count, chunk = len(keras.tree.flatten(arrays)[0]), max(CHUNK_VOXELS // self.resolution**3, 1)
         results = None
         for start in range(0, count, chunk):
