@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from keras import layers, ops
 
 from dc_tf.composite import spectral
-from dc_tf.composite.lean_layers import FifthDropout
+from dc_tf.composite.lean_layers import BatchNormalization, FifthDropout
 from dc_tf.composite.paper_networks import PaperEncoder, PaperLocaliser, PaperPartDecoder
 from dc_tf.errors import InputError
 
@@ -34,7 +34,7 @@ def value_and_gradients(layer, inputs, training):
     with tf.GradientTape() as tape:
         tape.watch(inputs)
         outputs = layer(inputs, training=training)
-        loss = tf.reduce_sum(tf.sin(outputs))
+        loss = tf.reduce_sum(tf.sin(tf.cast(outputs, tf.float32)))
     return [outputs, *tape.gradient(loss, [inputs, *layer.trainable_variables])]
 
 
@@ -71,6 +71,19 @@ def test_spectral_convolution_equals_the_direct_one(grid, width, channels, filte
     assert relative_error(spectral.conv_transpose(tf.constant(inputs), kernel), expected) < 1e-5
     rounded = spectral.conv_transpose(ops.cast(inputs, "bfloat16"), ops.cast(kernel, "bfloat16"))
     assert relative_error(rounded, expected) < 2e-2
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("mixed_bfloat16", 2e-2)])
+def test_batch_norm_equals_the_stock_one(dtype, tolerance):
+    rng = np.random.default_rng(0)
+    inputs = tf.constant(np.maximum(rng.normal(0.5, 2, (50, 40, 3)), 0), "float32")
+    weights = list(rng.uniform(0.5, 2, (4, 3)))
+    results = []
+    for layer in BatchNormalization(dtype=dtype), layers.BatchNormalization():
+        layer.build(inputs.shape)
+        layer.set_weights(weights)
+        results.append([*value_and_gradients(layer, inputs, True), *layer.get_weights(), layer(inputs)])
+    assert max(map(relative_error, *results)) < tolerance
 
 
 def test_dropout_drops_a_fifth_independently():

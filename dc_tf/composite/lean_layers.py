@@ -1,4 +1,4 @@
-"""Stock Keras layers computed another way, which is faster on a CPU.
+"""Stock Keras layers computed another way, which is faster or smaller on a CPU.
 
 Each has the variables of the layer it stands for and computes the same function.
 
@@ -19,6 +19,8 @@ from keras import ops
 from dc_tf.composite import spectral
 from dc_tf.composite.transformer import Tensor
 
+# JAX refuses the option, and needs none: a mean there is already over every device.
+_SYNCHRONIZED = keras.backend.backend() == "tensorflow"
 # Along one axis: the neighbouring cell, the half of it that is read, and the half that is written.
 _CELL, _READ, _WRITTEN = np.ogrid[-1:2, :2, :2]
 
@@ -137,6 +139,53 @@ class CoarseConv3DTranspose(keras.layers.Conv3DTranspose):
         )
         outputs = ops.matmul(ops.cast(_patch_matrix().T, inputs.dtype), patches)
         return self.activation(ops.reshape(outputs, (-1, 4, 4, 4, self.filters)) + self.bias)
+
+
+class BatchNormalization(keras.layers.BatchNormalization):
+    """`BatchNormalization(synchronized=True)` on the last axis, with its gradient written out.
+
+    Under mixed precision the stock layer keeps a float32 copy of its input until the backward pass.
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(synchronized=_SYNCHRONIZED, **kwargs)
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        if not (training and self.trainable):
+            return super().call(inputs)
+        rows = ops.reshape(inputs, (-1, inputs.shape[-1]))
+        values = ops.cast(ops.stop_gradient(rows), "float32")
+        mean, square = _over_replicas(ops.mean(values, axis=0), ops.mean(ops.square(values), axis=0))
+        variance = ops.maximum(square - mean * mean, 0)
+        for moving, new in (self.moving_mean, mean), (self.moving_variance, variance):
+            moving.assign(moving * self.momentum + new * (1 - self.momentum))
+        statistics = ops.stack([mean, ops.rsqrt(variance + self.epsilon)])
+        outputs = _normalise(rows, ops.stack([self.gamma, self.beta]), statistics)
+        return ops.reshape(outputs, ops.shape(inputs))
+
+
+def _over_replicas(*means: Tensor) -> list[Tensor]:
+    """Averages over the replicas, whose shares of a batch are equal."""
+    return ops.unstack(ops.moments(ops.stack(means)[None], axes=[0], synchronized=_SYNCHRONIZED)[0])
+
+
+@ops.custom_gradient
+def _normalise(rows: Tensor, weights: Tensor, statistics: Tensor) -> tuple[Tensor, Any]:
+    """Normalises rows [M,C] by their own mean and inverse deviation, `statistics` [2,C], then applies `weights`."""
+    (gamma, beta), (mean, inverse) = ops.unstack(weights), ops.unstack(statistics)
+    scale = gamma * inverse
+
+    def gradient(upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+        precise, count = ops.cast(upstream, "float32"), ops.cast(ops.shape(rows)[0], "float32")
+        to_beta = ops.sum(precise, axis=0)
+        to_gamma = (ops.sum(ops.cast(upstream * rows, "float32"), axis=0) - mean * to_beta) * inverse
+        level, tilt = _over_replicas(to_beta / count, to_gamma * inverse / count)
+        # What the statistics take back is so small that adding it in bfloat16 would round it away.
+        taken = rows * ops.cast(tilt, rows.dtype) + ops.cast(level - mean * tilt, rows.dtype)
+        to_rows = ops.cast((precise - ops.cast(taken, "float32")) * scale, rows.dtype)
+        return to_rows, ops.stack([to_gamma, to_beta]), None
+
+    return ops.cast(ops.cast(rows, "float32") * scale + (beta - mean * scale), rows.dtype), gradient
 
 
 class FifthDropout(keras.layers.Dropout):

@@ -25,7 +25,7 @@ LOCALISER_INPUT_SCALE = 1 / 16
 
 def _batch_norm() -> layers.Layer:
     # Keras's momentum of 0.99 would leave the statistics hundreds of steps behind the weights.
-    return layers.BatchNormalization(momentum=0.9, synchronized=True)
+    return lean_layers.BatchNormalization(momentum=0.9)
 
 
 class _Stack(layers.Layer):

@@ -82,29 +82,29 @@ def resample(volumes: Tensor, transforms: Tensor, output_shape: Sequence[int] | 
     volumes, transforms, grid = _checked(volumes, transforms, output_shape)
     sizes, channels = volumes.shape[1:4], tuple(volumes.shape[4:])
 
-    # With this border of zeros, every clipped position has all eight neighbours, and none needs a mask.
-    padded = ops.pad(volumes, [(0, 0), (1, 2), (1, 2), (1, 2)] + [(0, 0)] * len(channels))
-    table = ops.cast(ops.reshape(padded, (-1, *channels)), transforms.dtype)
-    strides = [(sizes[1] + 3) * (sizes[2] + 3), sizes[2] + 3, 1]
+    # With this border of zeros, every position has all eight neighbours, and none needs a mask.
+    padded = ops.pad(volumes, [(0, 0), (2, 2), (2, 2), (2, 2)] + [(0, 0)] * len(channels))
+    table = ops.cast(ops.reshape(padded, (-1, *channels)), transforms.dtype)  # Its gradient is a long sum.
+    strides = [(sizes[1] + 4) * (sizes[2] + 4), sizes[2] + 4, 1]
 
-    corner = ops.arange(ops.shape(volumes)[0], dtype="int32")[:, None] * ((sizes[0] + 3) * strides[0])
-    points = _grid_points(grid).T
+    first = ops.arange(ops.shape(volumes)[0], dtype="int32") * ((sizes[0] + 4) * strides[0])
+    corner = ops.reshape(first + 2 * sum(strides), (-1, 1, 1))
+    x, (y, z) = voxel_centres(grid[0])[:, None], _grid_points(grid[1:]).T
     fractions = []
     for axis, size in enumerate(sizes):
-        row = transforms[:, axis]
         # Not a matrix product, which a GPU or TPU would round to ten bits or fewer.
-        source = sum(row[:, j, None] * ops.cast(points[j], row.dtype) for j in range(3)) + row[:, 3:]
-        below, fraction = _split(source, size)
-        corner = corner + (below + 1) * strides[axis]
-        fractions.append(fraction[..., None] if channels else fraction)
+        a, b, c, shift = _in_voxels(transforms[:, axis], size)
+        below, fraction = _split(a * x + (b * y + c * z + shift), size)
+        corner = corner + below * strides[axis]
+        fractions.append(ops.cast(fraction[..., None] if channels else fraction, volumes.dtype))
 
     def interpolate(axis: int, offset: int) -> Tensor:
         if axis == 3:
-            return ops.take(table[offset:], corner, axis=0)
+            return ops.cast(ops.take(table[offset:], corner, axis=0), volumes.dtype)
         low, high = interpolate(axis + 1, offset), interpolate(axis + 1, offset + strides[axis])
         return low + fractions[axis] * (high - low)
 
-    return ops.reshape(ops.cast(interpolate(0, 0), volumes.dtype), (-1, *grid, *channels))
+    return ops.reshape(interpolate(0, 0), (-1, *grid, *channels))
 
 
 def voxel_centres(size: int) -> np.ndarray:
@@ -113,7 +113,7 @@ def voxel_centres(size: int) -> np.ndarray:
 
 
 def _grid_points(grid: Sequence[int]) -> np.ndarray:
-    return np.stack(np.meshgrid(*map(voxel_centres, grid), indexing="ij"), axis=-1).reshape(-1, 3)
+    return np.stack(np.meshgrid(*map(voxel_centres, grid), indexing="ij"), axis=-1).reshape(-1, len(grid))
 
 
 def _checked(
@@ -137,11 +137,17 @@ def _checked(
     return volumes, ops.cast(transforms, precise), grid
 
 
-def _split(coordinates: Tensor, size: int) -> tuple[Tensor, Tensor]:
-    """The voxel at or below each coordinate, from -1 to `size`, and the fraction of the way to the next."""
-    position = ops.clip(coordinates * size + (size - 1) / 2, -1, size)
+def _in_voxels(row: Tensor, size: int) -> list[Tensor]:
+    """One row [N,4] of the transforms, as four [N,1,1] that give a voxel index in place of a coordinate."""
+    row = row * size + np.array([0, 0, 0, (size - 1) / 2])
+    return ops.split(ops.reshape(row, (-1, 1, 4)), 4, axis=2)
+
+
+def _split(position: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """The voxel at or below each position, from -2 to `size`, and the fraction of the way to the next."""
     below = ops.stop_gradient(ops.floor(position))
-    return ops.clip(ops.cast(below, "int32"), -1, size), position - below  # A NaN must not become an index.
+    # Clipped as an integer, so that a NaN or an overflow cannot become an index.
+    return ops.clip(ops.cast(below, "int32"), -2, size), position - below
 
 
 def _axis_matrices(
@@ -150,13 +156,11 @@ def _axis_matrices(
     """For each axis, the matrices [N,in,out] that give the interpolated value and its derivative."""
     matrices = []
     for axis, (size, output_size) in enumerate(zip(sizes, grid, strict=True)):
-        centres = ops.cast(voxel_centres(output_size), transforms.dtype)
-        source = transforms[:, axis, axis, None] * centres + transforms[:, axis, 3:]
-        below, fraction = _split(source[:, None, :], size)
+        row = _in_voxels(transforms[:, axis], size)
+        below, fraction = _split(row[axis] * voxel_centres(output_size) + row[3], size)
         distance = np.arange(size, dtype="int32")[:, None] - below
         low, high = (ops.cast(ops.equal(distance, step), transforms.dtype) for step in (0, 1))
-        inside = ops.cast(source[:, None, :] * size >= -(size + 1) / 2, transforms.dtype)
-        matrices.append((low + fraction * (high - low), (high - low) * (inside * size)))
+        matrices.append((low + fraction * (high - low), (high - low) * size))
     return matrices
 
 
