@@ -7,11 +7,14 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import dc_tf
+from dc_tf.geometry import dividing
 from dc_tf.geometry.capping import lids
 from dc_tf.geometry.chairs import PART_NAMES, chairs
 from dc_tf.geometry.cutting import cut
+from dc_tf.geometry.meshing import smooth_surface
 from dc_tf.geometry.part_field import PartField
 from dc_tf.geometry.patches import join
+from dc_tf.geometry.reading_source import LIMITS
 from dc_tf.geometry.topology import SplitMesh, weld
 
 seeded = settings(derandomize=True, max_examples=15, deadline=None)
@@ -81,9 +84,9 @@ def test_lids_make_each_side_of_a_cut_a_solid():
     mesh, labels, _ = cut(np.array(ring.vertices), np.array(ring.faces), halves())
     volumes = []
     for label in (1, 2):
-        closing = [faces for faces, _ in lids(mesh.vertices, mesh.faces, mesh.sites, labels == label)]
-        side = trimesh.Trimesh(mesh.vertices, np.concatenate([mesh.faces[labels == label], *closing]))
-        assert len(closing) == 2 and side.is_volume
+        closing = lids(mesh.vertices, mesh.faces, mesh.sites, labels == label)[0]
+        side = trimesh.Trimesh(mesh.vertices, np.concatenate([mesh.faces[labels == label], closing]))
+        assert side.is_volume
         volumes.append(side.volume)
     assert sum(volumes) == pytest.approx(ring.volume, rel=1e-3)
 
@@ -122,3 +125,22 @@ def test_a_grid_gets_the_models_labels_on_its_own_voxels_in_its_own_axes():
     np.testing.assert_array_equal(chair.labels > 0, turned)
     np.testing.assert_array_equal(np.flip(chair.labels, 1).transpose(0, 2, 1), MODEL.segment(grid[None])[0])
     np.testing.assert_array_equal(chair.voxels(), chair.labels)
+
+
+def test_on_a_fine_mesh_a_boundary_slides_into_the_crease():
+    solid = np.zeros((96, 96, 96), bool)
+    solid[20:76, 48:66, 20:76] = solid[42:54, 6:48, 42:54] = True  # A slab on a post. They meet at y = 0.
+    surface = smooth_surface(solid)
+    mesh, labels, _ = cut(surface.vertices / 96 - 0.5, surface.faces, halves(15))  # A voxel too low.
+    assert mesh.vertices[mesh.faces[labels == 2], 1].min() > -0.4 / 32
+    assert mesh.vertices[mesh.faces[labels == 1], 1].max() < 0.2 / 32
+
+
+def test_a_fine_grid_is_labelled_in_slabs_and_refused_if_its_surface_is_past_the_limit(monkeypatch):
+    grid = chairs(1, seed=3, resolution=48)[0] > 0
+    whole = dc_tf.take_apart(MODEL, grid).labels
+    monkeypatch.setattr(dividing, "_VOXELS_AT_ONCE", 5 * 48 * 48)
+    np.testing.assert_array_equal(dc_tf.take_apart(MODEL, grid).labels, whole)
+    monkeypatch.setitem(LIMITS, "triangles", 1000)
+    with pytest.raises(dc_tf.InputError, match="the shape: is too large"):
+        dc_tf.take_apart(MODEL, grid)

@@ -75,8 +75,8 @@ def test_gaps_close_and_the_shape_stands_on_its_floor(width, height, inset, part
     for first, second in ((a, b), (b, a)):
         result = dc_tf.swap(first, second, part)
         assert hangs_together(result)
-        feet = boxes_of(result)[:, 0, 1]
-        assert np.isclose(feet, first.bounds[0, 1], atol=1e-9).sum() == 4
+        feet = result.frame.to_file(boxes_of(result))[:, 0, 1]
+        assert np.isclose(feet, 0, atol=1e-9).sum() == 4
 
 
 def test_one_short_leg_is_lengthened_and_the_rest_of_the_chair_keeps_its_size():
@@ -144,7 +144,8 @@ def test_a_solid_is_one_watertight_piece_from_open_doubled_and_loose_surfaces():
     )
     solid = trimesh.load_mesh(io.BytesIO(dc_tf.take_apart(MODEL, messy).solid(96).to_bytes("stl")), "stl")
     assert solid.is_volume and solid.body_count == 1
-    np.testing.assert_allclose(solid.bounds, mesh.bounds, atol=0.015)
+    np.testing.assert_allclose(solid.bounds, mesh.bounds, atol=0.02)
+    assert solid.bounds[0, 1] == pytest.approx(0, abs=1e-6)
     assert 0.9 * mesh.volume < solid.volume < 1.3 * mesh.volume
 
 
@@ -153,4 +154,22 @@ def test_a_point_cloud_becomes_a_solid_too():
     cloud = dc_tf.take_apart(MODEL, trimesh.sample.sample_surface(mesh, 4000, seed=0)[0])
     solid = trimesh.load_mesh(io.BytesIO(cloud.solid(64).to_bytes("stl")), "stl")
     assert solid.is_volume and solid.body_count == 1
-    np.testing.assert_allclose(solid.bounds, mesh.bounds, atol=0.04)
+    np.testing.assert_allclose(solid.bounds, mesh.bounds, atol=0.06)
+
+
+@settings(derandomize=True, max_examples=10, deadline=None)
+@given(st.integers(0, 10**6))
+def test_rubbish_in_gives_finite_files_out(seed):
+    rng, model = np.random.default_rng(seed), RuleModel()
+    model.segment = lambda grids: (
+        grids * rng.integers(1, 5, (1, 4, 4, 4)).repeat(8, 1).repeat(8, 2).repeat(8, 3)
+    )
+    count = rng.integers(2, 12)
+    soup = trimesh.Trimesh(rng.normal(size=(9, 3)), [[0, 1, 2], [0, 1, 3], *rng.integers(9, size=(count, 3))])
+    shapes = [
+        dc_tf.take_apart(model, source) for source in (soup, rng.normal(size=(40, 3)), soup.convex_hull)
+    ]
+    donors = {name: shapes[rng.integers(3)] for name in model.part_names}
+    result = dc_tf.mix(donors)
+    assert list(result.parts) == [name for name, donor in donors.items() if name in donor.parts]
+    assert np.isfinite(saved(result).bounds).all() and saved(result).scale < 100

@@ -130,3 +130,10 @@ def test_names_stay_names(tmp_path):
     writing.write({name: [Patch(np.eye(3), np.array([[0, 1, 2]]), Material(name))]}, tmp_path / "a b.obj")
     shape = read_shape(tmp_path / "a b.obj", allow_flat=True)
     assert len(shape.vertices) == 3 and not shape.missing
+
+
+def test_painting_keeps_a_smooth_parts_normals_beside_its_flat_lids():
+    mesh = one_mesh(box_chair(posts=True))
+    mesh.vertex_attributes["normal"] = mesh.vertex_normals
+    gltf = gltf_of(dc_tf.take_apart(MODEL, mesh).exploded().to_bytes())
+    assert all("NORMAL" in mesh["primitives"][0]["attributes"] for mesh in gltf["meshes"])

@@ -131,7 +131,7 @@ def save_series(flags: absl_flags.FlagValues, shapes: Sequence["Assembly"], fold
     with outputs.whole_folder(folder, shapes[0].files) as draft:
         for number, shape in zip(numbers, shapes, strict=True):
             save(flags, shape, draft / f"{stem}_{number}.{flags.format}")
-        rows = [[shape.figure() for shape in shapes[start : start + _SHEET_COLUMNS]] for start in starts]
+        rows = [[shape.figure for shape in shapes[start : start + _SHEET_COLUMNS]] for start in starts]
         captions = [numbers[start : start + _SHEET_COLUMNS] for start in starts]
         sheet = drawing.sheet(rows, part_names=shapes[0].part_names, captions=captions, size=224)
         drawing.save_png(sheet, draft / "preview.png")

@@ -120,9 +120,10 @@ def _help(command: ModuleType, flags: absl_flags.FlagValues) -> str:
     lines = [(command.__doc__ or "").strip(), "", "flags:"]
     for name in flags:
         flag = flags[name]
-        text = "" if flag.help == "(no help available)" else flag.help
+        text = flag.help.removeprefix("(no help available)").partition(";\n    repeat this option")[0]
         if flag.default not in (None, False, "", []) or (flag.default == 0 and not flag.boolean):
-            text += f" (default: {flag.default})"
+            shown = ",".join(map(str, flag.default)) if isinstance(flag.default, list) else flag.default
+            text += f" (default: {shown})"
         title = f"  --{'[no]' if flag.boolean and flag.default is not False else ''}{name}  "
         lines.append(
             textwrap.fill(text, 100, initial_indent=f"{title:<22}", subsequent_indent=" " * 22) or title

@@ -1,5 +1,7 @@
 """A shape made of named parts, which can be drawn and saved."""
 
+import dataclasses
+import functools
 import io
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -48,10 +50,15 @@ class Assembly:
     def _repr_png_(self) -> bytes:
         return drawing.png_bytes(self.picture())
 
-    @property
+    @functools.cached_property
     def bounds(self) -> np.ndarray:
         """The low and high corners [2, 3] of its box, in the project's frame."""
         return bounds_of(self._patches())
+
+    def frame_for(self, bounds: np.ndarray) -> Frame:
+        """This shape's frame, raised or lowered so that a shape with that box stands on the same floor."""
+        lift = np.array([0, self.bounds[0, 1] - bounds[0, 1], 0])
+        return dataclasses.replace(self.frame, centre=self.frame.to_file(lift))
 
     def voxels(self) -> np.ndarray:
         """Its labels uint8 [R, R, R] at the model's resolution, along the axes that it is saved in."""
@@ -62,8 +69,9 @@ class Assembly:
         least, most = SOLID_RESOLUTIONS
         if not least <= resolution <= most:
             raise InputError(f"a solid's resolution must be from {least} to {most}, not {resolution}")
-        parts = {SOLID: [solidify(self._patches(), resolution)]}
-        return Assembly(parts, self.part_names, self.frame, self._voxel_labels, self.files)
+        patches = [solidify(self._patches(), resolution)]
+        frame = self.frame_for(bounds_of(patches))
+        return Assembly({SOLID: patches}, self.part_names, frame, self._voxel_labels, self.files)
 
     def figure(self, bounds: np.ndarray | None = None) -> Figure:
         """Its parts in their colours, for `geometry.drawing.sheet`. Figures given one box have one scale."""

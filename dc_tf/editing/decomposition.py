@@ -1,6 +1,5 @@
 """A shape taken apart: its own geometry by part, and all that mixing needs, worked out once."""
 
-import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable
@@ -41,7 +40,10 @@ def take_apart(
     """
     opened = source if isinstance(source, OpenedShape) else open_shape(model, source, up, front, force)
     voxel_labels = model.segment(opened.grid[None])[0]
-    division = divide(opened.shape, opened.frame, voxel_labels)
+    try:
+        division = divide(opened.shape, opened.frame, voxel_labels)
+    except InputError as error:
+        raise InputError(f"{opened.name}: {error}") from error
     return Decomposition(model, division, opened.frame, voxel_labels, opened.name, opened.files)
 
 
@@ -52,12 +54,10 @@ def decode(model: "PartModel", codes: np.ndarray, like: Assembly | None = None) 
         if not labels.any():
             raise InputError("the model decoded an empty shape; it may need more training")
         division = Division(labels, {label: [patch] for label, patch in smooth_parts(labels).items()})
-        frame, files = (Frame(POSES[0], np.zeros(3), 1.0), ()) if like is None else (like.frame, like.files)
-        shape = Decomposition(model, division, frame, labels, "a decoded shape", files)
+        bounds = bounds_of([patch for (patch,) in division.patches.values()])
+        frame = Frame(POSES[0], np.zeros(3), 1.0) if like is None else like.frame_for(bounds)
+        shape = Decomposition(model, division, frame, labels, "a decoded shape", like.files if like else ())
         shape.codes = code
-        if like is not None:
-            lift = np.array([0, like.bounds[0, 1] - shape.bounds[0, 1], 0])
-            shape.frame = dataclasses.replace(frame, centre=frame.to_file(lift))
         shapes.append(shape)
     return shapes
 

@@ -27,11 +27,11 @@ _CHAIRS = {
     "C": 17,
 }  # Places in the procedural series: a spindle, an office and a club chair.
 _SEED, _FINENESS = 1, 112
-_SWAPS = [("A", "B", "leg"), ("B", "A", "back"), ("C", "A", "arm")]
+_SWAPS = [("A", "B", "leg"), ("B", "A", "back"), ("C", "A", "leg")]
 _MIXES = [
-    {"back": "A", "seat": "C", "leg": "B"},
     {"back": "C", "seat": "B", "leg": "A", "arm": "B"},
-    {"back": "B", "seat": "C", "leg": "A", "arm": "C"},
+    {"back": "B", "seat": "A", "leg": "B", "arm": "C"},
+    {"back": "B", "seat": "B", "leg": "C", "arm": "A"},
 ]
 _MORPH, _COLUMNS, _CELL = ("A", "C"), 6, 280
 
@@ -41,7 +41,7 @@ class _Panel:
     title: str
     subtitle: str
     figures: list[Figure]
-    captions: list[str]
+    captions: list[str | list[str]]  # A list names the source of each part, beside its colour.
 
 
 def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = print) -> None:
@@ -74,7 +74,7 @@ def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = prin
         result = mix({part: shapes[name] for part, name in recipe.items()})
         result.save(folder / f"mix_{number}.glb")
         mixes.figures.append(result.figure())
-        mixes.captions.append(" · ".join(f"{part} {name}" for part, name in recipe.items()))
+        mixes.captions.append(list(recipe.values()))
 
     say("Morphing one into another")
     morph = _Panel("Interpolate", "decoded from the parts’ codes alone", [], [])
@@ -102,7 +102,7 @@ def _plain_chairs() -> dict[str, trimesh.Trimesh]:
 
 
 def _overview(rows: list[list[_Panel]]) -> np.ndarray:
-    margin, heading, text = 28, 50, 17
+    margin, heading, text = 28, 50, 19
     pitch, width = heading + _CELL + 46, _COLUMNS * _CELL + 2 * margin
     page = Image.new("RGB", (width, margin + len(rows) * pitch), drawing.PAPER)
     for row, panels in enumerate(rows):
@@ -115,9 +115,11 @@ def _overview(rows: list[list[_Panel]]) -> np.ndarray:
             ImageDraw.Draw(page).line((left + 16, top + 40, right - 16, top + 40), (226, 229, 235), 2)
             for figure, caption in zip(panel.figures, panel.captions, strict=True):
                 page.paste(Image.fromarray(drawing.picture(figure, _CELL)), (left, top + heading))
-                drawing.write(
-                    page, caption, (left + _CELL / 2, top + heading + _CELL), text, "ma", drawing.FAINT_INK
-                )
+                below = top + heading + _CELL
+                if isinstance(caption, str):
+                    drawing.write(page, caption, (left + _CELL / 2, below + 10), text, "mm")
+                else:
+                    page.paste(drawing.colour_key(caption, _CELL, text), (left, below - 10))
                 left += _CELL
     key = drawing.colour_key(chairs.PART_NAMES, 380, 19)
     page.paste(key, (width - margin - key.width, margin - 2))

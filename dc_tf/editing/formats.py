@@ -8,7 +8,7 @@ from dc_tf.errors import InputError
 
 FORMATS = ("glb", "obj", "ply", "stl", "npy", "png")
 GEOMETRIES = ("original", "decoded")
-SOLID_RESOLUTION, SOLID_RESOLUTIONS = 160, (16, 400)  # The default, and the least and most.
+SOLID_RESOLUTION, SOLID_RESOLUTIONS = 160, (16, 320)  # The default, and the least and most.
 
 
 def check_destination(path: outputs.PathLike, inputs: Iterable[outputs.PathLike] = ()) -> Path:

@@ -17,6 +17,8 @@ from dc_tf.geometry.patches import Patch, face_normals, norm
 if TYPE_CHECKING:
     from dc_tf.editing.model import PartModel
 
+_ATTEMPTS = 8  # Now and then a part's code decodes to nothing, and is drawn again.
+
 
 def sample(model: "PartModel", count: int = 1, seed: int = 0) -> list[Decomposition]:
     """New shapes from the model's prior, in the project's frame. Their parts can go into a `mix`."""
@@ -35,8 +37,14 @@ def redraw(
     """
     _check_count("count", count, 1)
     part = part_name(shape, part)
-    codes = shape.model.redraw(np.repeat(shape.codes[None], count, axis=0), part, seed=seed)
-    return _with_part(shape, part, decode(shape.model, codes, shape), geometry)
+    drawn: list[Decomposition] = []
+    for attempt in range(_ATTEMPTS):
+        codes = np.repeat(shape.codes[None], count - len(drawn), axis=0)
+        codes = shape.model.redraw(codes, part, seed=seed * _ATTEMPTS + attempt)
+        drawn += [new for new in decode(shape.model, codes, shape) if part in new.parts]
+        if len(drawn) == count:
+            return _with_part(shape, part, drawn, geometry)
+    raise InputError(f"{shape.name}: the model keeps drawing an empty {part} for it; try another seed")
 
 
 def interpolate(

@@ -10,7 +10,7 @@ from dc_tf.editing.decomposition import Decomposition, decode
 from dc_tf.editing.formats import is_decoded
 from dc_tf.errors import InputError
 from dc_tf.geometry import joining
-from dc_tf.geometry.patches import Parts, Patch, apply, bounds_of
+from dc_tf.geometry.patches import Patch, apply, bounds_of
 from dc_tf.geometry.topology import components
 
 Choice = Mapping[str, Decomposition]
@@ -82,10 +82,9 @@ def assemble(choice: Choice, transforms: Mapping[str, np.ndarray], like: Decompo
         for name in body.parts:
             patches = (*choice[name].parts[name], *closing.get(name, ()))
             parts[name] = [_moved_by_island(patch, body, moves) for patch in patches]
-    standing = _on_floor({name: parts[name] for name in choice}, like)
-    return Assembly(
-        standing, like.part_names, like.frame, lambda: like.model.mix(_grids(choice))[0], like.files
-    )
+    frame = like.frame_for(bounds_of([patch for patches in parts.values() for patch in patches]))
+    ordered = {name: parts[name] for name in choice}
+    return Assembly(ordered, like.part_names, frame, lambda: like.model.mix(_grids(choice))[0], like.files)
 
 
 def _grids(choice: Choice) -> dict[str, np.ndarray]:
@@ -172,13 +171,7 @@ def _moved_by_island(patch: Patch, body: joining.Body, transforms: np.ndarray) -
     moved = patch.moved(transforms[0])
     if (transforms == transforms[0]).all():
         return moved
-    vertices, islands = moved.vertices, body.island_of(patch.vertices)
+    vertices, islands = moved.vertices.copy(), body.island_of(patch.vertices)
     for island, transform in enumerate(transforms[1:], start=1):
         vertices[islands == island] = apply(transform, patch.vertices[islands == island])
     return dataclasses.replace(moved, vertices=vertices)
-
-
-def _on_floor(parts: Parts, like: Assembly) -> Parts:
-    lowest = min(bounds_of(patches)[0, 1] for patches in parts.values())
-    lift = np.c_[np.eye(3), (0, like.bounds[0, 1] - lowest, 0)]
-    return {name: [patch.moved(lift) for patch in patches] for name, patches in parts.items()}

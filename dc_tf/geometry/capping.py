@@ -11,11 +11,11 @@ from dc_tf.geometry.topology import edge_keys
 
 def lids(
     vertices: np.ndarray, faces: np.ndarray, sites: np.ndarray, inside: np.ndarray
-) -> list[tuple[np.ndarray, int]]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Closes each loop of edges between the triangles marked `inside` [F] and the others.
 
     Returns:
-      For each loop, the lid's triangles [n, 3] on the mesh's vertices, and one inside triangle on its rim.
+      The lids' triangles [n, 3] on the mesh's vertices, and for each a nearby inside triangle [n].
     """
     corners = sites[faces]
     mine, theirs = np.zeros((2, sites.max() + 1), bool)
@@ -27,13 +27,15 @@ def lids(
     face, edge = near[face[once]], edge[once]
     starts, ends = faces[face, edge], faces[face, (edge + 1) % 3]
 
-    found = []
+    triangles, beside = [np.empty((0, 3), np.intp)], [np.empty(0, np.intp)]
     for loop in _loops(sites[starts].tolist(), sites[ends].tolist()):
         edges, forwards = np.array(loop).T
         rim = np.where(forwards, starts[edges], ends[edges])
-        rim = rim[::-1] if forwards.mean() > 0.5 else rim  # A neighbour runs along an edge the other way.
-        found.append((rim[_triangulate(vertices[rim].tolist())], int(face[edges[0]])))
-    return found
+        ears = _triangulate(vertices[rim].tolist())
+        # A neighbour runs along a shared edge the other way.
+        triangles.append(rim[ears[:, ::-1] if forwards.mean() > 0.5 else ears])
+        beside.append(face[edges[ears[:, 1]]])
+    return np.concatenate(triangles), np.concatenate(beside)
 
 
 def _loops(starts: list[int], ends: list[int]) -> list[list[tuple[int, bool]]]:

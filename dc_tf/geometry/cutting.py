@@ -8,7 +8,8 @@ one, is cut only if it really runs through several parts, as a post does from th
 import numpy as np
 
 from dc_tf.geometry.part_field import PartField, nearest
-from dc_tf.geometry.patches import face_normals, norm, scatter
+from dc_tf.geometry.patches import compact, face_normals, norm, scatter
+from dc_tf.geometry.seams import settle
 from dc_tf.geometry.topology import CENTRE, SplitMesh, components, distinct, neighbours, weld
 
 _CREASE = np.cos(np.radians(50))
@@ -106,23 +107,48 @@ def _cut_edges(
     """Splits each edge whose ends lie in different parts where they meet. Returns each triangle's part."""
     corner_parts = np.repeat(parts[mesh.origins, None], 4, axis=1)
     faces = np.flatnonzero(undecided[mesh.origins])
-    used = np.unique(mesh.faces[faces])
-    distances = np.zeros((len(mesh.vertices), allowed.shape[1]), np.float32)
-    distances[used] = field.distances(mesh.vertices[used])
-    corners = nearest(distances[mesh.faces[faces]], allowed[mesh.origins[faces], None])
+    if not len(faces):
+        return corner_parts[:, 0]
+    used, welded = compact(mesh.sites[mesh.faces[faces]], mesh.sites.max() + 1)
+    points, may_be = np.empty((len(used), 3)), allowed[mesh.origins[faces]]
+    points[welded] = mesh.vertices[mesh.faces[faces]]
+    distances = field.distances(points)
+    shares = _settled_shares(points, welded, distances, may_be, field)
+    # Where a share is settled, its negative stands in for the distance.
+    corners = nearest(np.where(np.isnan(shares), distances, -shares)[welded], may_be[:, None])
     corner_parts[faces, :3] = corners
     corner_parts[faces, CENTRE] = np.where(corners[:, 1] == corners[:, 2], corners[:, 1], corners[:, 0])
 
     row, edge = np.nonzero(corners != np.roll(corners, -1, axis=1))
-    face, ahead = faces[row], (edge + 1) % 3
-    start, end = mesh.vertices[mesh.faces[face, edge]], mesh.vertices[mesh.faces[face, ahead]]
-    share, each = np.full(len(face), 0.5), np.arange(len(face))
+    start, end = welded[row, edge], welded[row, (edge + 1) % 3]
+    first, second = corners[row, edge], corners[row, (edge + 1) % 3]
+    lead, lag = (np.abs(shares[at, first] - shares[at, second]) + 1e-6 for at in (start, end))
+    along = (lead / (lead + lag)).astype(float).clip(0.01, 0.99)
+    rest = np.isnan(along)
+    along[rest] = _crossing(field, points[start[rest]], points[end[rest]], first[rest], second[rest])
+    return corner_parts[mesh.split(faces[row], edge, along)]
+
+
+def _settled_shares(
+    points: np.ndarray, faces: np.ndarray, distances: np.ndarray, allowed: np.ndarray, field: PartField
+) -> np.ndarray:
+    possible = np.zeros(distances.shape, bool)
+    for part, may_be in enumerate(allowed.T):
+        possible[faces[may_be], part] = True
+    some = points[faces[:: 1 + len(faces) // 20_000]]
+    volume = np.einsum("fi,fi->", some[:, 0] - some.mean(axis=(0, 1)), face_normals(some))
+    return settle(points * field.resolution, faces, np.where(possible, distances, np.inf), np.sign(volume))
+
+
+def _crossing(
+    field: PartField, start: np.ndarray, end: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
+    """The share of each line at which the second part becomes nearer than the first, by bisection."""
+    along, each = np.full(len(start), 0.5), np.arange(len(start))
     for halving in range(2, 9):
-        here = field.distances(start + share[:, None] * (end - start))
-        share += (
-            np.where(here[each, corners[row, edge]] < here[each, corners[row, ahead]], 1, -1) / 2**halving
-        )
-    return corner_parts[mesh.split(face, edge, share)]
+        here = field.distances(start + along[:, None] * (end - start))
+        along += np.where(here[each, first] < here[each, second], 1, -1) / 2**halving
+    return along
 
 
 def _tally(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

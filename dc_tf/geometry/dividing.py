@@ -14,8 +14,11 @@ from dc_tf.geometry.materials import Material
 from dc_tf.geometry.meshing import cube_surface
 from dc_tf.geometry.part_field import PartField
 from dc_tf.geometry.patches import ATTRIBUTES, Patch, apply
+from dc_tf.geometry.reading_source import check_limit
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 from dc_tf.geometry.topology import SplitMesh, distinct
+
+_VOXELS_AT_ONCE = 2**21
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -51,7 +54,12 @@ def _divide_points(shape: Points, frame: Frame, field: PartField) -> Division:
 
 def _divide_grid(shape: Grid, frame: Frame, field: PartField) -> Division:
     labels = np.zeros(shape.values.shape, np.uint8)
-    labels[shape.occupied] = field.label(frame.to_project(shape.centres))
+    step = max(_VOXELS_AT_ONCE // labels[0].size, 1)
+    for x in range(0, len(labels), step):
+        slab = Grid(shape.values[x : x + step], shape.origin + np.array([x * shape.pitch, 0, 0]), shape.pitch)
+        labels[x : x + step][slab.occupied] = field.label(frame.to_project(slab.centres))
+    sides = sum(np.count_nonzero(np.diff(labels, axis=axis)) for axis in range(3))
+    check_limit(2 * int(sides), "triangles")
     to_project = frame.matrix @ trimesh.transformations.scale_and_translate(shape.pitch, shape.origin)
     present = np.unique(labels[shape.occupied]).tolist()
     return Division(labels, {label: [cube_surface(labels == label).moved(to_project)] for label in present})
@@ -65,15 +73,13 @@ class _MeshDivision(Division):
     looks: list[Patch]  # The whole cut mesh once for each material, with the attributes that it uses.
 
     def lids(self, labels: list[int]) -> dict[int, list[Patch]]:
-        mesh = self.mesh
-        groups: dict[tuple[int, int], list[np.ndarray]] = {}
-        for faces, rim in lids(mesh.vertices, mesh.faces, mesh.sites, np.isin(self.face_labels, labels)):
-            groups.setdefault((int(self.face_labels[rim]), self.face_looks[rim]), []).append(faces)
-        found: dict[int, list[Patch]] = {}
-        for (label, look), some in groups.items():
+        mesh, found = self.mesh, {label: list[Patch]() for label in labels}
+        faces, beside = lids(mesh.vertices, mesh.faces, mesh.sites, np.isin(self.face_labels, labels))
+        kinds = np.c_[self.face_labels[beside], self.face_looks[beside]]
+        for label, look in np.unique(kinds, axis=0).tolist():
             flat = dataclasses.replace(self.looks[look], normals=None)
-            found.setdefault(label, []).append(flat.select(np.concatenate(some)))
-        return found
+            found[label].append(flat.select(faces[(kinds == (label, look)).all(axis=1)]))
+        return {label: patches for label, patches in found.items() if patches}
 
 
 def _divide_mesh(shape: Mesh, frame: Frame, field: PartField) -> Division:

@@ -3,7 +3,7 @@
 import functools
 import importlib.util
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from dc_tf.geometry.patches import Patch, bounds_of, face_normals
 from dc_tf.geometry.rasterising import Camera
 from dc_tf.geometry.rendering import Figure, render
 
-Drawable = np.ndarray | Figure | None
+Drawable = np.ndarray | Figure | Callable[[], Figure] | None
 
 INK, FAINT_INK, PAPER = (44, 50, 62), (112, 120, 134), (255, 255, 255)
 CAMERA = Camera(span=1.52, target=(0.0, -0.04, 0.0))
@@ -82,6 +82,7 @@ def picture(shape: Drawable, size: int = 256, camera: Camera = CAMERA) -> np.nda
     """One label grid or figure, as sRGB uint8 [size, size, 3]. None is a blank."""
     if shape is None:
         return np.full((size, size, 3), PAPER, np.uint8)
+    shape = shape() if callable(shape) else shape
     return render(shape if isinstance(shape, Figure) else grid_figure(np.asarray(shape)), size, camera)
 
 
@@ -97,7 +98,8 @@ def sheet(
     """Lays shapes out as a table, sRGB uint8 [H, W, 3].
 
     Args:
-      rows: Label grids [X, Y, Z] or figures. A boolean grid is grey, None is a blank, and rows may be ragged.
+      rows: Label grids [X, Y, Z], figures, or functions that make a figure when its turn comes. A boolean
+        grid is grey, None is a blank, and rows may be ragged.
       row_titles, column_titles: Text to the left of the rows and above the columns.
       part_names: A key to the colours, along the bottom.
       captions: Text under each shape, row by row.

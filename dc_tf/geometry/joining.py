@@ -22,9 +22,9 @@ _JOINT_CELLS = 10  # A long contact has a joint in each cell of a grid this fine
 _JOINT_SAMPLES = 48  # A joint is closed once any of so many samples around it touches.
 _CLOSED = 0.002  # A gap this small counts as none.
 _OVERLAP = 0.002  # A gap is closed by this much more than its width.
-_JOINT_REACH = 0.07  # A joint further than this from everything has no counterpart in the new shape.
+_JOINT_REACH = 0.06  # A joint further than this from everything has no counterpart in the new shape.
 _FURTHEST = 0.3  # Nothing moves further than this to find something to hold on to.
-_STIFFNESS = 0.01  # What stretching costs, against leaving joints open.
+_STIFFNESS = 0.02  # What stretching costs, against leaving joints open.
 _ISLAND_CELLS = 40
 
 
@@ -85,11 +85,14 @@ def seat(bodies: Sequence[Body], transforms: Sequence[np.ndarray]) -> list[np.nd
 def _stretch_to_meet(groups: np.ndarray, target: Skin) -> np.ndarray:
     """Least squares, a few times over: open joints pull along their gaps, and closed ones hold on lightly."""
     total = np.eye(4)
-    for _ in range(5):
+    for _ in range(4):
         moved = apply(total, groups)
         starts, ways = target.gaps(moved, _JOINT_REACH)
         if not np.isfinite(ways).any():
             starts, ways = target.gaps(moved, _FURTHEST)
+        tips, tip_ways = target.gaps(moved[:, :1], _JOINT_REACH)
+        astray = (norm(ways) <= _CLOSED) & (norm(tip_ways) > _CONTACT) & np.isfinite(tip_ways[:, 0])
+        starts[astray], ways[astray] = tips[astray], tip_ways[astray]  # Such as a leg that pokes through.
         widths = norm(ways)
         near = widths <= max(_JOINT_REACH, 1.25 * widths.min())
         is_open = near & np.isfinite(widths) & (widths > _CLOSED)
@@ -104,7 +107,10 @@ def _stretch_to_meet(groups: np.ndarray, target: Skin) -> np.ndarray:
         holds = motion[near].reshape(-1, 6)
         stiffness = np.diag([1e-3] * 3 + [_STIFFNESS] * 3) * near.sum()
         system = pulls.T @ pulls + 0.1 * holds.T @ holds + stiffness
-        shift, stretch = np.linalg.solve(system, pulls.T @ (widths[is_open] + _OVERLAP)).reshape(2, 3)
+        recoil = stiffness[:, 3:] @ np.log(np.diag(total)[:3])  # Earlier rounds' stretch counts too.
+        shift, stretch = np.linalg.solve(system, pulls.T @ (widths[is_open] + _OVERLAP) - recoil).reshape(
+            2, 3
+        )
         step = np.diag([*(1 + stretch), 1])
         step[:3, 3] = shift - stretch * centre
         total = step @ total

@@ -27,10 +27,13 @@ def voxel_faces(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def cube_surface(filled: np.ndarray) -> Patch:
     """The exact surface of the filled voxels."""
-    lattice = np.add(filled.shape, 1)
-    corners = np.ravel_multi_index(tuple(voxel_faces(filled)[0].reshape(-1, 3).T), lattice)
-    used, faces = np.unique(corners, return_inverse=True)
-    return Patch(np.stack(np.unravel_index(used, lattice), axis=1).astype(float), faces.reshape(-1, 3))
+    low, high = box_of(filled)
+    triangles, _ = voxel_faces(filled[tuple(map(slice, low, high))])
+    lattice = high - low + 1
+    used, faces = np.unique(
+        np.ravel_multi_index(tuple(triangles.reshape(-1, 3).T), lattice), return_inverse=True
+    )
+    return Patch(np.stack(np.unravel_index(used, lattice), axis=1) + low.astype(float), faces.reshape(-1, 3))
 
 
 def smooth_surface(filled: np.ndarray, step: int = 1) -> Patch:

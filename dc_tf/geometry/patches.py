@@ -39,6 +39,8 @@ class Patch:
 
     def moved(self, transform: np.ndarray) -> "Patch":
         """The patch under an affine [3, 4] or [4, 4] that does not mirror."""
+        if np.allclose(transform[:3], np.eye(3, 4), rtol=0, atol=1e-12):
+            return self
         normals = None if self.normals is None else self.normals @ np.linalg.inv(transform[:3, :3])
         return dataclasses.replace(self, vertices=apply(transform, self.vertices), normals=normals)
 
@@ -98,15 +100,29 @@ def join(patches: Sequence[Patch]) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([p.vertices for p in patches]), np.concatenate([np.empty((0, 3), np.intp), *faces])
 
 
+def with_normals(patch: Patch) -> Patch:
+    """The patch itself if it has normals, and otherwise its bare triangles, each apart and flat."""
+    if patch.normals is not None or patch.faces is None:
+        return patch
+    triangles = patch.vertices[patch.faces]
+    faces = np.arange(patch.faces.size).reshape(-1, 3)
+    return Patch(triangles.reshape(-1, 3), faces, patch.material, face_normals(triangles).repeat(3, axis=0))
+
+
 def merged(patches: Sequence[Patch]) -> list[Patch]:
     """Patches of one untextured material as one patch, or as two if some are triangles and some points."""
     groups = [[patch for patch in patches if (patch.faces is None) == points] for points in (False, True)]
     results = []
     for group in filter(None, groups):
+        smooth = any(patch.normals is not None for patch in group)
+        group = [with_normals(patch) for patch in group] if smooth else group
         vertices, faces = join(group)
-        normals = [patch.normals for patch in group if patch.normals is not None]
-        complete = np.concatenate(normals) if len(normals) == len(group) else None
-        results.append(Patch(vertices, faces if len(faces) else None, group[0].material, complete))
+        normals = (
+            np.concatenate([patch.normals for patch in group if patch.normals is not None])
+            if smooth
+            else None
+        )
+        results.append(Patch(vertices, faces if len(faces) else None, group[0].material, normals))
     return results
 
 
