@@ -172,6 +172,7 @@ def test_names_lose_case_counters_and_shared_prefixes():
     assert names_of(*shapes) == [["base", "shade"]] * 3
     assert names_of(["Part 1", "part_02"], ["1", "segment2"]) == [["part_1", "part_2"]] * 2
     assert names_of(["ножка1", "Спинка"], ["НОЖКА", "спинка"]) == [["ножка", "спинка"]] * 2
+    assert names_of(["co\u0302te\u0301", "पैर"], ["Côté", "पैर"]) == [["côté", "पैर"]] * 2
 
 
 def test_the_outermost_name_that_tells_pieces_apart_is_the_part():
@@ -281,11 +282,16 @@ def test_a_changed_folder_replaces_the_data_and_a_failure_keeps_it(tmp_path, mon
     shapes = load_shapes("bench", data, source)
     assert count_shapes(shapes) == 5 and shapes.part_names == ("seat", "leg", "back")
 
+    with pytest.raises(InputError, match="came from another folder"):
+        preparing.prepare(make_folder(tmp_path / "other/bench"), data_dir=data)
+    with pytest.raises(InputError, match="does not hold armchair"):
+        load_shapes("armchair", data, source)
+
     (source / "new.obj").unlink()
     rename = Path.rename
 
     def interrupted(path, target):
-        if ".dc-tf-" in str(path) and path.name == "1.0.0":
+        if path.parent.name.startswith(".dc-tf-") and path.name == "1.0.0":
             raise KeyboardInterrupt
         return rename(path, target)
 

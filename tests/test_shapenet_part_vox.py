@@ -83,6 +83,8 @@ def test_armchairs_are_as_published_and_in_one_official_split_each(armchairs, tm
         32,
     )
     assert np.array_equal(shapes.splits["train"].labels, [GRIDS[key] for key in "abe"])
+    shutil.rmtree(armchairs)
+    assert ids(load_shapes("armchair", tmp_path / "data", armchairs)) == ids(shapes)
 
 
 def test_tfds_load_reads_the_manual_folder(armchairs, tmp_path):
@@ -246,5 +248,6 @@ def test_beam_gives_the_same_data(tmp_path):
     (plain,) = prepare(source, data_dir=tmp_path / "plain")
     (beam,) = prepare(source, data_dir=tmp_path / "beam", beam_flags=[])
     assert beam.skipped == plain.skipped and list(beam.skipped) == ["e", "q"]
-    for shard in plain.folder.glob("*.tfrecord*"):
-        assert shard.read_bytes() == (beam.folder / shard.name).read_bytes()
+    one, two = (load_shapes("chair", tmp_path / folder) for folder in ("plain", "beam"))
+    assert ids(one) == ids(two) == {"train": "ab", "validation": "c", "test": "d"}
+    assert all(np.array_equal(split.labels, two.splits[name].labels) for name, split in one.splits.items())

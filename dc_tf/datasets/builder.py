@@ -17,9 +17,12 @@ import tensorflow_datasets as tfds
 from dc_tf.datasets.archives import UNPACKED
 from dc_tf.datasets.plans import Job, Plan, progress
 from dc_tf.errors import InputError
+from dc_tf.outputs import PathLike
 
 Example = tuple[str, dict[str, Any]]
 RESOLUTIONS = (32, 64)
+# Beam's default runner downloads a program and runs it. This one is in Python.
+_LOCAL_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 
 # TFDS warns of its own use of a deprecated property, and of every config that is made as needed.
 _NOISE = ("`FeatureConnector.dtype` is deprecated", "Using custom data configuration")
@@ -53,7 +56,7 @@ class GridBuilder(tfds.core.GeneratorBasedBuilder):
     DESCRIPTION = ""
 
     def __init__(
-        self, *, source: str | Path | None = None, beam_flags: Sequence[str] | None = None, **kwargs: Any
+        self, *, source: PathLike | None = None, beam_flags: Sequence[str] | None = None, **kwargs: Any
     ) -> None:
         self._source = None if source is None else Path(source).expanduser().absolute()
         self._beam_flags = beam_flags
@@ -128,13 +131,16 @@ class GridBuilder(tfds.core.GeneratorBasedBuilder):
 
 
 def _with_beam(config: tfds.download.DownloadConfig, flags: Sequence[str]) -> tfds.download.DownloadConfig:
+    from apache_beam import runners
     from apache_beam.options import pipeline_options
 
     options = pipeline_options.PipelineOptions(list(flags))
-    standard = options.view_as(pipeline_options.StandardOptions)
-    # Beam's default runner downloads a program and runs it. This one is in Python.
-    standard.runner = standard.runner or "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
-    return config.replace(beam_options=options)
+    name = options.view_as(pipeline_options.StandardOptions).runner
+    try:
+        runner = runners.create_runner(name or _LOCAL_RUNNER)
+    except (ValueError, ImportError) as error:
+        raise InputError(f"Apache Beam has no runner {name!r} installed") from error
+    return config.replace(beam_options=options, beam_runner=runner)
 
 
 def make_examples(item: tuple[str, Job], skip_notes: Path) -> list[Example]:

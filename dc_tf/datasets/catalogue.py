@@ -1,16 +1,16 @@
 """The names of data sets, and where the prepared ones lie."""
 
-import os
+import json
 import re
 from pathlib import Path
+from typing import Any
 
 import tensorflow_datasets as tfds
 
 from dc_tf.datasets.part_folder import PartFolder
 from dc_tf.datasets.shapenet_part_vox import ShapenetPartVox
 from dc_tf.errors import InputError
-
-PathLike = str | os.PathLike[str]
+from dc_tf.outputs import PathLike
 
 
 def data_folder(data_dir: PathLike | None) -> Path:
@@ -32,6 +32,16 @@ def prepared(data_dir: PathLike | None) -> dict[str, Path]:
     return dict(
         sorted({f"{folder.parents[1].name}/{folder.parent.name}": folder for folder in folders}.items())
     )
+
+
+def own_metadata(config_name: str, data_dir: PathLike | None) -> dict[str, Any]:
+    """What the user's data set of this name was last prepared from. It is empty if there is none to read."""
+    try:
+        return json.loads(
+            (prepared(data_dir)[f"{PartFolder.name}/{config_name}"] / "metadata.json").read_bytes()
+        )
+    except (KeyError, ValueError, FileNotFoundError):
+        return {}
 
 
 def matches(name: str, full_names: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,8 @@ def find_shapes(folder: Path) -> dict[str, Entry]:
     """The shapes by id. That is a file's stem or a folder's name, with more of the path if two share it."""
     entries = list(_entries(folder, None))
     stems = [entry.path if entry.path.is_file() else Path(f"{entry.path}.folder") for entry in entries]
-    return dict(sorted(zip(outputs.distinct_names(stems), entries, strict=True)))
+    names = [os.fsencode(name).decode(errors="backslashreplace") for name in outputs.distinct_names(stems)]
+    return dict(sorted(zip(names, entries, strict=True)))
 
 
 def shape_files(folder: Path) -> dict[Path, tuple[str, ...]]:

@@ -8,13 +8,13 @@ import tensorflow_datasets as tfds
 
 from dc_tf.datasets import catalogue
 from dc_tf.datasets.builder import GridBuilder
-from dc_tf.datasets.catalogue import PathLike
 from dc_tf.datasets.generated import generated_shapes
 from dc_tf.datasets.part_folder import PartFolder
 from dc_tf.datasets.plans import FolderOptions
 from dc_tf.datasets.shapenet_part_vox import ShapenetPartVox
 from dc_tf.datasets.shapes import SPLITS, LabelledShapes, Split
 from dc_tf.errors import InputError
+from dc_tf.outputs import PathLike
 
 __all__ = ["LabelledShapes", "Split", "load_shapes"]
 
@@ -74,40 +74,42 @@ def read_split(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[tuple[
 def _find(name: str, data_dir: PathLike | None, source: PathLike | None) -> Path:
     """The data set's folder, prepared now if need be."""
     ready = catalogue.prepared(data_dir)
-    found = catalogue.matches(name, list(ready))
-    public = catalogue.matches(name, list(_PUBLIC))
+    found, public = catalogue.matches(name, list(ready)), catalogue.matches(name, list(_PUBLIC))
     if source is not None:
-        from dc_tf.datasets.preparing import is_public, prepare
+        from dc_tf.datasets.preparing import is_public
 
-        if not is_public(Path(source).expanduser()):
-            own = name.removeprefix(f"{PartFolder.name}/")
-            options = _options_of(ready.get(f"{PartFolder.name}/{own}"))
-            resolution = 64 if own.endswith("_64") else 32
-            return prepare(source, own.removesuffix("_64"), resolution, data_dir, options=options)[0].folder
+        # ShapeNet-part never changes, so its source may be deleted once it is prepared.
+        is_gone = bool(found) and found == public and not Path(source).expanduser().exists()
+        if not is_gone and not is_public(Path(source).expanduser()):
+            return _prepare_own(name.removeprefix(f"{PartFolder.name}/"), data_dir, source)
         found = [full for full in found if full in public]
     if len(found) > 1:
         raise InputError(f"{name!r} may be {' or '.join(found)}; give the full name")
     if found:
-        if tfds.core.Version(ready[found[0]].name).major > GridBuilder.VERSION.major:
-            raise InputError(
-                f"{ready[found[0]]}: was prepared by a later release of dc_tf; upgrade to read it"
-            )
-        return ready[found[0]]
+        folder = ready[found[0]]
+        if tfds.core.Version(folder.name).major > GridBuilder.VERSION.major:
+            raise InputError(f"{folder}: was prepared by a later release of dc_tf; upgrade to read it")
+        return folder
     if not public:
-        known = ", ".join(dict.fromkeys(["generated", "armchair", *ready]))
+        known = ", ".join(["generated", "armchair", *ready])
         raise InputError(
-            f"no data set {name!r} in {catalogue.data_folder(data_dir)}; there are {known}. See dc-tf prepare"
+            f"no data set {name!r} in {catalogue.data_folder(data_dir)}; use one of {known}, "
+            "or make it with dc-tf prepare"
         )
     from dc_tf.datasets.preparing import prepare
 
     return prepare(source, _PUBLIC[public[0]].category, _PUBLIC[public[0]].resolution, data_dir)[0].folder
 
 
-def _options_of(folder: Path | None) -> FolderOptions:
-    """Those that a user's data set was last prepared with."""
-    if folder is None:
-        return FolderOptions()
-    return FolderOptions(**tfds.builder_from_directory(folder).info.metadata["options"])
+def _prepare_own(name: str, data_dir: PathLike | None, source: PathLike) -> Path:
+    from dc_tf.datasets.preparing import prepare
+
+    if name == "armchair" or name.startswith(ShapenetPartVox.name):
+        raise InputError(f"{source}: does not hold {name}; give your own shapes a name with --dataset")
+    name = catalogue.category_name(name)
+    options = FolderOptions(**catalogue.own_metadata(name, data_dir).get("options", {}))
+    resolution = 64 if name.endswith("_64") else 32
+    return prepare(source, name.removesuffix("_64"), resolution, data_dir, options=options)[0].folder
 
 
 def _damaged(folder: Path) -> InputError:

@@ -64,6 +64,7 @@ def plan(source: Path, category: str, resolution: int, options: FolderOptions, s
     if set(splits.values()) != set(SPLITS):
         raise InputError(f"{source}: too few different shapes to have one each to train, validate and test")
     notes = {
+        "origin": origin_of(source),
         "options": dataclasses.asdict(options),
         "poses": {key: [pose.up, pose.front] for key, pose in zip(shapes, poses, strict=True)},
         "agreement": {
@@ -73,6 +74,11 @@ def plan(source: Path, category: str, resolution: int, options: FolderOptions, s
     }
     by_split = {split: {key: job for key, job in jobs.items() if splits[key] == split} for split in SPLITS}
     return Plan(category, part_names, by_split, skipped, notes)
+
+
+def origin_of(source: Path) -> str:
+    """Tells one folder from another of the same name, without putting its path in the data."""
+    return hashlib.sha256(bytes(source.resolve())).hexdigest()
 
 
 def _read_all(

@@ -6,6 +6,7 @@
 import collections
 import itertools
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from dc_tf.errors import InputError
@@ -13,26 +14,14 @@ from dc_tf.errors import InputError
 Words = tuple[str, ...]
 MAX_PARTS = 255  # Labels are uint8.
 # What exporters call a thing that nobody named.
-_FILLERS = {
-    "cube",
-    "default",
-    "geometry",
-    "mesh",
-    "node",
-    "none",
-    "null",
-    "object",
-    "primitive",
-    "root",
-    "scene",
-}
+_FILLERS = {"cube", "default", "geometry", "mesh", "node", "none", "null", "object", "primitive"}
 _NUMBERED = {"class", "group", "label", "part", "seg", "segment"}  # Here the number is the name.
 
 
 def words_of(name: str) -> Words:
     """Lower-case words and numbers: `frontLeg.01` is ("front", "leg", "1")."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    words = re.findall(r"[^\W\d_]+|[0-9]+", spaced.lower())
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    words = re.findall(r"(?:[a-z]|[^\x00-\x7f\s])+|[0-9]+", spaced.lower())
     return tuple(word.lstrip("0") or "0" if word.isdigit() else word for word in words)
 
 

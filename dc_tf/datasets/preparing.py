@@ -13,14 +13,15 @@ import tensorflow_datasets as tfds
 
 from dc_tf import outputs
 from dc_tf.datasets import archives, armchair, benchmark, catalogue
-from dc_tf.datasets.builder import RESOLUTIONS, GridBuilder, grid_config
-from dc_tf.datasets.catalogue import PathLike
+from dc_tf.datasets.builder import RESOLUTIONS, GridBuilder, GridConfig, grid_config
 from dc_tf.datasets.categories import CATEGORIES
+from dc_tf.datasets.own_category import origin_of
 from dc_tf.datasets.part_folder import PartFolder
 from dc_tf.datasets.plans import FolderOptions
 from dc_tf.datasets.shapenet_part_vox import ShapenetPartVox
 from dc_tf.datasets.summary import Summary, summarise
 from dc_tf.errors import InputError
+from dc_tf.outputs import PathLike
 
 _Maker = Callable[..., GridBuilder]  # It still needs `data_dir`.
 
@@ -55,8 +56,20 @@ def prepare(
         raise InputError("Apache Beam is not installed: pip install 'dc_tf[beam]'")
     path = None if source is None else Path(source).expanduser()
     root = outputs.check_folder(catalogue.data_folder(data_dir))
+    category = None if category is None else catalogue.category_name(category)
+    options = options or FolderOptions()
+    if path is not None and not is_public(path):
+        if shapenet is not None:
+            raise InputError(f"{path}: not the ShapeNet-part benchmark, which --shapenet is for")
+        makers: list[_Maker] = [
+            partial(PartFolder, config=_own_config(path, category, resolution, root), options=options)
+        ]
+    elif options != FolderOptions():
+        raise InputError("--parts, --up, --front and --noturn are for your own shapes, not for ShapeNet-part")
+    else:
+        makers = _public_makers(path, category, resolution, shapenet)
     summaries = []
-    for make in _builders(path, category, resolution, shapenet, options or FolderOptions()):
+    for make in makers:
         summaries.append(_build(partial(make, source=path, beam_flags=beam_flags), root))
         report(summaries[-1])
     return summaries
@@ -69,28 +82,22 @@ def is_public(source: Path) -> bool:
     return armchair.holds_armchairs(source) or benchmark.holds_benchmark(source)
 
 
-def _builders(
-    source: Path | None,
-    category: str | None,
-    resolution: int,
-    shapenet: PathLike | None,
-    options: FolderOptions,
-) -> list[_Maker]:
-    category = None if category is None else catalogue.category_name(category)
-    if source is not None and not is_public(source):
-        if shapenet is not None:
-            raise InputError(f"{source}: not the ShapeNet-part benchmark, which --shapenet is for")
-        name = category or catalogue.category_name(archives.bare_name(source.resolve()))
-        if name == "armchair" or name.endswith("_64"):
-            raise InputError(
-                f"the name {name!r} would be mistaken for another data set's; pass another --category"
-            )
-        return [partial(PartFolder, config=grid_config(name, resolution), options=options)]
-
-    if options != FolderOptions():
+def _own_config(source: Path, category: str | None, resolution: int, root: Path) -> GridConfig:
+    name = category or catalogue.category_name(archives.bare_name(source.resolve()))
+    if name == "armchair" or name.endswith("_64"):
+        raise InputError(f"the name {name!r} would be mistaken for another's; pass another --category")
+    config, origin = grid_config(name, resolution), origin_of(source)
+    if category is None and catalogue.own_metadata(config.name, root).get("origin", origin) != origin:
         raise InputError(
-            "--parts, --up, --front and --noturn are for a folder of your own, not for ShapeNet-part"
+            f"{source}: the data set {config.name} came from another folder; "
+            f"pass a new --category, or --category {name} to replace it"
         )
+    return config
+
+
+def _public_makers(
+    source: Path | None, category: str | None, resolution: int, shapenet: PathLike | None
+) -> list[_Maker]:
     if armchair.holds_armchairs(source) if source else category in (None, "armchair"):
         if category not in (None, "armchair") or resolution != armchair.RESOLUTION or shapenet is not None:
             raise InputError(
@@ -124,7 +131,11 @@ def _build(make: _Maker, root: Path) -> Summary:
         default_config = Path(staging, builder.name, ".config")  # By which TFDS loads it without our code.
         if default_config.exists():
             shutil.copytree(default_config, root / builder.name / ".config", dirs_exist_ok=True)
-        _replace(target, Path(builder.data_dir), Path(staging, "old"))
+        flushed = Path(staging, target.name)
+        with outputs.whole_folder(flushed) as draft:  # The new data is on the disk before the old goes.
+            for file in Path(builder.data_dir).iterdir():
+                file.rename(draft / file.name)
+        _replace(target, flushed, Path(staging, "old"))
     return summary
 
 

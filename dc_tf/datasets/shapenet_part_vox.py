@@ -11,6 +11,7 @@ from dc_tf.datasets.builder import RESOLUTIONS, GridBuilder, grid_config
 from dc_tf.datasets.categories import CATEGORIES
 from dc_tf.datasets.plans import Plan
 from dc_tf.errors import InputError
+from dc_tf.outputs import PathLike
 
 _BENCHMARK = "shapenetcore_partanno_segmentation_benchmark_v0"
 
@@ -34,7 +35,7 @@ class ShapenetPartVox(GridBuilder):
         "ShapeNet's terms apply: non-commercial research and education."
     )
 
-    def __init__(self, *, shapenet: str | Path | None = None, **kwargs: Any) -> None:
+    def __init__(self, *, shapenet: PathLike | None = None, **kwargs: Any) -> None:
         self._shapenet = None if shapenet is None else Path(shapenet).expanduser().absolute()
         super().__init__(**kwargs)
 

@@ -203,7 +203,7 @@ class _Chair:
         """Points [N, 3] that fill a round rod along a broken line."""
         corners = np.array(path, float)
         counts = (np.linalg.norm(np.diff(corners, axis=0), axis=1) / self.step).astype(int) + 2
-        line = np.concatenate([np.linspace(*corners[i : i + 2], count) for i, count in enumerate(counts)])
+        line = np.concatenate([np.linspace(corners[i], corners[i + 1], n) for i, n in enumerate(counts)])
         ball = self.box(*[(-radius, radius)] * 3)
         lengths = np.linalg.norm(ball, axis=1, keepdims=True)
         return (line[:, None] + ball * radius / np.maximum(lengths, radius)).reshape(-1, 3)

@@ -1,0 +1,100 @@
+"""Shapes without labels, as the tree model needs them: each gives a solid, views and occupancy samples."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dc_tf.datasets.augment import augment
+from dc_tf.datasets.shapes import LabelledShapes
+from dc_tf.geometry import views
+from dc_tf.geometry.frames import centre_of, voxel_of
+
+_NEAR = np.float32([0.03, 0.03, 0.06, 0.15])  # How far `near_samples` scatters its points.
+
+
+class Samples(NamedTuple):
+    """The paper's occupancy pairs, in float32."""
+
+    points: np.ndarray  # [N, 3]
+    inside: np.ndarray  # [N]: 1 or 0.
+    weights: np.ndarray  # [N]: means weighted by these are means over the whole cube.
+
+
+class Solid:
+    """A shape in the project's frame that is known by its voxels, some filled and some empty."""
+
+    def __init__(self, name: str, grid: np.ndarray, labels: np.ndarray | None = None) -> None:
+        self.name, self.resolution = name, len(grid)
+        self.bits = np.packbits(grid > 0)
+        self.labels = labels  # The true parts [R, R, R], which only ever score a model.
+
+    @property
+    def grid(self) -> np.ndarray:
+        """bool [R, R, R]"""
+        return np.unpackbits(self.bits, count=self.resolution**3).view(bool).reshape((self.resolution,) * 3)
+
+    def varied(self, rng: np.random.Generator) -> "Solid":
+        """The shape stretched and bent, if it is of a kind that can be."""
+        return Solid(self.name, augment(self.grid.view(np.uint8), rng))
+
+    def triangles(self, rng: np.random.Generator) -> np.ndarray:
+        return views.grid_triangles(self.grid, rng)
+
+    def views(self, count: int, size: int, rng: np.random.Generator) -> list[views.View]:
+        triangles = self.triangles(rng)
+        return [views.random_view(triangles, size, rng) for _ in range(count)]
+
+    def samples(self, count: int, rng: np.random.Generator) -> Samples:
+        """The paper's sampler, with the voxels as its pool, and each point anywhere in its voxel."""
+        chosen, inside, weights = balanced(self.grid.ravel(), count, rng)
+        return Samples(_within(chosen, self.resolution, rng), inside, weights)
+
+    def near_samples(self, count: int, rng: np.random.Generator) -> Samples:
+        """Points in and around the shape, as dense on one side of its surface as on the other."""
+        grid = self.grid
+        points = _within(rng.choice(np.flatnonzero(grid), count), self.resolution, rng)
+        points += rng.standard_normal((count, 3), np.float32) * rng.choice(_NEAR, (count, 1))
+        inside = grid[tuple(voxel_of(points, self.resolution).T)] & (np.abs(points) < 0.5).all(axis=1)
+        return Samples(points, inside.astype(np.float32), np.ones(count, np.float32))
+
+    def centres(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The centres [count, 3] of filled voxels, and the volume that each stands for, 0 for padding."""
+        filled = rng.permutation(np.flatnonzero(self.grid))
+        voxels = np.stack(np.unravel_index(np.resize(filled, count), (self.resolution,) * 3), axis=1)
+        volumes = (np.arange(count) < len(filled)) * max(len(filled) / count, 1) / self.resolution**3
+        return centre_of(voxels, self.resolution).astype(np.float32), volumes.astype(np.float32)
+
+
+@dataclasses.dataclass(frozen=True)
+class Solids:
+    """One category. `splits` has "train", "validation" and "test"."""
+
+    category: str
+    splits: dict[str, Sequence[Solid]]
+    part_names: tuple[str, ...] = ()  # Where the solids have labels.
+    skipped: tuple[str, ...] = ()  # A line for each file that could not be used.
+
+    @classmethod
+    def of(cls, shapes: LabelledShapes) -> "Solids":
+        splits: dict[str, Sequence[Solid]] = {
+            name: [Solid(key, labels, labels) for key, labels in zip(split.shape_ids, split.labels, strict=True)]
+            for name, split in shapes.splits.items()
+        }
+        return cls(shapes.category, splits, shapes.part_names)
+
+
+def balanced(pool: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Places in a bool pool, each as likely to be inside as outside; whether each is; and their weights."""
+    order, filled = np.argsort(~pool, kind="stable"), np.count_nonzero(pool)
+    inside = (rng.random(count) < 0.5) | (filled == len(pool))
+    low, high = np.where(inside, 0, filled), np.where(inside, filled, len(pool))
+    weights = 2 * (high - low) / len(pool)
+    return order[rng.integers(low, high)], inside.astype(np.float32), weights.astype(np.float32)
+
+
+def _within(voxels: np.ndarray, resolution: int, rng: np.random.Generator) -> np.ndarray:
+    """A random point in each voxel of a flattened grid."""
+    corners = np.stack(np.unravel_index(voxels, (resolution,) * 3), axis=1).astype(np.float32)
+    return (corners + rng.random(corners.shape, np.float32)) / resolution - 0.5
