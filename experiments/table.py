@@ -1,0 +1,98 @@
+"""Trains and scores every row of the paper's Table 1. Run it again to resume where it stopped.
+
+usage: python experiments/table.py [--workdir runs/table] [--rows NAME,...]
+"""
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+from absl import app, flags
+
+import dc_tf
+from dc_tf.config import PRESETS
+from dc_tf.datasets.loading import load_shapes
+from dc_tf.datasets.shapes import LabelledShapes
+from dc_tf.errors import InputError
+from dc_tf.evaluation import classifier, report, tables
+from dc_tf.training import loop, runs, settings
+from dc_tf.training.composite_task import CompositeTask
+
+CONFIGS = Path(__file__).parent / "configs"
+
+# Rows that train: the title, and the settings that differ from the shared budget.
+TRAINED: dict[str, tuple[str, dict[str, Any]]] = {
+    "full": ("Full method", {}),
+    "without_cycle": ("Without the cycle loss", {"w_cycle": 0.0}),
+    "fixed_projections": ("Fixed projections", {"learned_projections": False}),
+    "without_transformer": ("Composer without the transformer", {"variant": "without_transformer"}),
+    "complement_me": ("Segmentation + ComplementMe", {"variant": "complement_me"}),
+    "segmentation_transformer": ("Segmentation + transformer", {"variant": "segmentation_transformer"}),
+    "paper": ("`paper` preset", {}),
+}
+# Rows that score the bundled model: the title, and which steps of its composer run.
+BUNDLED = {
+    "bundled": ("Bundled `chair`", {}),
+    "unmended": ("… without mending", {"mend": False}),
+    "unsolved": ("… and without the contact solve", {"mend": False, "solve": False}),
+}
+TITLES = {name: row[0] for name, row in (BUNDLED | TRAINED).items()} | {"naive": "Naive placement"}
+
+FLAGS = flags.FlagValues()
+flags.DEFINE_string("workdir", "runs/table", "Where the runs and their scores go.", FLAGS)
+flags.DEFINE_list("rows", list(TITLES), "The rows to make.", FLAGS)
+flags.DEFINE_string("budget", str(CONFIGS / "table_budget.toml"), "The config of every fast row.", FLAGS)
+flags.DEFINE_string("paper_budget", str(CONFIGS / "paper_short.toml"), "The config of the paper row.", FLAGS)
+flags.DEFINE_string("dataset", "armchair", "The data set.", FLAGS)
+flags.DEFINE_string("source", None, "Its files, if it is not prepared yet.", FLAGS)
+flags.DEFINE_string("classifier_dir", classifier.FOLDER, "Where plausibility classifiers are kept.", FLAGS)
+flags.DEFINE_integer(
+    "classifier_steps", classifier.STEPS, "How long to train the classifier.", 1, None, FLAGS
+)
+flags.DEFINE_integer("draws", 5, "Rounds of random swaps and mixes to average.", 1, None, FLAGS)
+
+
+def model_of(name: str, data: LabelledShapes, folder: Path) -> Any:
+    """The row's model, trained first if need be. Naive placement has none."""
+    if name in BUNDLED:
+        model = dc_tf.load("chair")
+        model.network.compose = functools.partial(model.network.composer.assemble, **BUNDLED[name][1])
+        return model
+    if name not in TRAINED:
+        return None
+    budget = settings.read(FLAGS.paper_budget if name == "paper" else FLAGS.budget, PRESETS)
+    config = settings.override(budget, TRAINED[name][1])
+    return dc_tf.load(
+        loop.train(CompositeTask(config, data), config, folder, origin={"dataset": FLAGS.dataset})
+    )
+
+
+def scores_of(name: str, data: LabelledShapes, folder: Path) -> dict[str, Any]:
+    """The row's scores on the test split, kept from an earlier run where they are of the same settings."""
+    model = model_of(name, data, folder)
+    scored = folder / f"{FLAGS.dataset}-{FLAGS.draws}-draws-{FLAGS.classifier_steps}"
+    if not (scored / report.SCORES).exists():
+        judge = classifier.trained_classifier(data, FLAGS.classifier_dir, FLAGS.classifier_steps)
+        report.evaluate(
+            model, data, judge, scored, rounds=FLAGS.draws, brief=name not in ("bundled", "paper")
+        )
+    return json.loads((scored / report.SCORES).read_bytes())["all"]
+
+
+def main(_: object = None) -> None:
+    if unknown := set(FLAGS.rows) - set(TITLES):
+        raise InputError(f"unknown rows {', '.join(sorted(unknown))}; choose from {', '.join(TITLES)}")
+    data, workdir = load_shapes(FLAGS.dataset, source=FLAGS.source), Path(FLAGS.workdir)
+    table = tables.comparison({TITLES[name]: scores_of(name, data, workdir / name) for name in FLAGS.rows})
+    costs = []
+    for name in (name for name in FLAGS.rows if name in TRAINED):
+        summary = json.loads((workdir / name / runs.SUMMARY).read_bytes())
+        costs.append([TITLES[name], str(summary["steps"]), f"{summary['cpu_seconds'] / 60:.1f}"])
+    text = f"{table}\n\n{tables.markdown(['Method', 'Steps', 'CPU minutes'], costs)}\n"
+    (workdir / report.TABLE).write_text(text, encoding="utf-8")
+    print(text)
+
+
+if __name__ == "__main__":
+    app.run(main, flags_parser=FLAGS)
