@@ -1,17 +1,13 @@
 """A trained model, for grids that are already in the project's frame. Arrays go in and come out."""
 
-import functools
-import importlib.resources
 import os
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-from dc_tf import saving
+from dc_tf import models
 from dc_tf.composite import boxes
 from dc_tf.composite.network import DecomposerComposer
 from dc_tf.errors import InputError
@@ -21,25 +17,11 @@ CHUNK_VOXELS = 32 * 32**3  # So many go through the network at once, however man
 
 
 def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> "PartModel":
-    """Loads a bundled model by name, a run's folder or a .keras file."""
-    bundled = {
-        Path(file.name).stem: Path(str(file))
-        for file in importlib.resources.files("dc_tf.pretrained").iterdir()
-        if file.name.endswith(".keras")
-    }
-    path = bundled.get(model, Path(model)) if isinstance(model, str) else Path(model)
-    path = path.expanduser()
-    if path.is_dir():
-        saved = [file for name in ("model.keras", "best.keras") if (file := path / name).exists()]
-        if not saved:
-            raise InputError(f"{path}: holds no model; a run saves its first after its first validation")
-        path = saved[0]
-    elif not path.exists():
-        raise InputError(f"{model}: no such file, folder or bundled model ({', '.join(sorted(bundled))})")
-    network = saving.load(path, precision)
-    if not isinstance(network, DecomposerComposer):
-        raise InputError(f"{path}: is a {type(network).__name__}, not a Decomposer-Composer")
-    return PartModel(network)
+    """`dc_tf.load`, for what needs a model of named parts."""
+    loaded = models.load(model, precision)
+    if not isinstance(loaded, PartModel):
+        raise InputError(f"{model}: is a tree model, for dc-tf abstract, and not a Decomposer-Composer")
+    return loaded
 
 
 class PartModel:
@@ -58,7 +40,7 @@ class PartModel:
         self.network = network
         self.part_names, self.category = network.part_names, network.category
         self.resolution, self.code_size = network.resolution, network.decomposer.code_size
-        self._graphs: dict[Any, Callable[..., Any]] = {}
+        self._graphs = models.Graphs()
 
     def part_index(self, name: str) -> int:
         """A part's place in `part_names`. Its label is one more. Letter case is ignored."""
@@ -145,22 +127,7 @@ class PartModel:
 
     def run(self, function: Callable[..., Any], *arrays: Any) -> Any:
         """Calls a function of tensors on arrays, in chunks, as a graph traced once for any batch size."""
-        if function not in self._graphs:
-            specs = keras.tree.map_structure(lambda a: tf.TensorSpec((None, *a.shape[1:]), a.dtype), arrays)
-            graph = tf.function(lambda *tensors: function(*tensors), autograph=False)  # Hides its defaults.
-            self._graphs[function] = graph.get_concrete_function(*specs)
-        count, chunk = len(keras.tree.flatten(arrays)[0]), max(CHUNK_VOXELS // self.resolution**3, 1)
-        results = None
-        for start in range(0, count, chunk):
-            rows = slice(start, start + chunk)
-            done = self._graphs[function](*keras.tree.map_structure(functools.partial(_rows, rows), arrays))
-            if results is None:
-                results = keras.tree.map_structure(
-                    lambda t: np.empty((count, *t.shape[1:]), t.dtype.as_numpy_dtype), done
-                )
-            for result, tensor in zip(keras.tree.flatten(results), keras.tree.flatten(done), strict=True):
-                result[rows] = tensor
-        return results
+        return self._graphs.run(function, max(CHUNK_VOXELS // self.resolution**3, 1), *arrays)
 
     def _probabilities(self, voxels: tf.Tensor) -> tf.Tensor:
         logits = tf.cast(self.network.part_logits(voxels), "float32")
@@ -201,7 +168,3 @@ class PartModel:
         if not np.isfinite(codes).all():
             raise InputError("codes must be finite")
         return codes
-
-
-def _rows(rows: slice, array: np.ndarray) -> tf.Tensor:
-    return tf.convert_to_tensor(array[rows])

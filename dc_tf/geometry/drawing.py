@@ -16,7 +16,7 @@ from dc_tf.geometry.patches import Patch, bounds_of, face_normals
 from dc_tf.geometry.rasterising import Camera
 from dc_tf.geometry.rendering import Figure, render
 
-Drawable = np.ndarray | Figure | Callable[[], Figure] | None
+Drawable = np.ndarray | Figure | Image.Image | Callable[[], Figure] | None
 
 INK, FAINT_INK, PAPER = (44, 50, 62), (112, 120, 134), (255, 255, 255)
 CAMERA = Camera(span=1.52, target=(0.0, -0.04, 0.0))
@@ -79,9 +79,11 @@ def parts_figure(parts: Mapping[int, Sequence[Patch]], bounds: np.ndarray | None
 
 
 def picture(shape: Drawable, size: int = 256, camera: Camera = CAMERA) -> np.ndarray:
-    """One label grid or figure, as sRGB uint8 [size, size, 3]. None is a blank."""
+    """One label grid, figure or square image, as sRGB uint8 [size, size, 3]. None is a blank."""
     if shape is None:
         return np.full((size, size, 3), PAPER, np.uint8)
+    if isinstance(shape, Image.Image):
+        return np.array(shape.convert("RGB").resize((size, size), Image.Resampling.BICUBIC))
     shape = shape() if callable(shape) else shape
     return render(shape if isinstance(shape, Figure) else grid_figure(np.asarray(shape)), size, camera)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +38,7 @@ def encode(parts: Parts, path: Path) -> bytes:
     """The bytes of a file with that name. An OBJ comes without its materials, which are other files."""
     patches, suffix = _all(parts), path.suffix.lower()
     if suffix == ".glb":
-        return glb_bytes(parts, bounds_of(patches).mean(axis=0) * _is_far(patches))
+        return glb(parts, {})
     if suffix == ".ply":
         return _ply_bytes(parts)
     _refuse_points(parts, path)
@@ -51,6 +51,12 @@ def encode(parts: Parts, path: Path) -> bytes:
             f"{path}: the shape is too far from the origin for STL's precision; write .ply or .obj"
         )
     return _stl_bytes(patches)
+
+
+def glb(parts: Parts, parents: Mapping[str, str]) -> bytes:
+    """`parents` nests the parts: it names the empty node above a part, or above another such node."""
+    patches = _all(parts)
+    return glb_bytes(parts, bounds_of(patches).mean(axis=0) * _is_far(patches), parents)
 
 
 def _all(parts: Parts) -> list[Patch]:

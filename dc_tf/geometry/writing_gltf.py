@@ -2,6 +2,7 @@
 
 import json
 import struct
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,17 @@ _VERTEX_BUFFER, _INDEX_BUFFER = 34962, 34963
 _POINTS, _TRIANGLES = 0, 4
 
 
-def glb_bytes(parts: Parts, origin: np.ndarray) -> bytes:
+def glb_bytes(parts: Parts, origin: np.ndarray, parents: Mapping[str, str]) -> bytes:
     """Vertices are stored relative to `origin` [3], which is each node's translation unless it is zero."""
     document = _Document()
     shift = {"translation": origin.tolist()} if origin.any() else {}
     for name, patches in parts.items():
         mesh = document.add("meshes", name=name, primitives=[document.primitive(p, origin) for p in patches])
         document.add("nodes", name=name, mesh=mesh, **shift)
-    document.add("scenes", nodes=list(range(len(parts))))
+    names = list(dict.fromkeys([*parts, *parents.values()]))
+    for name in names[len(parts) :]:
+        document.add("nodes", name=name, children=[names.index(n) for n in parents if parents[n] == name])
+    document.add("scenes", nodes=[index for index, name in enumerate(names) if name not in parents])
     document.add("buffers", byteLength=len(document.binary))
     header = {"asset": {"version": "2.0", "generator": "dc_tf"}, "scene": 0}
     text = json.dumps(header | document.tables, separators=(",", ":"), allow_nan=False).encode()

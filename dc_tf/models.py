@@ -1,0 +1,79 @@
+"""What both kinds of trained model share: finding and loading one, and running its graphs on arrays."""
+
+import functools
+import importlib.resources
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from dc_tf import saving
+from dc_tf.errors import InputError
+
+
+def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> Any:
+    """Loads a bundled model by name, a run's folder or a .keras file: a PartModel or a TreeModel."""
+    path = _locate(model)
+    network = saving.load(path, precision)
+    kind = type(network).__name__
+    if kind == "TreeNetwork":
+        from dc_tf.hierarchy.model import TreeModel
+
+        return TreeModel(network)
+    from dc_tf.composite.network import DecomposerComposer
+    from dc_tf.editing.model import PartModel
+
+    if not isinstance(network, DecomposerComposer):
+        raise InputError(f"{path}: is a {kind}, not a Decomposer-Composer or a tree model")
+    return PartModel(network)
+
+
+def _locate(model: str | os.PathLike[str]) -> Path:
+    bundled = {
+        Path(file.name).stem: Path(str(file))
+        for file in importlib.resources.files("dc_tf.pretrained").iterdir()
+        if file.name.endswith(".keras")
+    }
+    path = bundled.get(model, Path(model)) if isinstance(model, str) else Path(model)
+    path = path.expanduser()
+    if path.is_dir():
+        saved = [file for name in ("model.keras", "best.keras") if (file := path / name).exists()]
+        if not saved:
+            raise InputError(f"{path}: holds no model; a run saves its first after its first validation")
+        return saved[0]
+    if not path.exists():
+        raise InputError(f"{model}: no such file, folder or bundled model ({', '.join(sorted(bundled))})")
+    return path
+
+
+class Graphs:
+    """Calls functions of tensors on arrays, in chunks. Each is traced once, for any batch size."""
+
+    def __init__(self) -> None:
+        self._traced: dict[Any, Callable[..., Any]] = {}
+
+    def run(self, function: Callable[..., Any], chunk: int, *arrays: Any) -> Any:
+        specs = keras.tree.map_structure(lambda a: tf.TensorSpec((None, *a.shape[1:]), a.dtype), arrays)
+        key = (function, *keras.tree.flatten(specs))
+        if key not in self._traced:
+            graph = tf.function(lambda *tensors: function(*tensors), autograph=False)  # Hides its defaults.
+            self._traced[key] = graph.get_concrete_function(*specs)
+        count, results = len(keras.tree.flatten(arrays)[0]), None
+        for start in range(0, count, chunk):
+            rows = slice(start, start + chunk)
+            done = self._traced[key](*keras.tree.map_structure(functools.partial(_rows, rows), arrays))
+            if results is None:
+                results = keras.tree.map_structure(
+                    lambda t: np.empty((count, *t.shape[1:]), t.dtype.as_numpy_dtype), done
+                )
+            for result, tensor in zip(keras.tree.flatten(results), keras.tree.flatten(done), strict=True):
+                result[rows] = tensor
+        return results
+
+
+def _rows(rows: slice, array: np.ndarray) -> tf.Tensor:
+    return tf.convert_to_tensor(array[rows])
