@@ -80,10 +80,10 @@ def test_samples_are_seeded_varied_and_whole(chair):
 
 def test_chunks_change_nothing_and_no_batch_size_retraces(chair, monkeypatch):
     whole = chair.segment(GRIDS)
-    graphs = dict(chair._graphs)
+    graphs = dict(chair._graphs._traced)
     monkeypatch.setattr(model_module, "CHUNK_VOXELS", 5 * 32**3)
     assert (chair.segment(GRIDS) != whole).mean() < 1e-4  # bfloat16 sums may differ with the batch size.
-    assert chair._graphs == graphs
+    assert chair._graphs._traced == graphs
 
 
 def test_an_empty_grid_has_no_parts(chair):
