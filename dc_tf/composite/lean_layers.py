@@ -160,7 +160,7 @@ class BatchNormalization(keras.layers.BatchNormalization):
         for moving, new in (self.moving_mean, mean), (self.moving_variance, variance):
             moving.assign(moving * self.momentum + new * (1 - self.momentum))
         statistics = ops.stack([mean, ops.rsqrt(variance + self.epsilon)])
-        outputs = _normalise(rows, ops.stack([self.gamma, self.beta]), statistics)
+        outputs = _normalise(rows, ops.stack([self.gamma.value, self.beta.value]), statistics)
         return ops.reshape(outputs, ops.shape(inputs))
 
 
@@ -171,7 +171,7 @@ def _over_replicas(*means: Tensor) -> list[Tensor]:
 
 @ops.custom_gradient
 def _normalise(rows: Tensor, weights: Tensor, statistics: Tensor) -> tuple[Tensor, Any]:
-    """Normalises rows [M,C] by their own mean and inverse deviation, `statistics` [2,C], then applies `weights`."""
+    """Normalises rows [M,C]. `weights` are γ and β, and `statistics` the rows' mean and 1 / deviation."""
     (gamma, beta), (mean, inverse) = ops.unstack(weights), ops.unstack(statistics)
     scale = gamma * inverse
 
