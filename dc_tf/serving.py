@@ -1,0 +1,128 @@
+"""Exports a model as a versioned SavedModel for TensorFlow Serving. docs/serving.md lists its signatures."""
+
+import json
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import keras
+import tensorflow as tf
+
+import dc_tf
+from dc_tf import outputs, saving
+from dc_tf.errors import InputError
+
+Tensors = dict[str, tf.Tensor]
+
+
+def export(network: keras.Model, folder: outputs.PathLike) -> Path:
+    """Writes the next numbered version in `folder`, whole or not at all, and returns its path.
+
+    Example:
+        export(dc_tf.load("chair").network, "served/chair")  # -> served/chair/1
+    """
+    version = next_version(folder)
+    network = _in_float32(network)
+    # A server finds only the variables that the saved object holds directly, not those inside Keras layers.
+    module = tf.Module()
+    module.weights = [weight.value for weight in network.weights]
+    description = {
+        "part_names": list(network.part_names),
+        "resolution": network.resolution,
+        "dc_tf_version": dc_tf.__version__,
+    }
+    with outputs.whole_folder(version) as draft:
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        try:
+            tf.saved_model.save(module, str(draft), _signatures(network), options)
+        except tf.errors.OpError as error:  # How TensorFlow reports a full disk.
+            raise OSError(f"{version}: cannot be written: {error.message.splitlines()[0]}") from error
+        (draft / "assets.extra").mkdir()
+        (draft / "assets.extra" / "model.json").write_text(json.dumps(description, indent=2) + "\n")
+        if version.exists():
+            raise InputError(f"{version}: another export wrote this version meanwhile; export again")
+    return version
+
+
+def next_version(folder: outputs.PathLike) -> Path:
+    """The path of the version after the highest in `folder`, which is the one a server will switch to."""
+    folder = outputs.check_folder(folder)
+    if (folder / "saved_model.pb").exists():
+        raise InputError(f"{folder}: is itself one version of a model; give the folder that holds versions")
+    names = [entry.name for entry in folder.glob("*")]
+    return folder / str(1 + max((int(n) for n in names if n.isascii() and n.isdigit()), default=0))
+
+
+def _in_float32(network: keras.Model) -> keras.Model:
+    """A copy that computes in float32, because the server's processor may have no bfloat16."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "model.keras")
+        saving.save(network, path)
+        return saving.load(path, "float32")
+
+
+def _signatures(network: keras.Model) -> dict[str, tf.types.experimental.ConcreteFunction]:
+    names = list(network.part_names)
+    grids = tf.TensorSpec((None, *[network.resolution] * 3), tf.uint8)
+
+    def occupancy(voxels: tf.Tensor) -> tf.Tensor:
+        return tf.cast(voxels > 0, tf.float32)
+
+    # Traced once each, and shared by the signatures.
+    encode = tf.function(
+        lambda voxels: network.decompose(occupancy(voxels)), input_signature=[grids], autograph=False
+    )
+    code_spec = tf.TensorSpec((None, *encode.get_concrete_function().structured_outputs.shape[1:]))
+    decode = tf.function(network.compose, input_signature=[code_spec], autograph=False)
+
+    def reconstruct(voxels: tf.Tensor) -> Tensors:
+        return {"labels": decode(encode(voxels))}
+
+    def decompose(voxels: tf.Tensor) -> Tensors:
+        return {"codes": encode(voxels), "part_names": tf.tile([names], [tf.shape(voxels)[0], 1])}
+
+    def compose(codes: tf.Tensor) -> Tensors:
+        with tf.control_dependencies([_require(tf.math.is_finite(codes), "codes must be finite")]):
+            return {"labels": decode(codes)}
+
+    def segment(voxels: tf.Tensor) -> Tensors:
+        return {"labels": network.segment(occupancy(voxels))}
+
+    def swap(voxels: tf.Tensor, donor: tf.Tensor, part: tf.Tensor) -> Tensors:
+        taken = tf.equal(
+            tf.strings.lower(tf.strings.strip(part), "utf-8")[:, None], [n.lower() for n in names]
+        )
+        counts = tf.stack([tf.shape(tensor)[0] for tensor in (voxels, donor, part)])
+        checks = [
+            _require(tf.reduce_any(taken, axis=1), f"part must be one of: {', '.join(names)}"),
+            _require(tf.equal(counts, counts[0]), "voxels, donor and part must have the same batch size"),
+        ]
+        with tf.control_dependencies(checks):
+            return {"labels": decode(tf.where(taken[:, :, None], encode(donor), encode(voxels)))}
+
+    return {
+        "serving_default": _trace(reconstruct, voxels=grids),
+        "decompose": _trace(decompose, voxels=grids),
+        "compose": _trace(compose, codes=code_spec),
+        "segment": _trace(segment, voxels=grids),
+        "swap": _trace(swap, voxels=grids, donor=grids, part=tf.TensorSpec((None,), tf.string)),
+    }
+
+
+def _require(condition: tf.Tensor, message: str) -> tf.Operation:
+    return tf.debugging.Assert(tf.reduce_all(condition), [message])
+
+
+def _trace(
+    function: Callable[..., Tensors], **specs: tf.TensorSpec
+) -> tf.types.experimental.ConcreteFunction:
+    """Traces a signature that checks its inputs' shapes.
+
+    A server does not, and the network's reshapes would read one 64³ grid as eight of 32³.
+    """
+
+    def checked(**inputs: tf.Tensor) -> Tensors:
+        return function(**{name: tf.ensure_shape(inputs[name], spec.shape) for name, spec in specs.items()})
+
+    named = {name: tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in specs.items()}
+    return tf.function(checked, autograph=False).get_concrete_function(**named)
