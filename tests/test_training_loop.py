@@ -207,6 +207,14 @@ def test_other_settings_and_other_data_are_refused(unbroken):
         train(unbroken, task=ToyTask(CONFIG, data_seed=1))
 
 
+def test_a_setting_that_is_newer_than_the_run_has_its_default(unbroken):
+    fields, data = [("newer", int, 3)], ToyTask(CONFIG).data_checksum
+    later = dataclasses.make_dataclass("Later", fields, bases=(ToyConfig,), frozen=True)
+    runs.check_same_run(unbroken, later(), data)
+    with pytest.raises(InputError, match="newer is 3 there and 4 here"):
+        runs.check_same_run(unbroken, later(newer=4), data)
+
+
 def test_a_model_that_is_not_this_runs_is_never_replaced(tmp_path):
     (tmp_path / runs.MODEL).write_text("precious")
     with pytest.raises(InputError, match=r"holds a model\.keras but no run\.json"):
@@ -214,9 +222,17 @@ def test_a_model_that_is_not_this_runs_is_never_replaced(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
 
 
+def test_a_run_that_never_began_leaves_its_folder_free(tmp_path):
+    task = ToyTask(CONFIG)
+    task.network = lambda: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        train(tmp_path, task=task)
+    assert runs.read_record(tmp_path) is None
+
+
 def test_two_runs_at_once_in_one_folder_are_refused(tmp_path):
-    record = runs.Record.of(CONFIG, ToyTask(CONFIG).data_checksum, {})
-    with runs.claimed(tmp_path, record), pytest.raises(InputError, match="another process is training"):
+    claim = runs.claimed(tmp_path, CONFIG, ToyTask(CONFIG).data_checksum, {})
+    with claim, pytest.raises(InputError, match="another process is training"):
         train(tmp_path)
 
 

@@ -34,7 +34,7 @@ def test_the_presets_are_valid_and_survive_their_record(name):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         "# A title\n\n  learning_rate=1  # Fast.\ncycle_steps = 2e3\npreset = 'Paper'",
-        'Preset = "paper"\nCycle-Steps = 2_000\nLEARNING_RATE = 1.0\n',
+        'Preset = "paper"\nnetworks = "Paper"\nCycle-Steps = 2_000\nLEARNING_RATE = 1.0\n',
     ],
 )
 def test_a_file_overrides_its_preset(tmp_path, content):
@@ -59,9 +59,11 @@ def test_a_file_that_names_no_preset_changes_the_fast_one(tmp_path):
         ("batch_size = 0", "batch_size must be from 1"),
         ("part_steps = -1", "part_steps must be from 0"),
         ("part_steps = 1e15", "part_steps must be from 0"),
-        ("learning_rate = nan", "learning_rate must be from 0"),
-        ("learning_rate = 0", "learning_rate must be above 0"),
-        ("decay_rate = 1.2", "at most 1"),
+        ("learning_rate = nan", "learning_rate must be from 1e-09 to 1"),
+        ("learning_rate = 0", "learning_rate must be from"),
+        ("width = 0", "width must be from 2"),
+        ('networks = "slow"', "networks must be one of fast, paper"),
+        ("decay_rate = 1.2", "decay_rate must be from 0.01 to 1"),
         ('precision = "float16"', "precision must be auto"),
         ("schedule = cosine", "is not TOML"),
         ("seed = 1".encode("utf-16"), "is not UTF-8"),

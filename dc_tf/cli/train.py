@@ -1,9 +1,11 @@
 """Train a model, or resume its run.
 
-usage: dc-tf train [--config fast|paper|FILE] [--dataset NAME] --workdir DIR [--SETTING VALUE]...
+usage: dc-tf train [--config PRESET|FILE] [--dataset NAME] --workdir DIR [--SETTING VALUE]...
        dc-tf train --workdir DIR          (resumes, with the settings and data that DIR records)
 
-FILE is TOML: preset = "fast" or "paper", then the settings that differ. Flags override both.
+The presets fast and paper train a model of named parts. tree-fast and tree-paper train one for dc-tf abstract,
+which needs no labels: --source may then be any folder of meshes.
+FILE is TOML: preset = "fast" or another, then the settings that differ. Flags override both.
 The result is DIR/model.keras. Ctrl-C saves before it stops. Watch with: tensorboard --logdir DIR
 """
 
@@ -13,6 +15,7 @@ import json
 import re
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from absl import flags as absl_flags
 
@@ -20,11 +23,18 @@ from dc_tf import outputs
 from dc_tf.cli.main import INTERRUPTED, printable, report
 from dc_tf.config import PRESETS, Config
 from dc_tf.errors import InputError
+from dc_tf.hierarchy.config import TREE_PRESETS, TreeConfig
 from dc_tf.training import runs, settings
 from dc_tf.training.stopping import Stopped
 
+if TYPE_CHECKING:
+    from dc_tf.datasets.solids import Solids
+    from dc_tf.training.task import Task
+
 DEFAULT_DATASET = "armchair"
 
+_PRESETS: dict[str, Config | TreeConfig] = {**PRESETS, **TREE_PRESETS}
+_FIELDS = {field.name: field for kind in (Config, TreeConfig) for field in dataclasses.fields(kind)}
 _DEFINERS = {
     bool: absl_flags.DEFINE_boolean,
     int: absl_flags.DEFINE_integer,
@@ -43,11 +53,12 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
         "tpu": "The name of a TPU to train on, or local on a TPU VM.",
     }.items():
         absl_flags.DEFINE_string(name, None, text, flag_values=flags)
-    comments = dict(re.findall(r"^ +(\w+): .*?  # (.*)$", inspect.getsource(Config), re.MULTILINE))
-    for field in dataclasses.fields(Config):
-        values = ", ".join(f"{name}: {getattr(preset, field.name)}" for name, preset in PRESETS.items())
-        text = f"{comments.get(field.name, '')} ({values})".strip()
-        _DEFINERS[type(field.default)](field.name, None, text, flag_values=flags)
+    source = inspect.getsource(TreeConfig) + inspect.getsource(Config)
+    comments = dict(re.findall(r"^ +(\w+): .*?(?:\(\n.*?)?  # (.*)$", source, re.MULTILINE))
+    for name, field in _FIELDS.items():
+        values = [f"{key}: {getattr(preset, name)}" for key, preset in _PRESETS.items() if hasattr(preset, name)]
+        text = f"{comments.get(name, '')} ({', '.join(values)})".strip()
+        _DEFINERS[type(field.default)](name, None, text, flag_values=flags)
 
 
 def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
@@ -63,18 +74,38 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
 
     strategy = hardware.strategy(flags.tpu)
 
-    from dc_tf.datasets.loading import load_shapes
-    from dc_tf.training.composite_task import CompositeTask
     from dc_tf.training.loop import train
 
-    shapes = load_shapes(origin["dataset"] or DEFAULT_DATASET, origin["data_dir"], origin["source"])
+    task = _task(config, origin)
     try:
-        model = train(CompositeTask(config, shapes), config, workdir, strategy, origin)
+        model = train(task, config, workdir, strategy, origin)
     except Stopped as stop:
         report("dc-tf train", f"{stop}. To go on: dc-tf train --workdir {shlex.quote(str(workdir))}")
         return INTERRUPTED
     print(printable(f"{model}{_in_brief(workdir / runs.SUMMARY)}"))
     return 0
+
+
+def _task(config: Config | TreeConfig, origin: dict[str, str | None]) -> "Task":
+    if isinstance(config, TreeConfig):
+        from dc_tf.training.tree_task import TreeTask
+
+        return TreeTask(config, solids_at(origin))
+    from dc_tf.datasets.loading import load_shapes
+    from dc_tf.training.composite_task import CompositeTask
+
+    shapes = load_shapes(origin["dataset"] or DEFAULT_DATASET, origin["data_dir"], origin["source"])
+    return CompositeTask(config, shapes)
+
+
+def solids_at(origin: dict[str, str | None]) -> "Solids":
+    """A tree model's data. Names each file that it leaves out."""
+    from dc_tf.datasets.unlabelled import load_solids
+
+    solids = load_solids(origin["dataset"] or DEFAULT_DATASET, origin["data_dir"], origin["source"])
+    for line in solids.skipped:
+        report("skipped", line)
+    return solids
 
 
 def _in_brief(path: Path) -> str:
@@ -85,25 +116,24 @@ def _in_brief(path: Path) -> str:
     return f": {summary['steps']} steps in {minutes:.1f} minutes, validation score {score:.3f}"
 
 
-def _config(flags: absl_flags.FlagValues, workdir: Path, recorded: runs.Record | None) -> Config:
+def _config(flags: absl_flags.FlagValues, workdir: Path, recorded: runs.Record | None) -> Config | TreeConfig:
     if flags.config is not None or recorded is None:
-        base = settings.read(flags.config or "fast", PRESETS)
+        base = settings.read(flags.config or "fast", _PRESETS)
     else:
         try:
-            base = settings.override(Config(), recorded.config)
+            base = settings.override(_PRESETS["tree-fast" if "depth" in recorded.config else "fast"], recorded.config)
         except InputError as error:
             raise InputError(f"{workdir / runs.RECORD}: {error}") from error
-    names = [field.name for field in dataclasses.fields(Config)]
-    config = settings.override(base, {name: flags[name].value for name in names if flags[name].present})
+    config = settings.override(base, {name: flags[name].value for name in _FIELDS if flags[name].present})
     if recorded is not None:
-        runs.check_config(workdir, recorded, dataclasses.asdict(config))
+        runs.check_config(workdir, recorded, config)
     return config
 
 
 def data_origin(flags: absl_flags.FlagValues, recorded: runs.Record | None) -> dict[str, str | None]:
     """Where the data is: as the flags say, else as the run recorded. It resumes from any directory."""
     before = recorded.origin if recorded else {}
-    origin = {"dataset": flags.dataset or before.get("dataset") or DEFAULT_DATASET}
+    origin: dict[str, str | None] = {"dataset": flags.dataset or before.get("dataset") or DEFAULT_DATASET}
     for name in ("data_dir", "source"):
         given = flags[name].value
         origin[name] = str(Path(given).expanduser().absolute()) if given else before.get(name)

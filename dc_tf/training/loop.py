@@ -8,7 +8,7 @@ import resource
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 import keras
@@ -30,7 +30,7 @@ def train(
     config: settings.Settings,
     workdir: outputs.PathLike,
     strategy: tf.distribute.Strategy | None = None,
-    origin: Mapping[str, str | None] | None = None,
+    origin: runs.Origin | None = None,
 ) -> Path:
     """Trains the task's network, or resumes the run in `workdir`, and returns the path of model.keras.
 
@@ -52,10 +52,13 @@ def train(
     if not task.stages:
         raise InputError("every stage has 0 steps, so there is nothing to train")
 
-    record = runs.Record.of(config, task.data_checksum, origin or {})
-    runs.check_same_run(workdir, record)
-    claim = runs.claimed(workdir, record) if workers.leads(strategy) else contextlib.nullcontext()
-    with _explained_failures(workdir), claim, hardware.precision_scope(config.precision):
+    runs.check_same_run(workdir, config, task.data_checksum)
+    claim = runs.claimed(workdir, config, task.data_checksum, origin or {})
+    with (
+        _explained_failures(workdir),
+        claim if workers.leads(strategy) else contextlib.nullcontext(),
+        hardware.precision_scope(config.precision),
+    ):
         if not runs.is_finished(workdir):
             _Run(task, config, workdir, strategy).complete()
     return workdir / runs.MODEL

@@ -31,6 +31,8 @@ MODEL = "model.keras"
 SUMMARY = "summary.json"
 LOGS = "logs"
 
+Origin = Mapping[str, str | None]
+
 
 @dataclasses.dataclass(frozen=True)
 class Record:
@@ -39,10 +41,6 @@ class Record:
     config: dict[str, Any]
     data_checksum: str
     origin: dict[str, str | None]  # Where the data came from. It may move, so this is not compared.
-
-    @classmethod
-    def of(cls, config: Settings, data_checksum: str, origin: Mapping[str, str | None]) -> "Record":
-        return cls(json.loads(json.dumps(dataclasses.asdict(config))), data_checksum, dict(origin))
 
 
 def checksum(*arrays: np.ndarray) -> str:
@@ -73,19 +71,21 @@ def is_finished(workdir: Path) -> bool:
     )
 
 
-def check_config(workdir: Path, recorded: Record, config: Mapping[str, Any]) -> None:
-    """Refuses to go on with a run under other settings."""
+def check_config(workdir: Path, recorded: Record, config: Settings) -> None:
+    """Refuses to go on with a run under other settings. One that is newer than the run has its default."""
+    there = {field.name: field.default for field in dataclasses.fields(config)} | recorded.config
+    here = dataclasses.asdict(config)
     differences = [
-        f"{name} is {recorded.config.get(name)!r} there and {config.get(name)!r} here"
-        for name in {**recorded.config, **config}
-        if recorded.config.get(name) != config.get(name)
+        f"{name} is {value!r} there and {here.get(name)!r} here"
+        for name, value in there.items()
+        if value != here.get(name)
     ]
     if differences:
         listed = ", ".join(differences[:3]) + (", ..." if len(differences) > 3 else "")
         raise InputError(f"{workdir}: holds a run with other settings ({listed}); choose another folder")
 
 
-def check_same_run(workdir: Path, record: Record) -> None:
+def check_same_run(workdir: Path, config: Settings, data_checksum: str) -> None:
     """Refuses a folder that holds any other run, or files that this one would replace."""
     recorded = read_record(workdir)
     if recorded is None:
@@ -93,13 +93,13 @@ def check_same_run(workdir: Path, record: Record) -> None:
             if (workdir / name).exists():
                 raise InputError(f"{workdir}: holds a {name} but no {RECORD}; choose another folder")
         return
-    check_config(workdir, recorded, record.config)
-    if recorded.data_checksum != record.data_checksum:
+    check_config(workdir, recorded, config)
+    if recorded.data_checksum != data_checksum:
         raise InputError(f"{workdir}: holds a run on other data; choose another folder")
 
 
 @contextlib.contextmanager
-def claimed(workdir: Path, record: Record) -> Iterator[None]:
+def claimed(workdir: Path, config: Settings, data_checksum: str, origin: Origin) -> Iterator[None]:
     """Holds the folder for this run. The system lets go of the lock however the process ends."""
     outputs.check_folder(workdir).mkdir(parents=True, exist_ok=True)
     with (workdir / ".lock").open("a") as lock:
@@ -107,13 +107,19 @@ def claimed(workdir: Path, record: Record) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError as error:
             raise InputError(f"{workdir}: another process is training in this folder") from error
-        check_same_run(workdir, record)
+        check_same_run(workdir, config, data_checksum)
         for draft in workdir.glob(".dc-tf-*"):  # Left by a process that was killed while it saved.
             shutil.rmtree(draft, ignore_errors=True)
         recorded = read_record(workdir)
-        if recorded is None or (record.origin and record.origin != recorded.origin):
+        if recorded is None or (origin and origin != recorded.origin):
+            record = Record(dataclasses.asdict(config), data_checksum, dict(origin))
             write_json(workdir / RECORD, dataclasses.asdict(record))
-        yield
+        try:
+            yield
+        except Exception:
+            if recorded is None and not (workdir / LOGS).exists():  # It never began, so it keeps no claim.
+                (workdir / RECORD).unlink()
+            raise
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

@@ -9,14 +9,14 @@ A config file is a short TOML list of what differs from a preset:
 import dataclasses
 import difflib
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from dc_tf.errors import InputError
 
 MAX_FILE_BYTES = 2**16
-MAX_NUMBER = 10**8  # Of any setting but the seed. It bounds a stage's table of learning rates.
+MAX_NUMBER = 10**8  # It bounds a stage's table of learning rates.
 
 
 class Settings(Protocol):
@@ -49,23 +49,23 @@ class Settings(Protocol):
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
-_RANGES: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "batch_size": (lambda size: 1 <= size <= 4096, "from 1 to 4096"),
-    "learning_rate": (lambda rate: rate > 0, "above 0"),
-    "schedule": (lambda name: name in ("cosine", "staircase"), "cosine or staircase"),
-    "decay_rate": (lambda rate: 0 < rate <= 1, "above 0 and at most 1"),
-    "decay_steps": (lambda steps: steps >= 1, "at least 1"),
-    "seed": (lambda seed: 0 <= seed < 2**32, "from 0 to 2³² - 1"),
-    "precision": (
-        lambda name: name in ("auto", "float32", "mixed_bfloat16"),
-        "auto, float32 or mixed_bfloat16",
-    ),
-    "validate_every": (lambda steps: steps >= 1, "at least 1"),
+_CHOICES = {
+    "precision": ("auto", "float32", "mixed_bfloat16"),
+    "schedule": ("cosine", "staircase"),
+}
+_ANY_CASE = {*_CHOICES, "networks", "variant", "optional_parts"}  # Other text may be a path.
+_LIMITS = {  # Both ends are allowed. Any other number is from 0 to MAX_NUMBER.
+    "batch_size": (1, 4096),
+    "decay_rate": (0.01, 1),
+    "decay_steps": (1, MAX_NUMBER),
+    "learning_rate": (1e-9, 1),
+    "seed": (0, 2**32 - 1),
+    "validate_every": (1, MAX_NUMBER),
 }
 
 
 def check(config: Settings) -> None:
-    """Refuses values that the loop cannot train with. A model checks its own in `__post_init__`."""
+    """Refuses values that are out of range. A config may add checks of its own in `__post_init__`."""
     for name, value in dataclasses.asdict(config).items():
         _check_range(name, value)
 
@@ -126,11 +126,12 @@ def _as_kind(name: str, value: Any, kind: type) -> Any:
         return int(value)
     if type(value) is not kind:
         raise InputError(f"{name} must be {_KINDS[kind]}, not {value!r}")
-    return value.strip().lower() if isinstance(value, str) else value
+    return value.lower() if name in _ANY_CASE else value
 
 
 def _check_range(name: str, value: Any) -> None:
-    if isinstance(value, int | float) and name != "seed" and not 0 <= value <= MAX_NUMBER:
-        raise InputError(f"{name} must be from 0 to {MAX_NUMBER:,}, not {value}")
-    if name in _RANGES and not _RANGES[name][0](value):
-        raise InputError(f"{name} must be {_RANGES[name][1]}, not {value!r}")
+    low, high = _LIMITS.get(name, (0, MAX_NUMBER))
+    if isinstance(value, int | float) and not low <= value <= high:
+        raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}")
+    if name in _CHOICES and value not in _CHOICES[name]:
+        raise InputError(f"{name} must be {' or '.join(_CHOICES[name])}, not {value!r}")

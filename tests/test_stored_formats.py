@@ -1,0 +1,32 @@
+"""Files written by earlier releases. If this fails, a change has broken people's models or runs."""
+
+import shutil
+
+import numpy as np
+import pytest
+from make_format_fixture import FIXTURES, answers
+from toy_task import ToyConfig, ToyTask
+from training_scenarios import flat
+
+from dc_tf import saving
+from dc_tf.training import checkpoints, loop, runs
+
+
+@pytest.mark.parametrize("version", range(1, saving.FORMAT_VERSION + 1))
+def test_a_stored_model_opens_and_gives_the_same_answers(version):
+    folder = FIXTURES / f"model_format_{version}"
+    network, stored = saving.load(folder / "model.keras", "float32"), np.load(folder / "answers.npz")
+    assert network.part_names == ("back", "seat", "leg", "arm")
+    for name, answer in answers(network, stored["voxels"]).items():
+        assert stored[name].std() > 0
+        np.testing.assert_allclose(answer, stored[name], atol=1e-3)
+
+
+@pytest.mark.parametrize("version", range(1, checkpoints.FORMAT_VERSION + 1))
+def test_a_stored_run_resumes(tmp_path, version):
+    folder, config = FIXTURES / f"checkpoint_format_{version}", ToyConfig(dropout=0.0)
+    shutil.copytree(folder / "run", tmp_path, dirs_exist_ok=True)
+    loop.train(ToyTask(config), config, tmp_path)
+    finished = checkpoints.read(tmp_path / runs.CHECKPOINT)
+    assert finished.progress.resumes == 1
+    np.testing.assert_allclose(flat(finished.weights), np.load(folder / "resumed.npy"), atol=1e-4)

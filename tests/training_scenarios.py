@@ -1,0 +1,92 @@
+"""The real model, tiny, and what needs a process of its own: virtual devices and the JAX backend.
+
+usage: training_scenarios.py two_devices|jax FOLDER
+"""
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from dc_tf import hardware, saving
+from dc_tf.config import PRESETS
+from dc_tf.datasets.generated import generated_shapes
+from dc_tf.training import fit, stages
+from dc_tf.training.composite_task import CompositeTask
+
+TINY = {"width": 4, "code_channels": 2, "generated_share": 0.0, "batch_size": 8, "precision": "float32"}
+ONLY_CYCLE = {"pose_steps": 0, "part_steps": 0, "placement_steps": 0, "cycle_steps": 3}
+
+
+def tiny_shapes(preset="fast"):
+    return generated_shapes((8, 4, 4), resolution=16 if preset == "fast" else 32)
+
+
+def tiny_task(preset="fast", **changes):
+    """By default only the cycle stage, which has every loss and trains every part of the method."""
+    return CompositeTask(
+        dataclasses.replace(PRESETS[preset], **TINY | ONLY_CYCLE | changes), tiny_shapes(preset)
+    )
+
+
+def flat(arrays):
+    return np.concatenate([np.ravel(array) for array in arrays])
+
+
+def two_devices(folder):
+    """Writes one step's figures, moments and weights on one device and on two."""
+    import tensorflow as tf
+    from toy_task import ToyConfig, ToyTask
+
+    from dc_tf.training.step import TrainingStep
+
+    cpu = tf.config.list_physical_devices("CPU")[0]
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+    one, two = tf.distribute.get_strategy(), tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+
+    def first_step(task, strategy, batch=None, dropout=False):
+        keras.utils.set_random_seed(0)
+        with strategy.scope(), hardware.precision_scope("float32"):
+            network = task.network()
+        for layer in stages.all_layers(network):
+            if isinstance(layer, keras.layers.Dropout) and not dropout:  # Each replica draws its own masks.
+                layer.call = lambda inputs, training=False: inputs
+        before = flat(network.get_weights())
+        step = TrainingStep(network, task.stages[0], task.config, strategy)
+        figures = step(batch or next(stages.batches(task, task.config, 0)), 1e-3, 0)
+        copies = zip(*(strategy.experimental_local_results(w.value) for w in network.weights), strict=True)
+        moments = step.optimiser.moments
+        return {
+            "loss": figures["loss"],
+            "norm": figures["gradient_norm"],
+            "gradient": flat(moments[: len(moments) // 2]),
+            "updates": np.stack([flat(copy) - before for copy in copies]),
+        }
+
+    for name, task in {"toy": ToyTask(ToyConfig()), "fast": tiny_task()}.items():
+        np.savez(folder / f"{name}_1", **first_step(task, one))
+        np.savez(folder / f"{name}_2", **first_step(task, two))
+
+    # Both replicas get the same rows. With the same masks too, they would equal one replica on those rows.
+    task = ToyTask(ToyConfig(dropout=0.5))
+    np.savez(folder / "dropout_1", **first_step(task, one, {"x": task.x[:8]}, dropout=True))
+    np.savez(folder / "dropout_2", **first_step(task, two, {"x": np.tile(task.x[:8], (2, 1))}, dropout=True))
+
+
+def jax(folder):
+    """Fits the network in start.keras, and writes its running mean loss and the result."""
+    task, losses = tiny_task(), []
+    task.network = lambda: saving.load(folder / "start.keras", "float32")
+    task.finish = lambda network: None
+    note = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda _, logs: losses.append(float(logs["loss"]))
+    )
+    saving.save(fit.fit(task, task.config, [note], verbose=0), folder / "end.keras")
+    (folder / "fit.json").write_text(json.dumps({"backend": keras.backend.backend(), "losses": losses}))
+
+
+if __name__ == "__main__":
+    {"two_devices": two_devices, "jax": jax}[sys.argv[1]](Path(sys.argv[2]))
