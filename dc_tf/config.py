@@ -21,7 +21,7 @@ class Config:
     # The stages, in steps. A stage of 0 steps is left out.
     pose_steps: int = 2000  # The pose finder, which the layer that reads files uses.
     part_steps: int = 12000  # The paper's first stage: encoder, projections and part decoder.
-    placement_steps: int = 1500  # Its second: the localiser alone.
+    placement_steps: int = 2500  # Its second: the localiser alone.
     cycle_steps: int = 1200  # Its third: everything, with the cycle loss.
 
     # The weights of equation 2.

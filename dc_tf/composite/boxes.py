@@ -9,6 +9,8 @@ from keras import ops
 
 from dc_tf.composite.transformer import Tensor, multiply_axes, resample_axis_aligned
 
+_KEPT_LENGTH = 1.5  # In voxels.
+
 
 def split_labels(labels: Tensor, parts: int, dtype: str = "float32") -> Tensor:
     """Labels [B,R,R,R] -> an indicator volume for each part."""
@@ -93,6 +95,14 @@ def snap(boxes: Tensor, size: int) -> Tensor:
     low = ops.clip(ops.round(boxes[..., 0, :]), 0, size - 1)
     high = ops.minimum(ops.maximum(ops.round(boxes[..., 1, :]), low + 1), size)
     return ops.stack([low, high], axis=-2)
+
+
+def keep_lengths(boxes: Tensor, lengths: Tensor) -> Tensor:
+    """Gives a side that is near its old length exactly that: moving a part loses nothing, resizing does."""
+    excess = sides(boxes) - lengths
+    excess = ops.where(ops.abs(excess) < _KEPT_LENGTH, excess, 0)[..., None, :]
+    # The nudge makes two faces that lie half-way between voxel faces round the same way.
+    return boxes + excess * np.array([[0.5], [-0.5]], "float32") + 1e-3
 
 
 def cropping(boxes: Tensor, size: int) -> Tensor:

@@ -7,16 +7,19 @@ import numpy as np
 from keras import ops
 
 from dc_tf.composite import boxes, contacts, fast_networks, layout, mending, paper_networks
+from dc_tf.composite.aligner import Aligner
 from dc_tf.composite.architecture import ArchitectureModel
 from dc_tf.composite.transformer import SpatialTransformer3D, Tensor
+
+ALIGNMENTS = 2  # How often the aligner looks at a mix.
 
 
 @keras.saving.register_keras_serializable("dc_tf")
 class Composer(ArchitectureModel):
     """A shared part decoder and a spatial transformer: codes [B,K,n] -> placed parts [B,K,R,R,R].
 
-    Calling it gives probabilities, with gradients. `assemble` gives the finished labels. A code of zeros is an
-    absent part. It takes the fields of `Architecture` by name.
+    Calling it gives probabilities, with gradients. `assemble` gives the finished labels. A code of zeros is
+    an absent part. It takes the fields of `Architecture` by name.
 
     Example:
         >>> Composer(parts=3, networks="paper").assemble(np.zeros((2, 3, 100), "float32")).shape.as_list()
@@ -29,6 +32,7 @@ class Composer(ArchitectureModel):
         if a.fast:
             self.part_decoder = fast_networks.FastPartDecoder(a.parts, a.resolution, a.width, a.code_channels)
             self.localiser = fast_networks.BoxLocaliser(a.parts, a.resolution, a.anchor)
+            self.aligner = Aligner(a.parts, a.resolution, fast_networks.part_width(a.width), a.anchor)
         else:
             self.part_decoder = paper_networks.PaperPartDecoder(a.resolution)
             self.part_decoder.build((None, paper_networks.CODE_SIZE))
@@ -70,8 +74,8 @@ class Composer(ArchitectureModel):
     def assemble(self, codes: Tensor, solve: bool = True, mend: bool = True) -> Tensor:
         """The uint8 labels [B,R,R,R].
 
-        The fast preset moves parts until they meet (`solve`, see contacts.py), then joins what is still loose
-        (`mend`, see mending.py). The paper preset does neither.
+        The fast preset moves parts until they line up and meet (`solve`: aligner.py, contacts.py), then joins
+        what is still loose (`mend`: mending.py). The paper preset does neither.
         """
         a = self.architecture
         codes = ops.convert_to_tensor(codes)
@@ -98,11 +102,20 @@ class Composer(ArchitectureModel):
         free = self.localiser(where)
         start, scale = self.localiser.to_grid(free, where)
         own_sides = ops.maximum(ops.round(boxes.sides(where.boxes)), 1)
-        moves = ops.cast(ops.logical_not(self.localiser.is_untouched(where)), "float32") * float(solve)
-        touches = where.touches * where.present[..., None] * moves[:, None, None]
-        fitted, placed = contacts.close_gaps(parts, own_sides, start, touches, where.points, a.anchor)
-        foreign = ops.max(ops.abs(self.localiser.change(where)), axis=-1) > 0
-        return free + ops.where(foreign[..., None, None], (fitted - start) / scale, 0), fitted, placed
+        # A part that is still with its own anchor is never aligned, and an untouched shape never changes.
+        foreign = ops.cast(ops.max(ops.abs(self.localiser.change(where)), axis=-1) > 1e-2, "float32")
+        foreign = foreign[..., None, None] * float(solve)
+        unsettled = ops.cast(ops.logical_not(self.localiser.is_untouched(where)), "float32") * float(solve)
+
+        def align(step: Tensor, now: Tensor) -> tuple[Tensor, Tensor]:
+            moves = self.aligner(boxes.refit(parts, own_sides, now), now, where.present)
+            return step + 1, boxes.snap(boxes.keep_lengths(now + moves * foreign, own_sides), a.resolution)
+
+        steps = ALIGNMENTS * ops.cast(ops.any(foreign > 0), "int32")
+        aligned = ops.while_loop(lambda step, _: step < steps, align, (ops.array(0, "int32"), start))[1]
+        touches = where.touches * where.present[..., None] * unsettled[:, None, None]
+        fitted, placed = contacts.close_gaps(parts, own_sides, aligned, touches, where.points, a.anchor)
+        return free + foreign * (fitted - start) / scale, fitted, placed
 
     def _layout(self, codes: Tensor) -> layout.Layout:
         return layout.unpack(codes, self.architecture.resolution)

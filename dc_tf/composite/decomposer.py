@@ -80,7 +80,7 @@ class Decomposer(ArchitectureModel):
         return masks + (soft - ops.stop_gradient(soft))
 
     def encode_parts(self, masks: Tensor) -> tuple[Tensor, Tensor]:
-        """The fast codes of parts that are already told apart, and the stretched parts that they stand for."""
+        """The fast codes of parts that are already told apart, and the stretched parts they stand for."""
         where = layout.measure(masks, self.architecture.anchor)
         parts = boxes.stretch(masks, where.boxes)
         return self.projections(self.encoder(parts, where)) * where.present[..., None], parts

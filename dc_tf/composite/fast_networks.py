@@ -11,12 +11,11 @@ import numpy as np
 from keras import layers, ops
 
 from dc_tf.composite import blocks, layout
-from dc_tf.composite.boxes import enclosing_box, sides, snap
+from dc_tf.composite.boxes import enclosing_box, keep_lengths, sides, snap
 from dc_tf.composite.transformer import Tensor
 
 CODE_GRID = (4, 4, 2)
 CODE_CELLS = math.prod(CODE_GRID)
-KEPT_LENGTH = 1.5  # In voxels.
 
 
 def segmenter(parts: int, size: int, width: int) -> keras.Model:
@@ -127,7 +126,7 @@ class BoxLocaliser(keras.layers.Layer):
         return where.boxes + ops.reshape(ops.sum(responses * change[:, :, None], axis=-1), (-1, parts, 2, 3))
 
     def change(self, where: layout.Layout) -> Tensor:
-        """The anchor's context less each part's [B,K,7]: zero for a part that is still with its own anchor."""
+        """The anchor's context less each part's [B,K,7]: zero for a part still with its own anchor."""
         known = where.anchored * where.present[:, self.anchor : self.anchor + 1]
         return (where.context[:, self.anchor : self.anchor + 1] - where.context) * known[..., None]
 
@@ -146,11 +145,4 @@ class BoxLocaliser(keras.layers.Layer):
         scale = ops.where(ops.logical_and(mixed, ops.logical_not(fits)), self.size / longest, 1)
         shift = self.size / 2 - scale * ops.mean(whole, axis=2, keepdims=True)
         shift = ops.where(mixed, ops.where(fits, ops.round(shift), shift), 0)
-        # A side that all but keeps its length keeps it exactly: moving a part loses nothing, resizing it does.
-        boxes, own = boxes * scale + shift, ops.round(sides(where.boxes))
-        excess = ops.where(ops.abs(sides(boxes) - own) < KEPT_LENGTH, sides(boxes) - own, 0)
-        boxes += (
-            excess[:, :, None] * np.array([[0.5], [-0.5]], "float32")
-            + 1e-3 * ops.abs(ops.sign(excess))[:, :, None]
-        )
-        return snap(boxes, self.size), scale
+        return snap(keep_lengths(boxes * scale + shift, ops.round(sides(where.boxes))), self.size), scale

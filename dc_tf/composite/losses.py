@@ -40,7 +40,7 @@ def cycle_consistency_loss(occupancy: Tensor, voxels: Tensor) -> Tensor:
 
 
 def overlap_loss(predicted: Tensor, true: Tensor, axis: int | tuple[int, ...] = _VOXEL_AXES) -> Tensor:
-    """One less the soft IoU of each part, averaged. Unlike cross-entropy, it values thin parts as thick ones."""
+    """One less the mean soft IoU. Unlike cross-entropy, it values thin parts as much as thick ones."""
     both, each = (
         ops.sum(ops.cast(term, "float32"), axis=axis) for term in (predicted * true, predicted + true)
     )

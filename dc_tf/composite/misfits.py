@@ -18,7 +18,7 @@ _SHIFT_SPREAD = (0.01, 0.08, 0.05)  # In sides of the grid.
 
 
 def misfit(boxes: Tensor, present: Tensor, noise: Tensor, anchor: int, size: int) -> layout.Layout:
-    """The layout of true boxes [B,K,2,3] after standard normal noise [B,K,NOISE_SIZE] stretches their copies."""
+    """The layout of true boxes [B,K,2,3] in copies stretched by standard normal noise [B,K,NOISE_SIZE]."""
     others = 1 - ops.one_hot(anchor, present.shape[1])
     noise = noise[:, :, None] * others[:, None, None]  # The anchor's copy is the shape itself.
     context = layout.context_of(boxes, present, anchor)

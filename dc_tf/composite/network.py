@@ -145,6 +145,9 @@ class DecomposerComposer(ArchitectureModel):
         whole = not wanted.isdisjoint({"trans", "cycle"})  # The last stage, which runs from end to end.
         if "trans" in wanted:
             terms["trans"] = self.refitting_loss(masks, batch["noise"])
+        if "align" in wanted:  # On the segmenter's parts, whose seams are smoother than the labels'.
+            cut = self.decomposer.cut(voxels, self.decomposer.segmenter(voxels))
+            terms["align"] = self.composer.aligner.loss(cut, batch["jolts"])
         if "segmentation" in wanted:
             scores = self.decomposer.segmenter(voxels)
             terms["segmentation"] = losses.segmentation_loss(

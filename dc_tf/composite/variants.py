@@ -19,7 +19,7 @@ from dc_tf.composite.transformer import Tensor
 
 
 def _keeping(stages: Sequence[Any], terms: set[str], trains: Mapping[str, str]) -> list[Any]:
-    """The stages with only these loss terms, and with sub-layers renamed. One with no term left is dropped."""
+    """The stages with only these loss terms, and sub-layers renamed. One with no term left is dropped."""
     kept = [
         dataclasses.replace(
             stage,

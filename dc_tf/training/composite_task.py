@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from dc_tf.composite import misfits, mixing, variants
+from dc_tf.composite import aligner, misfits, mixing, variants
 from dc_tf.composite.network import DecomposerComposer
 from dc_tf.config import Config
 from dc_tf.datasets.augment import augment, thin
@@ -50,14 +50,19 @@ class CompositeTask:
     def stages(self) -> list[Stage]:
         c = self.config
         coding = {"pi": c.w_pi, "part": c.w_part}
+        placement = Stage("placement", c.placement_steps, {"trans": c.w_trans}, ("composer.localiser",))
         if c.networks == "fast":
+            both = ("composer.localiser", "composer.aligner")
+            placement = Stage(
+                "placement", c.placement_steps, {"trans": c.w_trans, "align": c.w_trans}, both, 2.0
+            )
             coding |= {"segmentation": c.w_part, "blend": c.w_part / 4}
         placing = {"trans": c.w_trans}
         cycle = {"cycle": c.w_cycle} if c.w_cycle else {}
         stages = [
             Stage("pose", c.pose_steps, {"pose": 1.0}, ("pose_finder",), POSE_RATE / c.learning_rate),
             Stage("parts", c.part_steps, coding, ("decomposer", "composer.part_decoder")),
-            Stage("placement", c.placement_steps, placing, ("composer.localiser",)),
+            placement,
             Stage("cycle", c.cycle_steps, coding | placing | cycle, ("decomposer", "composer"), c.cycle_rate),
         ]
         return [stage for stage in variants.NETWORKS[c.variant].adapt(stages) if stage.steps]
@@ -81,6 +86,8 @@ class CompositeTask:
             return pose_batch(labels, size, rng)
         noise = rng.standard_normal((size, MISFITS, len(self.data.part_names), misfits.NOISE_SIZE), "float32")
         batch = {"labels": labels, "noise": noise}
+        if "align" in stage.weights:
+            batch["jolts"] = rng.standard_normal((size, noise.shape[2], aligner.NOISE_SIZE), "float32")
         if "segmentation" in stage.weights:
             batch["shares"] = rng.uniform(0.3, 0.7, size).astype("float32")
             for index in range(1, size, 2):  # The shapes that the part networks skip in the first stage.
