@@ -153,3 +153,8 @@ def test_a_sparse_cloud_looks_like_its_solid_and_keeps_every_point():
         grid = voxelise(Points(points), Frame(POSES[0], np.zeros(3), 1.0), 32)
         assert grid[tuple(voxels.T)].all()
         assert iou(grid, chair) > 0.65
+
+
+@pytest.mark.parametrize("resolution", [8, 16, 64])
+def test_a_cloud_of_very_few_or_repeated_points_is_voxelised(resolution):
+    assert solid(np.tile(np.eye(4, 3), (3, 1)), resolution=resolution).sum() >= 4

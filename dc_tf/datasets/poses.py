@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from dc_tf.geometry.frames import POSES, VIEW_RESOLUTION, centre_of
+from dc_tf.geometry.frames import POSES, VIEW_RESOLUTION, centre_of, voxel_of
 from dc_tf.geometry.voxelising import coarsen
 
 T = TypeVar("T")
@@ -17,6 +17,7 @@ T = TypeVar("T")
 _FINE = 2 * VIEW_RESOLUTION  # Shapes are stretched and worn at this resolution, then coarsened.
 _SAME_UP = [pose for pose in POSES[1:] if pose.up == POSES[0].up]
 _OTHER_UP = [pose for pose in POSES if pose.up != POSES[0].up]
+_SAME_X = [pose for pose in POSES if pose.rotation[0, 0]]
 _OWN_VIEWS = 5
 _FOREIGN_VIEWS = 3
 
@@ -69,21 +70,35 @@ def _remains(
 
 def _assembly(rng: np.random.Generator) -> np.ndarray:
     """A few boxes, cylinders and ellipsoids, mirrored across X as most made things are."""
-    axis = centre_of(np.arange(_FINE, dtype=np.float32), _FINE)
     grid = np.zeros((_FINE,) * 3, bool)
-    count = rng.choice([1, 1, 2, 2, 3, 3, 4, 5])
-    for _ in range(count):
-        is_thin = rng.random(3) < (0.2 if count == 1 else 0.45)
-        radii = np.where(is_thin, rng.uniform(0.03, 0.1, 3), rng.uniform(0.2, 0.5, 3))
-        centre = rng.uniform(-1, 1, 3) * (0.5 - radii) * (rng.random(3) < [0.4, 0.7, 0.7])
-        powers = _pick([(16, 16, 16), (16, 16, 16), (2, 2, 2), rng.permutation([2, 2, 16])], rng)
-        x, y, z = (np.abs((axis - centre[:, None]) / radii[:, None]) ** np.array(powers)[:, None]).astype(
-            "f4"
-        )
-        grid |= x[:, None, None] + y[:, None] <= 1 - z
-        grid[tuple(((centre + 0.5) * _FINE).astype(int))] = True
+    if rng.random() < 0.4:  # A long body, with plates and rods that stick out of it.
+        grid |= _primitive(np.zeros(3), np.append(rng.uniform(0.03, 0.12, 2), 0.5), rng)
+        for _ in range(rng.integers(1, 5)):
+            radii = np.append(rng.permutation([rng.uniform(0.1, 0.5), 0.025]), rng.uniform(0.03, 0.15))
+            centre = np.array([0, rng.uniform(-1, 1) * min(radii[1], 0.2), rng.uniform(-0.4, 0.4)])
+            grid |= _primitive(centre, radii, rng)
+    else:
+        count = rng.choice([1, 1, 2, 2, 3, 3, 4, 5])
+        for _ in range(count):
+            is_thin = rng.random(3) < (0.2 if count == 1 else 0.45)
+            radii = np.where(is_thin, rng.uniform(0.03, 0.1, 3), rng.uniform(0.2, 0.5, 3))
+            centre = rng.uniform(-1, 1, 3) * (0.5 - radii) * (rng.random(3) < [0.4, 0.7, 0.7])
+            grid |= _primitive(centre, radii, rng)
     grid |= grid[::-1]
-    return grid | grid[:, :, ::-1] if rng.random() < 0.3 else grid
+    grid = grid | grid[:, :, ::-1] if rng.random() < 0.2 else grid
+    return _pick(_SAME_X, rng).turn(grid)
+
+
+def _primitive(centre: np.ndarray, radii: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A box, a cylinder or an ellipsoid, whose sides may be swept back like wings."""
+    x, y, z = centre_of(np.arange(_FINE), _FINE) - centre[:, None]
+    sweep_y, sweep_z = rng.uniform(-1, 1, 2) * (0.2, 0.8) * (rng.random() < 0.4)
+    offsets = (x[:, None], y - sweep_y * np.abs(x)[:, None], z - sweep_z * np.abs(x)[:, None])
+    powers = _pick([[16] * 3, [16] * 3, [2] * 3, rng.permutation([2, 2, 16]).tolist()], rng)
+    x, y, z = (np.abs(offset / r) ** power for offset, r, power in zip(offsets, radii, powers, strict=True))
+    grid = (x + y)[:, :, None] <= 1 - z[:, None]
+    grid[tuple(voxel_of(centre, _FINE))] = True
+    return grid
 
 
 def _view(occupied: np.ndarray, stretch: float, rng: np.random.Generator) -> np.ndarray:

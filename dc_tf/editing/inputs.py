@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from dc_tf.editing.model import PartModel
 
 # All three are logits of the pose finder.
-_LEAST_MEMBERSHIP = -2.0  # Chosen on validation chairs: refusing a real one is the worse mistake.
+_LEAST_MEMBERSHIP = -1.0  # Chosen on validation chairs: refusing a real one is the worse mistake.
 _CLEAR_LEAD = 4.0  # Of the found pose over the given one, before the user is told.
 # Most files have +Y or +Z up, and that settles the ties of a symmetric shape.
 _PRIOR = np.array([{"+y": 1.0, "+z": 0.5}.get(pose.up, 0) + (pose == POSES[0]) for pose in POSES])
+
+_NUDGES = ((0, 0, 0), (-1, -1, 0), (0, 1, -1), (1, 0, 1))  # In halves of a view's voxel.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -69,9 +71,11 @@ def open_shape(
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
 
-    uprightness, membership = score_poses(model, grid)
+    uprightness = _uprightness(model, grid)
     best, chosen = int(uprightness.argmax()), max(allowed, key=lambda index: uprightness[index])
-    is_foreign = max(membership[best], membership[chosen]) < _LEAST_MEMBERSHIP
+    is_foreign = all(
+        _membership(model, POSES[index].turn(grid)) < _LEAST_MEMBERSHIP for index in {best, chosen}
+    )
     foreign = f"does not look like the {model.category} shapes that this model was trained on"
     if is_foreign and not force:
         raise InputError(
@@ -93,11 +97,19 @@ def open_shape(
     )
 
 
-def score_poses(model: "PartModel", grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The uprightness [24] and the membership [24] of a bool grid [R, R, R], if it is in each of `POSES`."""
+def _uprightness(model: "PartModel", grid: np.ndarray) -> np.ndarray:
+    """float [24]: how likely it is that a grid is in each of `POSES`."""
     view = coarsen(grid, VIEW_RESOLUTION)
-    logits = np.asarray(model.network.pose_finder(np.stack([pose.turn(view) for pose in POSES])))
-    return logits[:, 0] + _PRIOR, logits[:, 1]
+    return np.asarray(model.network.pose_finder(np.stack([pose.turn(view) for pose in POSES])))[:, 0] + _PRIOR
+
+
+def _membership(model: "PartModel", upright: np.ndarray) -> float:
+    """The mean over nudged and mirrored copies, since the best of 24 views flatters a foreign shape."""
+    fine = np.pad(coarsen(upright, 2 * VIEW_RESOLUTION), 1)
+    views = [coarsen(np.roll(fine, nudge, (0, 1, 2))[1:-1, 1:-1, 1:-1], VIEW_RESOLUTION) for nudge in _NUDGES]
+    return float(
+        np.asarray(model.network.pose_finder(np.stack(views + [v[::-1] for v in views])))[:, 1].mean()
+    )
 
 
 def _describe(pose: Pose, up: str | None, front: str | None) -> str:

@@ -7,7 +7,8 @@ into the grid, and whatever it encloses is filled.
 import functools
 
 import numpy as np
-from scipy import ndimage, spatial
+from scipy import ndimage, sparse, spatial
+from scipy.sparse import csgraph
 
 from dc_tf.errors import InputError
 from dc_tf.geometry.frames import POSES, Frame, voxel_of
@@ -19,9 +20,8 @@ _MANY_SAMPLES = 4_000_000  # Past this, it pays to drop triangles that nearly re
 _MOST_SAMPLES = 400_000_000
 _CUTS = np.unique(np.ceil(1.2 ** np.arange(50)).astype(int))  # Few sizes of lattice, so few batches.
 
-_HOLE = 0
-_NEIGHBOURS = 8  # Of a point, which it may form triangles with,
-_REACH = 1.5  # if no side is longer than this many times the usual distance to the furthest of them.
+_SPACING_POINTS = 20_000  # Enough of a cloud to tell how dense it is.
+_GAP = 1.2  # The radius of the gaps to close in a cloud, over the usual distance to a fourth neighbour.
 
 
 def voxelise(shape: Shape, frame: Frame, resolution: int) -> np.ndarray:
@@ -64,20 +64,25 @@ def rasterise(vertices: np.ndarray, faces: np.ndarray, resolution: int) -> np.nd
 
 
 def rasterise_points(points: np.ndarray, resolution: int) -> np.ndarray:
-    """bool [R, R, R]: the solid that points in the project's frame were taken from the surface of.
+    """bool [R, R, R]: the solid from whose surface points in the project's frame were taken.
 
-    A thousand points hit under half of the surface's voxels, so near neighbours are joined into triangles.
+    A thousand points hit only a third of a chair's voxels. The rest are those that the points hide from all
+    six sides, once the gaps between them are closed.
     """
-    cells = _flat_index(voxel_of(points, resolution).T, resolution)
-    points = points[np.unique(cells, return_index=True)[1]]  # One point a voxel, however dense the cloud.
-    count = min(_NEIGHBOURS + 1, len(points))
-    distances, near = spatial.KDTree(points).query(points, k=range(1, count + 1))
-    reach = _REACH * np.median(distances[:, -1])
-    near = np.where(distances < reach, near, near[:, :1])
-    first, second = (near[:, columns] for columns in np.triu_indices(count))
-    is_short = np.square(points[first] - points[second]).sum(axis=2) <= reach**2
-    faces = np.stack([np.nonzero(is_short)[0], first[is_short], second[is_short]], axis=1)
-    return _hidden_by(rasterise(points, faces, resolution))
+    grid = np.zeros((resolution,) * 3, bool)
+    grid[tuple(voxel_of(points, resolution).T)] = True
+    some = np.unique(points[:: 1 + len(points) // _SPACING_POINTS], axis=0)
+    distances, near = spatial.KDTree(some).query(some, k=range(1, min(5, len(some)) + 1))
+
+    # A thin leg comes as a dotted line. Join its dots by the edges of the shortest tree through the points.
+    rows = np.arange(len(some)).repeat(near.shape[1])
+    graph = sparse.coo_array((distances.ravel(), (rows, near.ravel())), (len(some), len(some)))
+    a, b = csgraph.minimum_spanning_tree(graph).nonzero()
+    regions = ndimage.label(grid, np.ones((3, 3, 3)))[0][tuple(voxel_of(some, resolution).T)]
+    grid |= rasterise(some, np.stack([a, b, b], axis=1)[regions[a] != regions[b]], resolution)
+
+    gap = _GAP * np.median(distances[:, -1]) * resolution
+    return _hidden_by(grid, int(np.clip(round(gap), 1, 1 + resolution // 8)))
 
 
 def resample(grid: Grid, frame: Frame, resolution: int) -> np.ndarray:
@@ -107,9 +112,8 @@ def coarsen(grid: np.ndarray, resolution: int) -> np.ndarray:
     return resample(Grid.centred(grid), Frame(POSES[0], np.zeros(3), 1.0), resolution)
 
 
-def _hidden_by(surface: np.ndarray) -> np.ndarray:
-    """A surface and the voxels that it hides from all six sides. Unlike `fill`, this bears small holes."""
-    margin = len(surface) // 32 + _HOLE
+def _hidden_by(surface: np.ndarray, margin: int) -> np.ndarray:
+    """A surface and what it hides from all six sides, once holes up to a radius of `margin` are closed."""
     padded = np.pad(surface, margin)
     hidden = np.ones_like(padded)
     for axis in range(3):

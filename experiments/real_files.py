@@ -1,0 +1,89 @@
+"""Measures pose finding, refusal and point-cloud segmentation: the table of docs/files.md.
+
+    python experiments/real_files.py --points chair_points.npz --foreign airplanes/*.obj \\
+        --shapes +y,+x shapenet_v1/*.obj --shapes +y,+z partnet/2323/objs
+
+Every shape is put in a random one of the 24 poses and goes through the code that the commands use.
+"""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import trimesh
+
+import dc_tf
+from dc_tf.datasets.loading import load_shapes
+from dc_tf.editing.inputs import open_shape
+from dc_tf.editing.model import PartModel
+from dc_tf.errors import InputError
+from dc_tf.evaluation.metrics import mean_iou
+from dc_tf.geometry.frames import POSES, Pose
+from dc_tf.geometry.reading import read_shape
+from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
+
+CLOUD_POSE = Pose("+z", "+x")  # Of the clouds in --points.
+
+
+def read(path: Path) -> Shape:
+    """A file, or a folder of part meshes as one mesh."""
+    if not path.is_dir():
+        return read_shape(path)
+    parts = [read_shape(file, allow_flat=True) for file in sorted(path.iterdir())]
+    return Mesh.of([((), piece.mesh) for part in parts if isinstance(part, Mesh) for piece in part.pieces])
+
+
+def reposed(shape: Shape, old: Pose, new: Pose) -> object:
+    """A shape that is in one pose, in another."""
+    if isinstance(shape, Grid):
+        return new.turn_back(old.turn(shape.values))
+    rotation = old.rotation.T @ new.rotation
+    if isinstance(shape, Points):
+        return shape.positions @ rotation
+    return trimesh.Trimesh(shape.vertices @ rotation, shape.faces, process=False)
+
+
+def report(model: PartModel, title: str, shapes: Iterable[tuple[Shape, Pose]], posed: bool = True) -> None:
+    """Prints how many of the shapes have their pose found, and how many are refused."""
+    rng = np.random.default_rng(0)
+    count = right = refused = 0
+    for shape, pose in shapes:
+        target = POSES[rng.integers(len(POSES))]
+        source = reposed(shape, pose, target)
+        try:
+            opened = open_shape(model, source)
+        except InputError:
+            refused += 1
+            opened = open_shape(model, source, force=True)
+        count, right = count + 1, right + (opened.frame.pose == target)
+    if count:
+        print(f"| {title} | {count} | {right if posed else ''} | {refused} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--model", default="chair")
+    parser.add_argument("--dataset", default="armchair")
+    parser.add_argument("--points", help="an .npz with pcs, part_masks (from 0) and model_names")
+    parser.add_argument("--shapes", nargs="+", action="append", default=[], help="UP,FRONT FILE...")
+    parser.add_argument("--foreign", nargs="+", type=Path, default=[], help="files of other categories")
+    args = parser.parse_args()
+    model, splits = dc_tf.load(args.model), load_shapes(args.dataset).splits
+
+    print("| Shapes | Count | Right pose | Refused |\n|---|---|---|---|")
+    report(model, "Test grids", ((Grid.centred(labels), POSES[0]) for labels in splits["test"].labels))
+    files = [(Path(file), Pose(*axes.split(","))) for axes, *group in args.shapes for file in group]
+    report(model, "Files", ((read(file), pose) for file, pose in files))
+    report(model, "Foreign files", ((read(file), POSES[0]) for file in args.foreign), posed=False)
+    if args.points:
+        data = np.load(args.points)
+        unseen = ~np.isin(data["model_names"], [*splits["train"].shape_ids, *splits["validation"].shape_ids])
+        clouds, truth = data["pcs"][unseen], data["part_masks"][unseen].astype(np.uint8) + 1
+        report(model, "Clouds not trained on", ((Points(cloud), CLOUD_POSE) for cloud in clouds))
+        labels = np.array([dc_tf.take_apart(model, cloud, force=True).labels for cloud in clouds])
+        print(f"\nMean part IoU of those clouds, in the pose found: {mean_iou(labels, truth).mean():.3f}")
+
+
+if __name__ == "__main__":
+    main()
