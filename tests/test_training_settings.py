@@ -65,6 +65,7 @@ def test_a_file_that_names_no_preset_changes_the_fast_one(tmp_path):
         ('networks = "slow"', "networks must be one of fast, paper"),
         ("decay_rate = 1.2", "decay_rate must be from 0.01 to 1"),
         ('precision = "float16"', "precision must be auto"),
+        ("", "is empty"),
         ("schedule = cosine", "is not TOML"),
         ("seed = 1".encode("utf-16"), "is not UTF-8"),
         pytest.param("#" * 70000, "larger than", id="huge"),

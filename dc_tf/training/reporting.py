@@ -17,6 +17,7 @@ from dc_tf.training.task import Stage
 
 LOG_EVERY = 10  # Steps. Their mean is logged.
 SECONDS_BETWEEN_LINES = 30  # Where the bar cannot be redrawn in place.
+_BAR = "{desc} |{bar}| {n}/{total}, {remaining} left, {rate_fmt}{postfix}"
 
 
 class Reporter:
@@ -43,13 +44,14 @@ class Reporter:
             mininterval=0.2 if self._in_place else SECONDS_BETWEEN_LINES,
             smoothing=0.05 if self._in_place else 0.5,
             dynamic_ncols=self._in_place,
-            bar_format="{desc} "
-            + "{bar} " * self._in_place
-            + "{n}/{total}, {remaining} left, {rate_fmt}{postfix}",
+            miniters=1,
+            bar_format=_BAR if self._in_place else _BAR.replace("|{bar}| ", ""),
         )
 
     def trained(self, step: int, figures: Mapping[str, float]) -> None:
         """`step` steps of the stage are now done, the last with these figures."""
+        if step == self._bar.initial + 1:
+            self._bar.unpause()  # The first step traces the graph, and says nothing about the time left.
         self._recent.append(figures)
         if step % LOG_EVERY == 0 or step == self._stage.steps:
             means = {name: float(np.mean([past[name] for past in self._recent])) for name in figures}

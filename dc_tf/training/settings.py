@@ -96,6 +96,8 @@ def read(name_or_path: str, presets: Mapping[str, AnySettings]) -> AnySettings:
         raise InputError(f"{path}: is larger than a config file may be ({MAX_FILE_BYTES >> 10} KiB)")
     try:
         changes = _plain_names(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        if not changes:
+            raise InputError("is empty: it names no preset and no setting")
         preset = str(changes.pop("preset", next(iter(presets)))).lower()
         if preset not in presets:
             raise InputError(f"preset must be {' or '.join(presets)}, not {preset!r}")
@@ -126,7 +128,7 @@ def _as_kind(name: str, value: Any, kind: type) -> Any:
         return int(value)
     if type(value) is not kind:
         raise InputError(f"{name} must be {_KINDS[kind]}, not {value!r}")
-    return value.lower() if name in _ANY_CASE else value
+    return str(value).lower() if name in _ANY_CASE else value
 
 
 def _check_range(name: str, value: Any) -> None:
