@@ -11,6 +11,7 @@ import tensorflow as tf
 import dc_tf
 from dc_tf import outputs, saving
 from dc_tf.errors import InputError
+from dc_tf.hierarchy.network import TreeNetwork
 
 Tensors = dict[str, tf.Tensor]
 
@@ -26,15 +27,14 @@ def export(network: keras.Model, folder: outputs.PathLike) -> Path:
     # A server finds only the variables that the saved object holds directly, not those inside Keras layers.
     module = tf.Module()
     module.weights = [weight.value for weight in network.weights]
-    description = {
-        "part_names": list(network.part_names),
-        "resolution": network.resolution,
-        "dc_tf_version": dc_tf.__version__,
-    }
+    is_tree = isinstance(network, TreeNetwork)
+    facts = ("depth", "image_size") if is_tree else ("part_names", "resolution")
+    description = {**{name: getattr(network, name) for name in facts}, "dc_tf_version": dc_tf.__version__}
+    signatures = (_tree_signatures if is_tree else _signatures)(network)
     with outputs.whole_folder(version) as draft:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         try:
-            tf.saved_model.save(module, str(draft), _signatures(network), options)
+            tf.saved_model.save(module, str(draft), signatures, options)
         except tf.errors.OpError as error:  # How TensorFlow reports a full disk.
             raise OSError(f"{version}: cannot be written: {error.message.splitlines()[0]}") from error
         (draft / "assets.extra").mkdir()
@@ -107,6 +107,20 @@ def _signatures(network: keras.Model) -> dict[str, tf.types.experimental.Concret
         "segment": _trace(segment, voxels=grids),
         "swap": _trace(swap, voxels=grids, donor=grids, part=tf.TensorSpec((None,), tf.string)),
     }
+
+
+def _tree_signatures(network: TreeNetwork) -> dict[str, tf.types.experimental.ConcreteFunction]:
+    def with_leaves(nodes: Tensors) -> Tensors:
+        return {**nodes, "leaves": network.leaves(nodes["qualities"])}
+
+    size = network.image_size
+    images, grids = (tf.TensorSpec((None, *shape), tf.uint8) for shape in ((size, size, 3), (32, 32, 32)))
+    signatures = {"serving_default": _trace(lambda images: with_leaves(network.call(images)), images=images)}
+    if network.fast:
+        signatures["from_voxels"] = _trace(
+            lambda voxels: with_leaves(network.split(voxels > 0)), voxels=grids
+        )
+    return signatures
 
 
 def _require(condition: tf.Tensor, message: str) -> tf.Operation:

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 from absl import flags as absl_flags
 
 from dc_tf import outputs
-from dc_tf.cli.main import printable
 from dc_tf.editing.formats import FORMATS, GEOMETRIES, SOLID_RESOLUTION, SOLID_RESOLUTIONS, check_destination
-from dc_tf.errors import InputError
+from dc_tf.errors import InputError, printable
 
 if TYPE_CHECKING:
     from dc_tf.editing.assembly import Assembly
@@ -23,8 +22,8 @@ MOST_SHAPES = 256  # In one run of `sample` or `interpolate`.
 _SHEET_COLUMNS = 8
 
 
-def define_model_flag(flags: absl_flags.FlagValues) -> None:
-    absl_flags.DEFINE_string("model", "chair", "A bundled model, a run's folder or a .keras file.", flags)
+def define_model_flag(flags: absl_flags.FlagValues, default: str = "chair") -> None:
+    absl_flags.DEFINE_string("model", default, "A bundled model, a run's folder or a .keras file.", flags)
 
 
 def define_input_flags(flags: absl_flags.FlagValues) -> None:

@@ -4,6 +4,7 @@ usage: dc-tf evaluate [--model M] [--dataset NAME] [--split test|validation] [--
 
 Writes DIR/table.md, DIR/scores.json and picture sheets, the worst cases among them. The first evaluation
 on a data set trains its plausibility classifier, which takes a few minutes and is kept for the next.
+A tree model is scored by IoU and Chamfer-L1, by depth and by primitive count, and needs no classifier.
 """
 
 from pathlib import Path
@@ -31,6 +32,8 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
         absl_flags.DEFINE_string(name, default, text, flags)
     absl_flags.DEFINE_enum("split", "test", ("test", "validation"), "Choose models on validation.", flags)
     absl_flags.DEFINE_integer("draws", 5, "Rounds of random swaps and mixes to average.", 1, 100, flags)
+    text = "For a tree model: how many shapes also give Chamfer-L1 and each primitive count."
+    absl_flags.DEFINE_integer("detailed", 16, text, 0, flag_values=flags)
     absl_flags.DEFINE_integer("seed", 0, "Of those draws.", 0, flag_values=flags)
     absl_flags.DEFINE_integer(
         "classifier_steps", 2000, "How long to train the classifier.", 1, flag_values=flags
@@ -43,13 +46,21 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     folder = outputs.check_folder(flags.out)
 
     from dc_tf.datasets.loading import load_shapes
-    from dc_tf.editing.model import load
     from dc_tf.evaluation import classifier, report
+    from dc_tf.hierarchy.model import TreeModel
+    from dc_tf.models import load
     from dc_tf.training import runs
 
     model, place = load(flags.model), Path(flags.model).expanduser()
     recorded = runs.read_record(place if place.is_dir() else place.parent) if place.exists() else None
     origin = train.data_origin(flags, recorded)
+    if isinstance(model, TreeModel):
+        from dc_tf.evaluation import tree_report
+
+        solids = train.solids_at(origin)
+        print(tree_report.evaluate(model, solids, folder, flags.split, flags.seed, flags.detailed))
+        common.say(f"Wrote {report.TABLE}, {report.SCORES} and {tree_report.SHEET} in {folder}")
+        return 0
     data = load_shapes(origin["dataset"] or train.DEFAULT_DATASET, origin["data_dir"], origin["source"])
     report.check(model, data, flags.split)
     judge = classifier.trained_classifier(

@@ -4,6 +4,7 @@ usage: dc-tf export [--model M] --out DIR
 
 The first export is DIR/1, and each later one takes the next number and leaves the others alone.
 Its signatures are serving_default, decompose, compose, segment and swap.
+A tree model's are serving_default, on images, and from_voxels.
 """
 
 from absl import flags as absl_flags
@@ -24,9 +25,10 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     folder = outputs.check_folder(common.required(flags, "out", "served/chair"))
 
     from dc_tf import serving
-    from dc_tf.editing.model import load
+    from dc_tf.models import load
 
     model = load(flags.model, "float32")
     version = serving.export(model.network, folder)
-    common.say(f"Wrote {version}, whose parts are {', '.join(model.part_names)}")
+    names = getattr(model, "part_names", ())
+    common.say(f"Wrote {version}" + (f", whose parts are {', '.join(names)}" if names else ""))
     return 0

@@ -15,7 +15,7 @@ from absl import flags as absl_flags
 
 import dc_tf
 from dc_tf.cli.quiet import quiet_tensorflow
-from dc_tf.errors import InputError
+from dc_tf.errors import InputError, printable
 
 COMMANDS = {
     "demo": "Take chairs apart and build new ones, with nothing to download.",
@@ -24,6 +24,8 @@ COMMANDS = {
     "mix": "Build a shape from the parts of several.",
     "interpolate": "Morph one shape, or one part of it, into another.",
     "sample": "Invent shapes, or a new part for a given shape.",
+    "edit": "Build shapes by clicking, in a browser.",
+    "abstract": "Turn an image or a shape into a tree of simple primitives.",
     "prepare": "Turn labelled shapes into a data set.",
     "train": "Train a model, or resume its run.",
     "evaluate": "Measure a model as the paper does.",
@@ -71,10 +73,6 @@ def report(speaker: str, problem: Exception | str) -> None:
     if isinstance(problem, OSError) and problem.filename and problem.strerror:
         problem = f"{problem.filename}: {problem.strerror.lower()}"
     print(f"{speaker}: {printable(str(problem).strip())}", file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def _run(name: str, words: list[str]) -> int:

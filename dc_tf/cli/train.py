@@ -3,8 +3,8 @@
 usage: dc-tf train [--config PRESET|FILE] [--dataset NAME] --workdir DIR [--SETTING VALUE]...
        dc-tf train --workdir DIR          (resumes, with the settings and data that DIR records)
 
-The presets fast and paper train a model of named parts. tree-fast and tree-paper train one for dc-tf abstract,
-which needs no labels: --source may then be any folder of meshes.
+The presets fast and paper train a model of named parts. tree-fast and tree-paper train one for
+dc-tf abstract, which needs no labels: --source may then be any folder of meshes.
 FILE is TOML: preset = "fast" or another, then the settings that differ. Flags override both.
 The result is DIR/model.keras. Ctrl-C saves before it stops. Watch with: tensorboard --logdir DIR
 """
@@ -56,7 +56,9 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     source = inspect.getsource(TreeConfig) + inspect.getsource(Config)
     comments = dict(re.findall(r"^ +(\w+): .*?(?:\(\n.*?)?  # (.*)$", source, re.MULTILINE))
     for name, field in _FIELDS.items():
-        values = [f"{key}: {getattr(preset, name)}" for key, preset in _PRESETS.items() if hasattr(preset, name)]
+        values = [
+            f"{key}: {getattr(preset, name)}" for key, preset in _PRESETS.items() if hasattr(preset, name)
+        ]
         text = f"{comments.get(name, '')} ({', '.join(values)})".strip()
         _DEFINERS[type(field.default)](name, None, text, flag_values=flags)
 
@@ -121,7 +123,9 @@ def _config(flags: absl_flags.FlagValues, workdir: Path, recorded: runs.Record |
         base = settings.read(flags.config or "fast", _PRESETS)
     else:
         try:
-            base = settings.override(_PRESETS["tree-fast" if "depth" in recorded.config else "fast"], recorded.config)
+            base = settings.override(
+                _PRESETS["tree-fast" if "depth" in recorded.config else "fast"], recorded.config
+            )
         except InputError as error:
             raise InputError(f"{workdir / runs.RECORD}: {error}") from error
     config = settings.override(base, {name: flags[name].value for name in _FIELDS if flags[name].present})

@@ -10,8 +10,9 @@ from dc_tf.datasets.augment import augment
 from dc_tf.datasets.shapes import LabelledShapes
 from dc_tf.geometry import views
 from dc_tf.geometry.frames import centre_of, voxel_of
+from dc_tf.geometry.meshing import voxel_faces
 
-_NEAR = np.float32([0.03, 0.03, 0.06, 0.15])  # How far `near_samples` scatters its points.
+_NEAR = np.float32([0.02, 0.03, 0.05, 0.12])  # How far `near_samples` scatters its points.
 
 
 class Samples(NamedTuple):
@@ -39,7 +40,12 @@ class Solid:
         """The shape stretched and bent, if it is of a kind that can be."""
         return Solid(self.name, augment(self.grid.view(np.uint8), rng))
 
+    def surface(self) -> np.ndarray:
+        """Its true triangles [F, 3, 3], to measure against."""
+        return voxel_faces(self.grid)[0] / self.resolution - 0.5
+
     def triangles(self, rng: np.random.Generator) -> np.ndarray:
+        """Triangles [F, 3, 3] to picture it by."""
         return views.grid_triangles(self.grid, rng)
 
     def views(self, count: int, size: int, rng: np.random.Generator) -> list[views.View]:
@@ -56,6 +62,8 @@ class Solid:
         grid = self.grid
         points = _within(rng.choice(np.flatnonzero(grid), count), self.resolution, rng)
         points += rng.standard_normal((count, 3), np.float32) * rng.choice(_NEAR, (count, 1))
+        far = count // 5  # Or a primitive could reach into empty space for nothing.
+        points[:far] = rng.uniform(-0.6, 0.6, (far, 3))
         inside = grid[tuple(voxel_of(points, self.resolution).T)] & (np.abs(points) < 0.5).all(axis=1)
         return Samples(points, inside.astype(np.float32), np.ones(count, np.float32))
 
@@ -79,7 +87,9 @@ class Solids:
     @classmethod
     def of(cls, shapes: LabelledShapes) -> "Solids":
         splits: dict[str, Sequence[Solid]] = {
-            name: [Solid(key, labels, labels) for key, labels in zip(split.shape_ids, split.labels, strict=True)]
+            name: [
+                Solid(key, labels, labels) for key, labels in zip(split.shape_ids, split.labels, strict=True)
+            ]
             for name, split in shapes.splits.items()
         }
         return cls(shapes.category, splits, shapes.part_names)

@@ -64,7 +64,7 @@ def tree_surface(tree: Tree, rng: np.random.Generator, count: int = SURFACE_POIN
 
 
 def outer_surface(triangles: np.ndarray, rng: np.random.Generator, count: int = SURFACE_POINTS) -> np.ndarray:
-    """Points [count,3] on those triangles [F,3,3], in the project's frame, that are not buried in the shape."""
+    """Points [count,3] on triangles [F,3,3] in the project's frame, but none buried in the shape."""
     corners = triangles.reshape(-1, 3)
     surface = voxelising.rasterise(corners, np.arange(len(corners)).reshape(-1, 3), _BURIAL_RESOLUTION)
     buried = ndimage.minimum_filter(voxelising.fill(surface), 3, mode="constant")

@@ -1,0 +1,70 @@
+"""Abstract an image or a shape as a tree of superquadrics.
+
+usage: dc-tf abstract IMAGE_OR_SHAPE --out tree.glb [--max_primitives N] [--threshold Q]
+
+Writes tree.glb, with a named geometry for each primitive, nested as the tree; tree.json, with their
+parameters; and tree_levels.png, a picture of every level.
+
+An image (PNG, JPEG, WebP or BMP) should show one object of the model's category. A mesh, a point cloud or
+a grid may be of any kind: its tree is refined against it, in its own coordinates.
+"""
+
+from pathlib import Path
+
+from absl import flags as absl_flags
+
+from dc_tf.cli import common
+from dc_tf.errors import InputError
+
+
+def define_flags(flags: absl_flags.FlagValues) -> None:
+    absl_flags.DEFINE_string(
+        "out", None, "The file to write: .glb, or without nesting .obj, .ply or .stl.", flags
+    )
+    common.define_model_flag(flags, "chair-tree")
+    absl_flags.DEFINE_integer("max_primitives", None, "The most primitives to keep.", 1, flag_values=flags)
+    text = "A node of this quality is not split. By default the model's for an image, and 1 for a shape."
+    absl_flags.DEFINE_float("threshold", None, text, 0, 1, flags)
+    absl_flags.DEFINE_boolean("refine", True, "Fit the predicted primitives to the solid.", flags)
+    absl_flags.DEFINE_string("up", None, "A shape's up axis, such as +z. By default +y.", flags)
+    absl_flags.DEFINE_string("front", None, "A shape's front axis, such as -y. By default +z.", flags)
+
+
+def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
+    if len(args) != 1:
+        raise InputError("give one image or shape, as in: dc-tf abstract photo.png --out tree.glb")
+    path, out = Path(args[0]).expanduser(), common.required(flags, "out", "tree.glb")
+
+    from dc_tf.geometry import frames, images, reading
+    from dc_tf.hierarchy.tree import check_pruning, destinations
+
+    # All that can be refused is refused before TensorFlow loads.
+    check_pruning(flags.threshold, flags.max_primitives)
+    frames.poses_with(flags.up, flags.front)
+    shape = reading.read_shape(path) if path.suffix.lower() in reading.SUFFIXES else None
+    if shape is None:
+        if path.is_file() and path.suffix.lower() not in images.SUFFIXES:
+            known = " ".join(images.SUFFIXES + reading.SUFFIXES)
+            raise InputError(f"{path}: is not of a known format; those are {known}")
+        if flags.up or flags.front:
+            raise InputError("--up and --front are a shape's axes, and an image has none")
+        images.open_image(path, 32)
+    inputs = [path, *(shape.files if shape else ())]
+    destinations(out, inputs)
+
+    from dc_tf import models
+    from dc_tf.hierarchy.model import TreeModel
+
+    model = models.load(flags.model)
+    if not isinstance(model, TreeModel):
+        raise InputError(f"{flags.model}: is not a tree model; train one with --config tree-fast")
+    options = (flags.threshold, flags.max_primitives, flags.refine)
+    if shape is None:
+        tree = model.from_image(path, *options)
+        common.say(f"{path}: taken to show one {model.category}")
+    else:
+        tree = model.from_shape(shape, *options, flags.up, flags.front)
+    meshes, parameters, picture = tree.save(out, inputs)
+    count = f"{len(tree.leaves)} primitive{'s' * (len(tree.leaves) > 1)}"
+    common.say(f"Wrote {meshes} ({count}), {parameters.name} and {picture.name}")
+    return 0

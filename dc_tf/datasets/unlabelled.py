@@ -1,0 +1,115 @@
+"""Finds the tree model's data: a prepared data set, generated figures, or a folder that needs no labels."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+import numpy as np
+import tqdm
+
+from dc_tf.datasets import occupancy_networks
+from dc_tf.datasets.catalogue import PathLike
+from dc_tf.datasets.folder_layout import find_shapes, shape_files
+from dc_tf.datasets.loading import load_shapes
+from dc_tf.datasets.shapes import SPLITS
+from dc_tf.datasets.solids import Solid, Solids
+from dc_tf.datasets.splitting import split_shapes
+from dc_tf.errors import InputError
+from dc_tf.geometry import bodies
+from dc_tf.geometry.frames import Frame
+from dc_tf.geometry.reading import read_shape
+from dc_tf.geometry.shape import Mesh
+from dc_tf.geometry.voxelising import voxelise
+
+_RESOLUTION = 64  # Of the solids of a user's files.
+
+
+class FileSolid(Solid):
+    """A user's file. A mesh is pictured from its own triangles, which are read again when they are needed."""
+
+    def __init__(self, name: str, path: Path) -> None:
+        shape = read_shape(path)
+        self._frame = Frame.around(shape, resolution=_RESOLUTION)
+        self._mesh_path = path if isinstance(shape, Mesh) else None
+        try:
+            super().__init__(name, voxelise(shape, self._frame, _RESOLUTION))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+    def varied(self, rng: np.random.Generator) -> Solid:
+        return self
+
+    def surface(self) -> np.ndarray:
+        mesh = read_shape(self._mesh_path) if self._mesh_path else None
+        if not isinstance(mesh, Mesh):
+            return super().surface()
+        return self._frame.to_project(mesh.vertices).astype(np.float32)[mesh.faces]
+
+    def triangles(self, rng: np.random.Generator) -> np.ndarray:
+        return self.surface() if self._mesh_path else super().triangles(rng)
+
+
+def load_solids(name: str, data_dir: PathLike | None = None, source: PathLike | None = None) -> Solids:
+    """The shapes in `source` if that is a folder of the user's own, and else the data set of that name.
+
+    The name is `figures`, or any that `load_shapes` takes. A folder is in the layout of Occupancy Networks,
+    or holds a shape in each file, with +Y up.
+    """
+    if source is not None:
+        from dc_tf.datasets.preparing import is_public
+
+        folder = Path(source).expanduser()
+        if not folder.exists():
+            raise InputError(f"{folder}: no such folder")
+        if folder.is_dir() and (categories := occupancy_networks.category_folders(folder)):
+            return _photographed(folder, categories)
+        if folder.is_dir() and not is_public(folder):
+            return _files(folder)
+    return figures() if name == "figures" else Solids.of(load_shapes(name, data_dir, source))
+
+
+def figures(counts: tuple[int, int, int] = (1024, 48, 48)) -> Solids:
+    """Posed figures, whose limbs are labelled."""
+    splits = {
+        split: [Solid(f"{split}_{i}", labels, labels) for i, labels in enumerate(bodies.bodies(count, seed))]
+        for seed, (split, count) in enumerate(zip(SPLITS, counts, strict=True))
+    }
+    return Solids("figure", dict(splits), bodies.PART_NAMES)
+
+
+def _photographed(folder: Path, categories: list[Path]) -> Solids:
+    splits = occupancy_networks.listed_shapes(categories)
+    solids, skipped = _read_all(folder, splits, occupancy_networks.PhotographedSolid)
+    by_split = {split: [solids[path] for path in solids if splits[path] == split] for split in SPLITS}
+    return Solids(folder.resolve().name, dict(by_split), skipped=skipped)
+
+
+def _files(folder: Path) -> Solids:
+    """The files of one subfolder, such as the frames of a sequence, stay in one split. So do copies."""
+    entries, groups = find_shapes(folder), {}
+    for key, entry in entries.items():
+        if (entry.path / "result.json").exists():
+            raise InputError(
+                f"{entry.path}: holds the parts of one shape; run dc-tf prepare, and use --dataset"
+            )
+        groups |= dict.fromkeys([entry.path] if entry.path.is_file() else shape_files(entry.path), key)
+    solids, skipped = _read_all(folder, groups, lambda path: FileSolid(str(path.relative_to(folder)), path))
+    contents = {groups[path]: solid.bits.tobytes() for path, solid in solids.items()}
+    splits = split_shapes({key: entries[key].split for key in contents}, contents)
+    by_split = {split: [solids[path] for path in solids if splits[groups[path]] == split] for split in SPLITS}
+    return Solids(folder.resolve().name, dict(by_split), skipped=skipped)
+
+
+def _read_all(
+    folder: Path, paths: Collection[Path], read: Callable[[Path], Solid]
+) -> tuple[dict[Path, Solid], tuple[str, ...]]:
+    solids, skipped = {}, []
+    for path in tqdm.tqdm(paths, "reading", unit="shape", leave=False, disable=None):
+        try:
+            solids[path] = read(path)
+        except InputError as error:
+            skipped.append(str(error))
+    if not solids:
+        raise InputError(
+            f"{folder}: holds no shape that can be used" + "".join(f"; {s}" for s in skipped[:1])
+        )
+    return solids, tuple(skipped)

@@ -1,0 +1,192 @@
+"""Scores a tree model on one split, and writes its tables and pictures."""
+
+import collections
+import functools
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tqdm
+from PIL import Image
+
+from dc_tf import outputs
+from dc_tf.datasets.solids import Solid, Solids
+from dc_tf.errors import InputError
+from dc_tf.evaluation import tree_metrics as metrics
+from dc_tf.evaluation.report import SCORES, TABLE
+from dc_tf.evaluation.tables import markdown
+from dc_tf.geometry import drawing
+from dc_tf.geometry.frames import voxel_of
+from dc_tf.geometry.voxelising import coarsen
+from dc_tf.hierarchy import refining
+from dc_tf.hierarchy.model import TreeModel
+from dc_tf.hierarchy.tree import Tree
+
+SHEET = "trees.png"
+IOU_POINTS = 20_000
+_TWINS = 0.95  # A shape with this IoU to a training shape is its twin.
+_MOST_FOR_REFERENCE = 2000  # Training shapes, for the mean shape and for twins.
+_MOST_FOR_NAMING = 200
+_SHOWN = 6
+
+Scores = dict[str, Any]
+
+
+def evaluate(
+    model: TreeModel, data: Solids, folder: Path, split: str = "test", seed: int = 0, detailed: int = 16
+) -> str:
+    """Writes the scores, their tables and a sheet, and returns the tables.
+
+    Every shape gives the IoU of each prediction, and of the refined trees that users get by default.
+    Chamfer-L1 and the other refined trees are slow, so `detailed` evenly spaced shapes give those.
+    """
+    solids = data.splits[split]
+    if not solids:
+        raise InputError(f"{data.category}: has no {split} shapes")
+    training = _spaced(data.splits["train"], _MOST_FOR_REFERENCE)
+    reference, slow = _Reference(training) if training else None, set(_spaced(solids, detailed))
+    found: dict[str, list[dict[str, float]]] = collections.defaultdict(list)
+    shown, predicted = [], []
+    for solid in tqdm.tqdm(solids, "scoring", unit="shape", leave=False, disable=None):
+        image, rng = metrics.fixed_views([solid], model.image_size, seed=seed)[0], metrics.generator_of(solid)
+        trees, samples = _trees(model, image, solid.grid, solid in slow), solid.samples(IOU_POINTS, rng)
+        surface = metrics.outer_surface(solid.surface(), rng) if solid in slow else None
+        twin = {"twin": reference.has_twin(solid)} if reference else {}
+        for name, tree in trees.items():
+            figures = {"primitives": len(tree.leaves), "iou": metrics.iou(tree, samples), **twin}
+            if surface is not None:
+                figures["chamfer_l1"] = metrics.chamfer_l1(metrics.tree_surface(tree, rng), surface)
+            found[name].append(figures)
+        if reference:
+            guess = reference.mean_shape[tuple(voxel_of(samples.points, 32).T)]
+            found["The mean training shape"].append({"iou": metrics.sampled_iou(guess, samples), **twin})
+        predicted.append(trees[f"Image, predicted, depth {model.depth}"])
+        pruned = trees.get("Image, refined, pruned", trees["Image, predicted, pruned"])
+        shown.append((metrics.iou(pruned, samples), image[0], solid, pruned, trees["Shape, refined"]))
+
+    scores: Scores = {"rows": {name: _summary(found[name]) for name in sorted(found, key=_in_order)}}
+    if data.part_names and training:
+        naming = _spaced(training, _MOST_FOR_NAMING)
+        scores["parts"] = _agreement(model, naming, solids, predicted, len(data.part_names))
+    tables = _tables(scores)
+    with outputs.whole_folder(folder) as draft:
+        (draft / SCORES).write_text(json.dumps({"split": split, "seed": seed, **scores}, indent=2) + "\n")
+        (draft / TABLE).write_text(tables + "\n", encoding="utf-8")
+        drawing.save_png(_sheet(shown), draft / SHEET)
+    return tables
+
+
+def _trees(model: TreeModel, image: np.ndarray, grid: np.ndarray, detailed: bool) -> dict[str, Tree]:
+    """The trees of one shape, by the titles of their rows."""
+    from_image, from_shape = model.predict(image)[0], model.split(grid[None])[0]
+    trees = {f"Image, predicted, depth {depth}": from_image.cut(depth) for depth in range(model.depth + 1)}
+    trees["Image, predicted, pruned"] = pruned = from_image.pruned(model.threshold)
+    trees["Shape, predicted"], trees["Shape, refined"] = from_shape, refining.rebuild(from_shape, grid)
+    counts = [2**depth for depth in range(2, model.depth)] * detailed
+    for count in counts:
+        trees[f"Shape, refined, at most {count}"] = refining.rebuild(from_shape.pruned(1, count), grid)
+    if model.network.fast:
+        polish = functools.partial(refining.polish, grid=model.solids(image)[0])
+        trees["Image, refined"], trees["Image, refined, pruned"] = polish(from_image), polish(pruned)
+        trees |= {f"Image, refined, at most {count}": polish(from_image.pruned(1, count)) for count in counts}
+    else:
+        trees |= {f"Image, predicted, at most {count}": from_image.pruned(1, count) for count in counts}
+    return trees
+
+
+class _Reference:
+    """The training shapes at 32³: the grid that best stands for them all, and which shapes repeat one."""
+
+    def __init__(self, training: Sequence[Solid]) -> None:
+        self._grids = np.stack([self._flat(solid) for solid in training])
+        self._volumes, shares = self._grids.sum(axis=1), self._grids.mean(axis=0)
+        candidates = [(shares >= level).astype(np.float32) for level in np.arange(0.1, 0.6, 0.05)]
+        self.mean_shape = max(candidates, key=lambda grid: self._ious(grid).mean()).reshape((32,) * 3) > 0
+
+    def has_twin(self, solid: Solid) -> bool:
+        return bool(self._ious(self._flat(solid)).max() > _TWINS)
+
+    def _ious(self, grid: np.ndarray) -> np.ndarray:
+        both = self._grids @ grid
+        return both / (self._volumes + grid.sum() - both)
+
+    @staticmethod
+    def _flat(solid: Solid) -> np.ndarray:
+        return (solid.grid if solid.resolution == 32 else coarsen(solid.grid, 32)).ravel().astype(np.float32)
+
+
+def _agreement(
+    model: TreeModel, naming: Sequence[Solid], solids: Sequence[Solid], from_images: list[Tree], parts: int
+) -> Scores:
+    """Each node is named after the part that it mostly holds in training shapes."""
+
+    def tables(some: Sequence[Solid], trees: list[Tree] | None = None) -> np.ndarray:
+        trees = trees or model.split(np.stack([solid.grid for solid in some]))
+        return np.stack([metrics.part_table(t, s.labels, parts) for t, s in zip(trees, some, strict=True)])
+
+    names, results = tables(naming), {"image": tables(solids, from_images), "shape": tables(solids)}
+    return {
+        source: [metrics.part_agreement(found, names, depth) for depth in range(model.depth + 1)]
+        for source, found in results.items()
+    }
+
+
+def _summary(shapes: list[dict[str, float]]) -> dict[str, float]:
+    names = ("primitives", "iou", "chamfer_l1")
+    values = {name: [figures[name] for figures in shapes if name in figures] for name in names}
+    values["iou_without_twins"] = [figures["iou"] for figures in shapes if figures.get("twin") is False]
+    summary = {name: float(np.mean(some)) for name, some in values.items() if some}
+    margin = 1.96 * float(np.std(values["iou"])) / len(shapes) ** 0.5
+    return {
+        **summary,
+        "iou_margin": margin,
+        "shapes": len(shapes),
+        "chamfer_shapes": len(values["chamfer_l1"]),
+    }
+
+
+def _tables(scores: Scores) -> str:
+    columns = {
+        "Shapes": ("shapes", "{shapes}"),
+        "Primitives": ("primitives", "{primitives:.1f}"),
+        "IoU, 95%": ("iou", "{iou:.3f} ± {iou_margin:.3f}"),
+        "Without twins": ("iou_without_twins", "{iou_without_twins:.3f}"),
+        "Chamfer-L1 (shapes)": ("chamfer_l1", "{chamfer_l1:.4f} ({chamfer_shapes})"),
+    }
+    rows = [
+        [name, *(text.format(**row) if key in row else "" for key, text in columns.values())]
+        for name, row in scores["rows"].items()
+    ]
+    tables = [markdown(["", *columns], rows)]
+    if parts := scores.get("parts"):
+        cell = "{purity:.2f} / {accuracy:.2f} / {miou:.2f}".format_map
+        rows = [
+            [str(depth), *map(cell, pair)] for depth, pair in enumerate(zip(*parts.values(), strict=True))
+        ]
+        tables.append(markdown(["Depth", *(f"From the {s}: purity / accuracy / mIoU" for s in parts)], rows))
+    return "\n\n".join(tables)
+
+
+def _sheet(shown: list[tuple[float, np.ndarray, Solid, Tree, Tree]]) -> np.ndarray:
+    """Shapes evenly spaced from the best prediction to the worst."""
+    columns = _spaced(sorted(shown, key=lambda case: -case[0]), _SHOWN)
+    ious, images, solids, from_images, from_shapes = zip(*columns, strict=True)
+    rows: list[list[drawing.Drawable]] = [
+        [Image.fromarray(image) for image in images],
+        [tree.figure() for tree in from_images],
+        [solid.grid for solid in solids],
+        [tree.figure() for tree in from_shapes],
+    ]
+    titles = ("image", "its tree", "true shape", "its tree")
+    return drawing.sheet(rows, titles, [f"IoU {iou:.2f}" for iou in ious], size=160)
+
+
+def _spaced(items: Sequence[Any], count: int) -> list[Any]:
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(count, len(items)))]
+
+
+def _in_order(title: str) -> tuple[str, int]:
+    words = title.rstrip("0123456789")
+    return words, int(title[len(words) :] or 0)

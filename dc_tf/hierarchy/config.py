@@ -1,0 +1,95 @@
+"""Every setting of a run of the tree model, and its two presets."""
+
+import dataclasses
+
+from dc_tf.errors import InputError
+
+MOST_DEPTH = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class TreeConfig:
+    """The defaults are the `tree-fast` preset."""
+
+    # The networks.
+    networks: str = "fast"  # "fast" or "paper".
+    depth: int = 5  # Of the tree, which has 2^depth leaves.
+    image_size: int = 64  # Pixels a side.
+    width: int = 48  # Channels of the fast networks at their finest level.
+    imagenet: str = ""  # For tree-paper: ResNet-18 weights to start from, a .safetensors file or a hub name.
+
+    # The stages, in steps. A stage of 0 steps is left out.
+    tree_steps: int = 3000  # The tree networks. In tree-paper, the image encoder too.
+    solid_steps: int = 14000  # For tree-fast: the network that turns an image into a solid.
+
+    # The weights of the losses.
+    w_structure: float = 20.0  # Of the centroids' distances to their points.
+    w_whole: float = 1.0  # Of each level's union against the shape.
+    w_part: float = 1.0  # Of each primitive against its own part.
+    w_proximity: float = 3.0  # Of each primitive's distance to its centroid.
+    w_compatibility: float = 1.0  # Of each quality against its primitive's IoU.
+
+    # The optimiser: AdamW.
+    batch_size: int = 16
+    learning_rate: float = 2e-3
+    schedule: str = "cosine"
+    decay_rate: float = 1.0
+    decay_steps: int = 1000
+    weight_decay: float = 0.05
+    clip_norm: float = 1.0
+
+    # The data.
+    points: int = 768  # Occupancy samples of each shape in a step.
+    views: int = 36000  # Rendered once and then kept in memory. 0 renders every image anew.
+    augment: bool = True
+    generated_share: float = 0.08
+
+    # The run.
+    seed: int = 0
+    precision: str = "auto"
+    validate_every: int = 1000
+
+    def __post_init__(self) -> None:
+        fast = self.networks == "fast"
+        for holds, fault in (
+            (self.networks in ("fast", "paper"), f"networks must be fast or paper, not {self.networks!r}"),
+            (1 <= self.depth <= MOST_DEPTH, f"depth must be from 1 to {MOST_DEPTH}, not {self.depth}"),
+            (32 <= self.image_size <= 512, f"image_size must be from 32 to 512, not {self.image_size}"),
+            (not fast or self.image_size % 16 == 0, "image_size must be a multiple of 16"),
+            (4 <= self.width <= 512, f"width must be from 4 to 512, not {self.width}"),
+            (16 <= self.points <= 100_000, f"points must be from 16 to 100,000, not {self.points}"),
+            (self.generated_share <= 1, "generated_share must be at most 1"),
+            (
+                self.views * self.image_size**2 <= 2**31,
+                "views would take over 10 GB; lower it, or set it to 0",
+            ),
+            (fast or not self.solid_steps, "solid_steps must be 0: the paper's networks predict no solid"),
+            (not fast or not self.imagenet, "imagenet weights fit the paper's networks only"),
+        ):
+            if not holds:
+                raise InputError(fault)
+
+
+TREE_PRESETS = {
+    "tree-fast": TreeConfig(),
+    # The authors' released settings. Their config allows 750,000 steps, and this stops far sooner.
+    "tree-paper": TreeConfig(
+        networks="paper",
+        image_size=256,
+        tree_steps=40000,
+        solid_steps=0,
+        w_structure=1.0,
+        w_whole=0.1,
+        w_part=0.01,
+        w_proximity=1.0,
+        w_compatibility=0.001,
+        batch_size=32,
+        learning_rate=1e-4,
+        schedule="staircase",
+        weight_decay=0.0,
+        points=10000,
+        views=0,
+        augment=False,
+        generated_share=0.0,
+    ),
+}

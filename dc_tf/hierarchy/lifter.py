@@ -1,0 +1,160 @@
+"""The image encoder of the `tree-fast` preset, which turns an image into a solid.
+
+One vector for a whole image must be learned chair by chair. Here a small U-Net finds the camera, and each
+cell of space reads the pixel that it lies behind. The grid is folded across its mirror plane, so a hidden
+cell also reads the pixel of its mirror image. Through a wrong camera the two disagree, so the network that
+builds the solid also corrects the camera, and then looks again.
+
+A camera is a matrix [3,4] that takes (x, y, z, 1) to (column w, row w, w), where the image spans -1 to 1.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from dc_tf.composite import blocks
+from dc_tf.composite.transformer import Tensor
+from dc_tf.geometry.frames import centre_of
+
+RESOLUTION = 32  # Of the solid.
+_PROBES = 16  # Points a side that read the image.
+_CHANNELS = 16  # That each reads. The first four are the surface: its coverage's logit, and where it is.
+_OVERVIEW = 192
+_CORRECTIONS = 3
+_WORST_CAMERA = 0.3  # The most that an entry is wrong by, of a camera that training looks through.
+_CAMERA_UNITS = np.float32([[1.5] * 3 + [0.3]] * 2 + [[0.3] * 3 + [0]])
+_CORRECTION_UNITS = np.float32([0.06, 0.06, 0.06, 0.02])
+_NO_CAMERA = np.float32([[0] * 4, [0] * 4, [0, 0, 0, 1]])
+
+
+class Lifter(keras.Layer):
+    """Images [B,S,S,3] in 0..1 -> the logits [B,32,32,32] of their solids."""
+
+    def __init__(self, size: int, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs, autocast=False)
+        self.seer, self.builder = _seer(size, width), _builder(width)
+        places = centre_of(np.indices((_PROBES,) * 3), _PROBES).astype("float32")
+        self._probes = _folded(places)
+        self.built = True
+
+    def call(self, images: Tensor) -> Tensor:
+        pixels, overview, cameras = self._see(images, training=False)
+        for _ in range(_CORRECTIONS):
+            cameras = self._build(pixels, overview, cameras, training=False)[1]
+        return self._build(pixels, overview, cameras, training=False)[0]
+
+    def loss_terms(self, images: Tensor, batch: Mapping[str, Tensor], training: bool) -> dict[str, Tensor]:
+        """Against the true solid, camera and, where the image was rendered here, visible surface.
+
+        It looks once, through a camera that is `batch["slips"]` of the way from the true one to its guess.
+        """
+        pixels, overview, guessed = self._see(images, training)
+        error = guessed - batch["cameras"]
+        slip = batch["slips"] * ops.stop_gradient(ops.clip(error, -_WORST_CAMERA, _WORST_CAMERA))
+        logits, corrected = self._build(pixels, overview, batch["cameras"] + slip, training)
+
+        solid, chances, axes = ops.cast(batch["grids"], "float32"), ops.sigmoid(logits), (1, 2, 3)
+        both = ops.sum(chances * solid, axes)
+        covered, places = ops.split(batch["surfaces"], [1], axis=-1)
+        outline, found = ops.split(ops.cast(pixels[..., :4], "float32"), [1], axis=-1)
+        is_known = ops.max(covered, axes, keepdims=True)
+        return {
+            "solid": ops.mean(ops.softplus(logits) - logits * solid),
+            "overlap": 1 - ops.mean(both / (ops.sum(chances, axes) + ops.sum(solid, axes) - both + 1)),
+            "camera": ops.mean(ops.abs(error)),
+            "correction": ops.mean(ops.abs(corrected - batch["cameras"])),
+            "slip": ops.mean(ops.abs(slip)),
+            "outline": ops.mean(is_known * (ops.softplus(outline) - outline * covered)),
+            "surface": ops.mean(covered * ops.abs(found / 4 - places)),
+        }
+
+    def _see(self, images: Tensor, training: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """Features of the pixels [B,S/2,S/2,C] and of the whole [B,n], and a guess at the cameras [B,3,4]."""
+        centred = images - ops.mean(images, axis=(1, 2), keepdims=True)
+        spread = ops.sqrt(ops.mean(ops.square(centred), axis=(1, 2, 3), keepdims=True))
+        pixels, overview, raw = self.seer(centred / (spread + 0.02), training=training)
+        return pixels, overview, ops.reshape(raw, (-1, 3, 4)) * _CAMERA_UNITS + _NO_CAMERA
+
+    def _build(
+        self, pixels: Tensor, overview: Tensor, cameras: Tensor, training: bool
+    ) -> tuple[Tensor, Tensor]:
+        """The solids' logits, and better cameras. A correction is a small affine map of the shape's space."""
+        logits, raw = self.builder([self._lift(pixels, cameras), overview], training=training)
+        moved = cameras + ops.matmul(cameras[..., :3], ops.reshape(raw, (-1, 3, 4)) * _CORRECTION_UNITS)
+        return ops.cast(logits, "float32"), moved / moved[:, 2:, 3:]
+
+    def _lift(self, pixels: Tensor, cameras: Tensor) -> Tensor:
+        """What each probe sees, in the folded grid's order: [B,8,8,4,16 probes × channels]."""
+        size = pixels.shape[1]
+        column, row, w = ops.unstack(ops.matmul(cameras, self._probes), axis=1)
+        column, row = (
+            ops.cast(ops.clip((x / ops.maximum(w, 0.1) + 1) * (size / 2), 0, size - 1), "int32")
+            for x in (column, row)
+        )
+        first = ops.expand_dims(ops.arange(ops.shape(pixels)[0], dtype="int32") * size**2, 1)
+        seen = ops.take(ops.reshape(pixels, (-1, _CHANNELS)), first + row * size + column, axis=0)
+        # The visible surface's place becomes its offset from the probe.
+        places = np.zeros((_PROBES**3, _CHANNELS), "float32")
+        places[:, 1:4] = 4 * self._probes[:3].T
+        seen = ops.clip(seen - ops.cast(places, seen.dtype), -2, 2)
+        return ops.reshape(seen, (-1, *blocks.CELLS, 16 * _CHANNELS))
+
+
+def _folded(places: np.ndarray) -> np.ndarray:
+    """Places [3,P,P,P] as homogeneous columns [4,P³], in the order in which `blocks.fold` leaves them."""
+    columns = np.asarray(blocks.fold(places)).reshape(3, -1)
+    return np.concatenate([columns, np.ones_like(columns[:1])])
+
+
+def _seer(size: int, width: int) -> keras.Model:
+    def convolve(x: Tensor, channels: int, kernel: int = 3, stride: int = 1) -> Tensor:
+        return _activated(layers.Conv2D(channels, kernel, stride, "same", use_bias=False)(x))
+
+    def residual(x: Tensor) -> Tensor:
+        last = layers.Conv2D(x.shape[-1], 3, padding="same", kernel_initializer="zeros")
+        return x + last(convolve(x, x.shape[-1]))
+
+    def doubled(x: Tensor, channels: int) -> Tensor:
+        side = x.shape[1]
+        squares = ops.reshape(blocks.pointwise(x, 4 * channels), (-1, side, side, 2, 2 * channels))
+        return ops.reshape(ops.transpose(squares, (0, 1, 3, 2, 4)), (-1, 2 * side, 2 * side, channels))
+
+    images = keras.Input((size, size, 3))
+    fine = layers.Conv2D(2 * width, 6, 4, "same", activation="relu")(images)
+    fine = residual(blocks.Positioned()(blocks.pointwise(fine, width)))
+    middle = residual(convolve(fine, 2 * width, stride=2))
+    coarse = residual(convolve(middle, 2 * width, stride=2))
+    overview = _activated(layers.Dense(_OVERVIEW)(layers.Flatten()(coarse)))
+    overview = _activated(layers.Dense(_OVERVIEW)(overview))
+    camera = layers.Dense(12, kernel_initializer="zeros", dtype="float32")(overview) / 2
+    coarse = coarse + _everywhere(overview, coarse)
+    middle = convolve(middle + doubled(coarse, 2 * width), 2 * width)
+    fine = residual(fine + doubled(middle, width))
+    return keras.Model(images, [doubled(fine, _CHANNELS), overview, camera], name="seer")
+
+
+def _builder(width: int) -> keras.Model:
+    seen, overview = keras.Input((*blocks.CELLS, 16 * _CHANNELS)), keras.Input((_OVERVIEW,))
+    fine = blocks.pointwise(seen, 2 * width, activation="relu")
+    fine = blocks.Positioned()(blocks.pointwise(fine, width))
+    fine = blocks.residual(fine + _everywhere(overview, fine), 2 * width // 3)
+    coarse = blocks.residual(blocks.coarsen(fine, 2 * width), 4 * width // 3)
+    whole = _activated(layers.Dense(_OVERVIEW)(layers.Flatten()(blocks.pointwise(coarse, width // 2))))
+    correction = layers.Dense(12, kernel_initializer="zeros", dtype="float32")(whole)
+    coarse = coarse + _everywhere(whole, coarse)
+    fine = blocks.residual(fine + blocks.refine(coarse, width), 2 * width // 3)
+    logits = blocks.paint(blocks.pointwise(fine, 3 * width, activation="relu"), RESOLUTION, 1)
+    return keras.Model([seen, overview], [ops.squeeze(logits, 1) - 2, correction], name="builder")
+
+
+def _activated(features: Tensor) -> Tensor:
+    return ops.relu(layers.BatchNormalization(momentum=0.95, synchronized=True)(features))
+
+
+def _everywhere(overview: Tensor, features: Tensor) -> Tensor:
+    """A vector [B,n], made ready to add to every place of the features."""
+    shape = (-1, *[1] * (len(features.shape) - 2), features.shape[-1])
+    return ops.reshape(layers.Dense(features.shape[-1], kernel_initializer="zeros")(overview), shape)

@@ -1,0 +1,137 @@
+"""A trained tree model: from an image or a shape to a tree of superquadrics."""
+
+import os
+
+import numpy as np
+
+from dc_tf import models
+from dc_tf.errors import InputError
+from dc_tf.geometry import drawing
+from dc_tf.geometry.frames import Frame, poses_with
+from dc_tf.geometry.images import Picture, open_image
+from dc_tf.geometry.reading import as_shape, read_shape
+from dc_tf.geometry.shape import Grid, Points, Shape
+from dc_tf.geometry.voxelising import voxelise
+from dc_tf.hierarchy import refining
+from dc_tf.hierarchy.network import TreeNetwork
+from dc_tf.hierarchy.tree import Tree, check_pruning
+
+_FINE, _COARSE = 64, 32  # Voxels a side of the solid that a shape's tree is fitted to.
+_DENSE_CLOUD = 20_000  # Points. Fewer would leave holes in a fine solid.
+_CHUNK = 8
+
+
+class TreeModel:
+    """Abstracts images and shapes.
+
+    Both `from_image` and `from_shape` take:
+      threshold: A node whose predicted quality reaches this is not split. 1 splits every node.
+      max_primitives: The most leaves to keep.
+      refine: False gives the networks' own prediction, pruned.
+
+    Example:
+        >>> from dc_tf.geometry.chairs import chairs
+        >>> tree = models.load("chair-tree").from_shape(chairs(1, seed=0)[0], max_primitives=6)
+        >>> len(tree.leaves), len(tree.parts(depth=1))
+        (6, 2)
+    """
+
+    def __init__(self, network: TreeNetwork) -> None:
+        self.network = network
+        self.category, self.depth, self.image_size = network.category, network.depth, network.image_size
+        self._graphs = models.Graphs()
+
+    @property
+    def threshold(self) -> float:
+        """The default for images, which training chose on validation shapes."""
+        return round(float(self.network.threshold.numpy()), 6)
+
+    def from_image(
+        self,
+        image: Picture,
+        threshold: float | None = None,
+        max_primitives: int | None = None,
+        refine: bool = True,
+    ) -> Tree:
+        """The tree of the object in a picture, in the project's frame.
+
+        `image` is a path, a file's bytes, a Pillow image or an array. The fast networks refine the tree
+        against the solid that they see in it, and the paper's have no solid.
+        """
+        check_pruning(threshold, max_primitives)
+        images = open_image(image, self.image_size)[None]
+        solid = self.solids(images)[0] if self.network.fast else None
+        tree = self.predict(images)[0] if solid is None else self.split(solid[None])[0]
+        tree = tree.pruned(self.threshold if threshold is None else threshold, max_primitives)
+        return refining.polish(tree, solid) if refine and solid is not None else tree
+
+    def from_shape(
+        self,
+        source: object,
+        threshold: float | None = None,
+        max_primitives: int | None = None,
+        refine: bool = True,
+        up: str | None = None,
+        front: str | None = None,
+    ) -> Tree:
+        """The tree of a shape of any kind, refined against it, in its own coordinates.
+
+        `source` is a path, a `Shape`, an array as in an .npy file, or a trimesh mesh, scene or point cloud.
+        `up` and `front` are its axes, by default +y and +z. They decide which node gets which part.
+        """
+        check_pruning(threshold, max_primitives)
+        pose, is_path = poses_with(up, front)[0], isinstance(source, str | os.PathLike)
+        shape = read_shape(source) if isinstance(source, str | os.PathLike) else as_shape(source)
+        resolution = _resolution_for(shape)
+        frame = Frame.around(shape, pose, resolution)
+        try:
+            grid = voxelise(shape, frame, resolution)
+        except InputError as error:
+            raise InputError(f"{source if is_path else 'the shape'}: {error}") from error
+        tree = self.split(grid[None])[0].pruned(1.0 if threshold is None else threshold, max_primitives)
+        if refine:
+            tree = refining.refit_ancestors(refining.rebuild(tree, grid), grid)
+        return tree.in_file(frame)
+
+    def predict(self, images: np.ndarray) -> list[Tree]:
+        """The complete, unrefined trees of framed uint8 images [B,S,S,3]."""
+        if self.network.fast:
+            return self.split(self.solids(images))
+        return _trees(self._graphs.run(self.network.call, _CHUNK, self._images(images)))
+
+    def solids(self, images: np.ndarray) -> np.ndarray:
+        """The bool grids [B,32,32,32] that the fast networks see in framed uint8 images [B,S,S,3]."""
+        if not self.network.fast:
+            raise InputError("the paper's networks predict no solid")
+        return self._graphs.run(self.network.solid, _CHUNK, self._images(images))
+
+    def split(self, grids: np.ndarray) -> list[Tree]:
+        """The complete, unrefined trees of bool grids [B,R,R,R]. The paper's networks are shown a picture."""
+        grids = np.asarray(grids)
+        if grids.dtype != bool or grids.ndim != 4 or len(set(grids.shape[1:])) != 1 or not grids.size:
+            raise InputError(f"grids must be bool [batch, R, R, R], not {grids.dtype} {list(grids.shape)}")
+        if self.network.fast:
+            return _trees(self._graphs.run(self.network.split, _CHUNK, grids))
+        return self.predict(np.stack([open_image(drawing.picture(grid), self.image_size) for grid in grids]))
+
+    def _images(self, images: np.ndarray) -> np.ndarray:
+        images, size = np.asarray(images), self.image_size
+        if images.dtype != np.uint8 or images.shape[1:] != (size, size, 3) or not len(images):
+            raise InputError(
+                f"images must be uint8 [batch, {size}, {size}, 3], not {images.dtype} {list(images.shape)}"
+            )
+        return images
+
+
+def _trees(nodes: dict[str, np.ndarray]) -> list[Tree]:
+    return [
+        Tree.complete(**dict(zip(nodes, rows, strict=True))) for rows in zip(*nodes.values(), strict=True)
+    ]
+
+
+def _resolution_for(shape: Shape) -> int:
+    """A grid keeps its own voxels where it can."""
+    if isinstance(shape, Grid):
+        voxels = round(np.ptp(shape.bounds, axis=0).max() / shape.pitch)
+        return _COARSE if 0.9 * _COARSE <= voxels <= _COARSE else min(voxels * -(-_COARSE // voxels), _FINE)
+    return _COARSE if isinstance(shape, Points) and len(shape.positions) < _DENSE_CLOUD else _FINE

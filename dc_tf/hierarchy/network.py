@@ -1,0 +1,97 @@
+"""The tree model as it is trained and stored."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from dc_tf.composite.transformer import Tensor
+from dc_tf.geometry.frames import centre_of
+from dc_tf.hierarchy import losses
+from dc_tf.hierarchy.config import TreeConfig
+from dc_tf.hierarchy.lifter import Lifter
+from dc_tf.hierarchy.paper_networks import FeatureEncoder, TreeDecoder
+from dc_tf.hierarchy.splitter import Splitter
+from dc_tf.hierarchy.superquadrics import Nodes, levels
+
+_LEAST_CHANCE = 0.4  # Of a voxel of the predicted solid.
+
+
+@keras.saving.register_keras_serializable("dc_tf")
+class TreeNetwork(keras.Model):
+    """uint8 images [B,S,S,3] -> the nodes of complete trees. The arguments are those of `TreeConfig`.
+
+    Example:
+        >>> TreeNetwork(depth=2)(np.zeros((1, 64, 64, 3), "uint8"))["sizes"].shape
+        TensorShape([1, 7, 3])
+    """
+
+    def __init__(
+        self,
+        networks: str = "fast",
+        depth: int = 5,
+        image_size: int = 64,
+        width: int = 48,
+        category: str = "shape",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs, autocast=False)
+        TreeConfig(networks, depth, image_size, width, solid_steps=0, views=0)  # Checks them.
+        self.networks, self.depth, self.image_size, self.width = networks, depth, image_size, width
+        self.category, self.fast = category, networks == "fast"
+        if self.fast:
+            self.lifter, self.splitter = Lifter(image_size, width), Splitter(depth, width)
+        else:
+            self.encoder, self.decoder = FeatureEncoder(image_size), TreeDecoder(depth)
+        # A node whose quality reaches this is not split. Training chooses it on validation shapes.
+        self.threshold = self.add_weight((), "ones", trainable=False, autocast=False)
+        self.built = True
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("networks", "depth", "image_size", "width", "category")
+        return {"name": self.name, **{name: getattr(self, name) for name in names}}
+
+    def call(self, images: Tensor) -> Nodes:
+        if self.fast:
+            return self.split(self.solid(images))
+        return self.decoder(self.encoder(_in_unit_range(images)))
+
+    def solid(self, images: Tensor) -> Tensor:
+        """The bool grids [B,32,32,32] that the fast networks see in images and in their mirror images."""
+        images = _in_unit_range(images)
+        chances = ops.sigmoid(self.lifter(ops.concatenate([images, ops.flip(images, 2)])))
+        direct, mirrored = ops.split(chances, 2)
+        chances = (direct + ops.flip(mirrored, 1)) / 2
+        most = ops.max(chances, axis=(1, 2, 3), keepdims=True)
+        return chances >= ops.minimum(_LEAST_CHANCE, 0.8 * most)  # So that no solid is empty.
+
+    def split(self, grids: Tensor) -> Nodes:
+        """The fast networks' trees for occupancy grids [B,R,R,R] of any resolution."""
+        size = grids.shape[1]
+        centres = centre_of(np.indices((size,) * 3).reshape(3, -1).T, size).astype("float32")
+        volumes = ops.reshape(ops.cast(grids, "float32"), (-1, size**3)) / size**3
+        return self.splitter(ops.zeros_like(volumes)[..., None] + centres, volumes, pitch=1 / size)
+
+    def leaves(self, qualities: Tensor) -> Tensor:
+        """bool [B,M]: the nodes that pruning at `threshold` keeps, as `Tree.pruned` finds them."""
+        reached, kept = ops.ones_like(qualities[:, :1], "bool"), []
+        for level in levels(qualities)[:-1]:
+            splits = ops.logical_or(level < self.threshold, self.threshold >= 1)
+            kept.append(ops.logical_and(reached, ops.logical_not(splits)))
+            reached = ops.repeat(ops.logical_and(reached, splits), 2, axis=1)
+        return ops.concatenate([*kept, reached], axis=1)
+
+    def loss_terms(self, batch: Mapping[str, Tensor], stage: Any, training: bool) -> losses.Terms:
+        if "solid" in stage.weights:
+            return self.lifter.loss_terms(_in_unit_range(batch["images"]), batch, training)
+        if self.fast:
+            nodes = self.splitter(batch["centres"], batch["volumes"], pitch=1 / 32)
+        else:
+            nodes = self(batch["images"])
+        return losses.fused_tree_losses(nodes, batch["points"], batch["inside"], batch["weights"])
+
+
+def _in_unit_range(images: Tensor) -> Tensor:
+    return ops.cast(images, "float32") / 255

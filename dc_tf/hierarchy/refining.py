@@ -1,0 +1,77 @@
+"""Refines a predicted tree against a solid. Trees and grids are in the project's frame."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy import optimize, spatial
+from scipy.spatial.transform import Rotation
+
+from dc_tf.geometry.frames import centre_of
+from dc_tf.hierarchy import fitting, grouping
+from dc_tf.hierarchy.tree import Tree, ancestor, depth_of
+
+POLISHING_STEPS, REBUILDING_STEPS = 60, 200
+_ANCESTOR_STEPS = 40
+_BOX_EXPONENT = 0.25
+
+
+def polish(tree: Tree, grid: np.ndarray, steps: int = POLISHING_STEPS) -> Tree:
+    """Moves the leaves so that together they fit the solid. Each keeps to its place in the shape."""
+    leaves = list(tree.leaves)
+    fitted = fitting.fit({name: getattr(tree, name)[leaves] for name in fitting.FITTED}, grid, steps)
+    return _with_rows(tree, leaves, fitted)
+
+
+def rebuild(tree: Tree, grid: np.ndarray, steps: int = REBUILDING_STEPS) -> Tree:
+    """Shares the solid out anew among the leaves, and fits them. A plain shape ends with fewer."""
+    voxels = np.argwhere(grid)
+    centres = centre_of(voxels, len(grid))
+    groups = grouping.regroup(voxels, tree.owners(centres), len(tree.leaves))
+    tree = tree.pruned(max_primitives=len(groups))
+    # Each group goes to the leaf that was predicted nearest to it, so that a node keeps its meaning.
+    means = [centres[group].mean(axis=0) for group in groups]
+    distances = spatial.distance.cdist(tree.centroids[list(tree.leaves)], means, "sqeuclidean")
+    places, chosen = optimize.linear_sum_assignment(distances)
+    leaves = [tree.leaves[place] for place in places]
+    tree = _with_rows(tree, leaves, _boxes([voxels[groups[index]] for index in chosen], len(grid)))
+    tree = polish(tree, grid, steps)
+    return dataclasses.replace(tree, leaves=tuple(np.unique(tree.owners(centres)).tolist()))
+
+
+def refit_ancestors(tree: Tree, grid: np.ndarray) -> Tree:
+    """Starts each ancestor as the box of its leaves' voxels, fits each level, and measures qualities."""
+    voxels = np.argwhere(grid)
+    centres, nodes = centre_of(voxels, len(grid)), tree.nodes
+    owners = tree.owners(centres)
+    parts = {
+        node: np.isin(owners, [leaf for leaf in tree.leaves if ancestor(leaf, depth_of(node)) == node])
+        for node in nodes
+    }
+    for depth in range(tree.depth):
+        inner = [node for node in tree.level(depth) if node not in tree.leaves]
+        level = _with_rows(tree, inner, _boxes([voxels[parts[node]] for node in inner], len(grid))).cut(depth)
+        level = polish(level, grid, _ANCESTOR_STEPS)
+        tree = _with_rows(tree, inner, {name: getattr(level, name)[inner] for name in fitting.FITTED})
+    members = np.array(list(parts.values()))
+    both = (tree.inside(centres, nodes) & members).sum(axis=1)
+    either = np.maximum(tree.volumes[nodes] * grid.size, both) + members.sum(axis=1) - both
+    means = members @ centres / members.sum(axis=1, keepdims=True)
+    return _with_rows(tree, nodes, {"qualities": both / either, "centroids": means})
+
+
+def _boxes(groups: Sequence[np.ndarray], resolution: int) -> dict[str, np.ndarray]:
+    centres, sizes, axes = map(np.array, zip(*map(grouping.box_of, groups), strict=True))
+    return {
+        "sizes": sizes / resolution,
+        "exponents": np.full((len(groups), 2), _BOX_EXPONENT),
+        "translations": centre_of(centres, resolution),
+        "rotations": Rotation.from_matrix(axes).as_quat(scalar_first=True),
+    }
+
+
+def _with_rows(tree: Tree, nodes: Sequence[int] | np.ndarray, rows: Mapping[str, np.ndarray]) -> Tree:
+    arrays = {name: getattr(tree, name).copy() for name in rows}
+    for name, values in rows.items():
+        arrays[name][nodes] = values
+    return dataclasses.replace(tree, **arrays)

@@ -1,0 +1,162 @@
+"""A tree's pruning, meshes and files; its metrics; and refining it against a solid."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+import trimesh
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+from trees import random_tree
+
+from dc_tf.datasets.solids import Solid
+from dc_tf.errors import InputError
+from dc_tf.evaluation import tree_metrics
+from dc_tf.geometry.frames import POSES, Frame, centre_of
+from dc_tf.hierarchy import grouping, refining
+from dc_tf.hierarchy.tree import ancestor, depth_of, node_colour, node_name
+
+quick = settings(derandomize=True, max_examples=15, deadline=None)
+seeds = st.integers(0, 2**16)
+
+
+def test_nodes_have_names_and_colours_of_their_own():
+    assert [node_name(node) for node in (0, 1, 2, 3, 6, 9)] == [
+        "root", "root_0", "root_1", "root_00", "root_11", "root_010",
+    ]  # fmt: skip
+    assert len({node_colour(node) for node in range(63)}) == 63
+
+
+@quick
+@given(seeds, st.floats(0, 1), st.integers(1, 20))
+def test_pruning_leaves_one_node_on_every_way_down(seed, threshold, most):
+    tree = random_tree(seed, depth=4)
+    pruned = tree.pruned(threshold, most)
+    assert 1 <= len(pruned.leaves) <= most
+    for leaf in tree.leaves:
+        assert sum(ancestor(leaf, depth_of(node)) == node for node in pruned.leaves) == 1
+    for node in (pruned := tree.pruned(threshold)).nodes:
+        assert (node in pruned.leaves) == (tree.qualities[node] >= threshold or node in tree.leaves)
+
+
+@pytest.mark.parametrize("options", [(-0.1, None), (float("nan"), None), (1.0, 0)])
+def test_senseless_pruning_is_refused(options):
+    with pytest.raises(InputError):
+        random_tree(0).pruned(*options)
+
+
+@quick
+@given(seeds)
+def test_a_mesh_is_closed_faces_out_and_has_the_formulas_volume(seed):
+    tree = random_tree(seed)
+    patch = tree.mesh(1, rings=32)
+    mesh = trimesh.Trimesh(patch.vertices, patch.faces, process=False)
+    assert mesh.is_watertight and mesh.is_winding_consistent
+    assert mesh.volume == pytest.approx(tree.volumes[1], rel=0.02)
+    assert (np.sum(patch.unit_normals * (patch.vertices - tree.translations[1]), axis=1) > 0).all()
+
+
+@quick
+@given(seeds, st.sampled_from(POSES))
+def test_a_tree_moves_to_a_files_coordinates(seed, pose):
+    tree, frame = random_tree(seed), Frame(pose, np.array([5.0, -700, 2]), 40.0)
+    moved = tree.in_file(frame)
+    np.testing.assert_allclose(moved.mesh(4).vertices, frame.to_file(tree.mesh(4).vertices), atol=1e-8)
+    np.testing.assert_allclose(moved.figure().triangles, tree.figure().triangles, atol=1e-8)
+
+
+def test_the_files_hold_the_nested_leaves_and_their_parameters(tmp_path):
+    tree = dataclasses.replace(random_tree(1), leaves=(2, 3, 4))
+    assert [path.name for path in tree.save(tmp_path / "a.glb")] == ["a.glb", "a.json", "a_levels.png"]
+    scene = trimesh.load(tmp_path / "a.glb", process=False)
+    assert set(scene.geometry) == {"root_1", "root_00", "root_01"}
+    parents = scene.graph.transforms.parents
+    assert [parents[name] for name in ("root_00", "root_0", "root_1")] == ["root_0", "root", "root"]
+    nodes = {node["name"]: node for node in json.loads((tmp_path / "a.json").read_text())["nodes"]}
+    assert [name for name, node in nodes.items() if not node["leaf"]] == ["root", "root_0"]
+    for name, mesh in scene.geometry.items():
+        node = nodes[name]
+        local = (mesh.vertices - node["centre"]) @ np.transpose(node["axes"])
+        np.testing.assert_allclose(local.max(axis=0), node["half_sizes"], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["a_levels.png", "a.json", "a.glb"])
+def test_no_file_replaces_an_input(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="is an input"):
+        random_tree(0).save(tmp_path / "a.glb", [tmp_path / name])
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "mine")]
+
+
+def balls(*centres):
+    tree = random_tree(0, depth=1)
+    return dataclasses.replace(
+        tree,
+        sizes=np.full((3, 3), 0.2),
+        exponents=np.ones((3, 2)),
+        translations=np.array([(0, 0, 0), *centres]),
+    )
+
+
+def test_the_sampled_iou_is_the_volumetric_one():
+    grid = np.zeros((20, 20, 20), bool)
+    grid[6:14, 6:14, 6:14] = True
+    samples = Solid("cube", grid).samples(40_000, np.random.default_rng(0))
+    assert samples.inside.mean() == pytest.approx(0.5, abs=0.01)
+    assert samples.weights.mean() == pytest.approx(1, abs=0.02)
+    assert tree_metrics.iou(balls((0, 0, 0), (0, 0, 0)), samples) == pytest.approx(np.pi / 6, abs=0.01)
+
+
+def test_buried_surface_is_left_out_on_both_sides():
+    rng, tree = np.random.default_rng(0), balls((-0.1, 0, 0), (0.1, 0, 0))
+    points = tree_metrics.tree_surface(tree, rng, 2000)
+    assert len(points) == 2000
+    assert np.linalg.norm(points[:, None] - tree.translations[1:], axis=2).min() > 0.195
+    boxes = np.concatenate([trimesh.creation.box((side,) * 3).triangles for side in (0.5, 0.3)])
+    np.testing.assert_allclose(np.abs(tree_metrics.outer_surface(boxes, rng, 500)).max(axis=1), 0.25)
+    assert tree_metrics.chamfer_l1(np.zeros((1, 3)), np.array([(3, 4, 0), (0, 0, 1.0)])) == (1 + 3) / 2
+
+
+def test_a_node_that_changes_its_part_is_pure_and_not_accurate():
+    steady = np.array([[[6, 2], [6, 0], [0, 2]]])
+    assert tree_metrics.part_agreement(steady, steady, 1) == {"purity": 1, "accuracy": 1, "miou": 1}
+    assert tree_metrics.part_agreement(steady[:, [0, 2, 1]], steady, 1) == {
+        "purity": 1,
+        "accuracy": 0,
+        "miou": 0,
+    }
+
+
+def table():
+    grid = np.zeros((32, 32, 32), bool)
+    grid[2:30, 20:23, 6:26] = True
+    for x in (3, 27):
+        grid[x : x + 2, 4:20, 7:9] = grid[x : x + 2, 4:20, 23:25] = True
+    return grid
+
+
+@settings(derandomize=True, max_examples=5, deadline=None)
+@given(seeds)
+def test_regrouping_finds_a_tables_boxes_from_any_start(seed):
+    voxels = np.argwhere(table())
+    groups = grouping.regroup(voxels, random_tree(seed).owners(centre_of(voxels, 32)), 8)
+    assert np.array_equal(np.sort(np.concatenate(groups)), np.arange(len(voxels)))
+    assert sum(8 * grouping.box_of(voxels[group])[1].prod() for group in groups) < 1.05 * len(voxels)
+
+
+def test_rebuilding_fits_a_solid_whatever_was_predicted():
+    tree = refining.refit_ancestors(refining.rebuild(random_tree(0, depth=3), table(), 80), table())
+    assert len(tree.leaves) == 5
+    assert tree_metrics.iou(tree, Solid("", table()).samples(20_000, np.random.default_rng(0))) > 0.93
+    assert tree.qualities[list(tree.leaves)].min() > 0.7 > tree.qualities[0]
+
+
+def test_a_slanted_rod_is_one_round_primitive():
+    points = centre_of(np.indices((32,) * 3).reshape(3, -1).T, 32)
+    x, y, z = Rotation.from_euler("xy", (0.5, 0.7)).apply(points).T
+    grid = ((np.hypot(x, y) < 0.15) & (np.abs(z) < 0.4)).reshape(32, 32, 32)
+    tree = refining.rebuild(random_tree(0).pruned(0), grid, 80)
+    np.testing.assert_allclose(tree.sizes[0], (0.15, 0.15, 0.4), atol=0.015)
+    assert tree.exponents[0, 0] < 0.4 and tree.exponents[0, 1] > 0.8
