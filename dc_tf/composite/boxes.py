@@ -55,8 +55,8 @@ def find_boxes(masks: Tensor) -> tuple[Tensor, Tensor]:
     """The boxes of parts that hold zeros and ones, and whether each is present [B,K], in float32."""
     size = masks.shape[-1]
     masks = ops.stop_gradient(masks)
-    along_x = ops.max(masks, axis=2)
-    filled = [ops.max(masks, axis=(3, 4)), ops.max(along_x, axis=3), ops.max(along_x, axis=2)]
+    along_x = ops.sum(masks, axis=2)  # Rounding cannot make a sum of ones zero, and it is quicker than max.
+    filled = [ops.sum(masks, axis=(3, 4)), ops.sum(along_x, axis=3), ops.sum(along_x, axis=2)]
     filled = ops.cast(ops.stack(filled, axis=2) > 0.5, "float32")
     present = ops.max(filled[:, :, 0], axis=-1)
     filled = ops.maximum(filled, 1 - present[..., None, None])

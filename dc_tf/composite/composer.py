@@ -56,7 +56,8 @@ class Composer(ArchitectureModel):
             present = self._layout(codes).present
         else:
             present = ops.any(ops.not_equal(codes, 0), axis=-1)
-        return boxes.per_part(present, ops.sigmoid(logits))
+        # TensorFlow's sigmoid is four times as slow in bfloat16 as in float32, casts included.
+        return boxes.per_part(present, ops.cast(ops.sigmoid(ops.cast(logits, "float32")), logits.dtype))
 
     def locate(self, parts: Tensor, codes: Tensor, training: bool = False) -> Tensor:
         """The localiser's transforms [B,K,3,4] for the spatial transformer."""

@@ -50,12 +50,15 @@ def _neighbours(volumes: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
 def _extremes(marks: Tensor) -> tuple[Tensor, Tensor]:
     """Of the voxels marked 1, the farthest along each of the eight diagonals, if there is any."""
     parts, size = marks.shape[1:3]
-    rising = np.arange(1, size + 1, dtype="float32")
     y, z = (np.ravel(index).astype("float32") for index in np.indices((size, size)))
     lines = ops.reshape(marks, (-1, parts, size, size * size))
+    # Where the marks along X weigh 3, 9, 27 and so on, the logarithm of their sum tells the last one. This
+    # finds both ends of every line with one matrix product. An empty line ends at 0.
+    powers = 3.0 ** np.arange(1, size + 1)
+    sums = ops.cast(ops.matmul(ops.cast(np.stack([powers, powers[::-1]]), lines.dtype), lines), "float32")
+    both_ends = ops.floor(ops.log(ops.maximum(sums, 1)) / np.log(3) + 0.25)
     exists, voxels = [], []
-    for x_sign in (1, -1):
-        ends = ops.cast(ops.max(lines * ops.cast(rising[::x_sign, None], lines.dtype), axis=2), "float32")
+    for x_sign, ends in zip((1, -1), ops.unstack(both_ends, axis=2), strict=True):
         # The height counts a little less, so that ties go to the widest points.
         across = np.array([0.9 * i * y + j * z for i, j in itertools.product((1, -1), repeat=2)], "float32")
         line = ops.argmax((ends + ops.minimum(ends, 1) * 8 * size)[:, :, None] + across, axis=-1)

@@ -4,9 +4,14 @@ One threshold cuts a thin bar wherever its probability dips. Here a loose piece 
 a way to the body opens, and keeps the voxels on that way. A piece that finds none stays as it is. Nothing is
 ever deleted, and a shape that is in one piece is not touched.
 
-Each row of voxels along Z is held as the bits of one integer, which makes flooding a grid cheap.
+Each row of voxels along Z is held as the bits of one integer, which makes flooding a grid cheap. The rows of
+a batch are [(R+1)², B], with an empty row before each run of R and an empty run before them all. A neighbour
+is then a fixed number of rows away, and a shifted grid is a slice that needs no copy.
 """
 
+import math
+
+import keras
 import numpy as np
 from keras import ops
 
@@ -19,14 +24,14 @@ LONGEST_WAY = 8  # In voxels, at each threshold.
 def mend(occupancy: Tensor) -> Tensor:
     """Occupancy probabilities [B,R,R,R] -> the filled voxels, as booleans."""
     size = occupancy.shape[-1]
-    solid = _to_bits(occupancy > 0.5)
+    solid = _to_bits(occupancy, 0.5)
     thresholds = ops.cast(np.array(THRESHOLDS), occupancy.dtype)
 
     def unfinished(attempt: Tensor, solid: Tensor, body: Tensor) -> Tensor:
         return ops.logical_and(attempt < len(THRESHOLDS), ops.any(ops.not_equal(solid, body)))
 
     def bridge(attempt: Tensor, solid: Tensor, body: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        passable = _to_bits(occupancy > ops.take(thresholds, attempt))
+        passable = _to_bits(occupancy, ops.take(thresholds, attempt))
         widened = ops.bitwise_or(solid, _ways(body, ops.bitwise_xor(solid, body), passable))
         body = _flood(body, widened)
         return attempt + 1, ops.bitwise_or(solid, body), body
@@ -80,29 +85,50 @@ def _flood(seeds: Tensor, mask: Tensor) -> Tensor:
 
 def _seed(solid: Tensor, occupancy: Tensor) -> Tensor:
     """One voxel of the body: the first in the row that is fullest."""
-    size = occupancy.shape[-1]
-    fullest = ops.argmax(ops.reshape(ops.sum(ops.round(occupancy), axis=-1), (-1, size * size)), axis=-1)
-    row = solid * ops.reshape(ops.one_hot(fullest, size * size, dtype="int64"), (-1, size, size))
+    fullest = ops.argmax(_as_rows(ops.sum(ops.round(occupancy), axis=-1)), axis=0)
+    row = solid * ops.one_hot(fullest, solid.shape[0], axis=0, dtype=solid.dtype)
     return ops.bitwise_and(row, -row)
 
 
 def _dilate(bits: Tensor) -> Tensor:
-    """Adds all 26 neighbours."""
-    down = ops.bitwise_and(ops.right_shift(bits, 1), ops.array(2**63 - 1, "int64"))
-    bits = ops.pad(ops.bitwise_or(ops.bitwise_or(bits, bits * 2), down), [(0, 0), (1, 1), (1, 1)])
-    bits = ops.bitwise_or(ops.bitwise_or(bits[:, :-2], bits[:, 1:-1]), bits[:, 2:])
-    return ops.bitwise_or(ops.bitwise_or(bits[:, :, :-2], bits[:, :, 1:-1]), bits[:, :, 2:])
+    """Adds all 26 neighbours. They spill into the empty rows, so mask the result."""
+    run, integers = math.isqrt(bits.shape[0]), np.iinfo(keras.backend.standardize_dtype(bits.dtype))
+    down = ops.bitwise_and(ops.right_shift(bits, 1), ops.array(integers.max, bits.dtype))
+    bits = ops.bitwise_or(ops.bitwise_or(bits, bits + bits), down)
+    empty = bits[: run + 1]
+    bits = ops.concatenate([empty, bits, empty])
+    for step in (1, run):
+        bits = ops.bitwise_or(ops.bitwise_or(bits[: -2 * step], bits[step:-step]), bits[2 * step :])
+    return bits
 
 
-def _to_bits(mask: Tensor) -> Tensor:
-    """Booleans [B,R,R,R] -> int64 [B,R,R], by way of 16-bit words, which float32 holds exactly."""
-    size = mask.shape[-1]
-    words = ops.matmul(
-        ops.reshape(ops.cast(mask, "float32"), (-1, 16)), 2 ** np.arange(16, dtype="float32")[:, None]
-    )
-    words = ops.reshape(ops.cast(words, "int64"), (-1, size, size, size // 16))
-    return ops.sum(words * (1 << np.arange(0, size, 16)), axis=-1)
+def _as_rows(values: Tensor) -> Tensor:
+    """A number for each row of voxels [B,R,R] -> [(R+1)², B]."""
+    padded = ops.pad(values, [(0, 0), (1, 0), (1, 0)])
+    cells = padded.shape[1] ** 2
+    return ops.take(padded, np.arange(cells, dtype="int32")[:, None] + _shape_numbers(padded, 0) * cells)
+
+
+def _shape_numbers(values: Tensor, axis: int) -> Tensor:
+    """0 to B - 1, to transpose by gathering: on a transpose of integers, TensorFlow logs a false error."""
+    return ops.arange(ops.shape(values)[axis], dtype="int32")
+
+
+def _to_bits(occupancy: Tensor, threshold: Tensor) -> Tensor:
+    """The rows of the voxels above a threshold, by way of bytes, which even bfloat16 holds exactly."""
+    size = occupancy.shape[-1]
+    weights = ops.cast(np.kron(np.eye(size // 8), 2.0 ** np.arange(8)), occupancy.dtype)
+    voxels = ops.reshape(ops.cast(occupancy > threshold, occupancy.dtype), (-1, size))
+    octets = ops.cast(ops.matmul(weights, ops.transpose(voxels)), _integers(size))
+    places = (1 << np.arange(0, size, 8)).astype(_integers(size))
+    return _as_rows(ops.reshape(ops.sum(octets * places[:, None], axis=0), (-1, size, size)))
 
 
 def _from_bits(bits: Tensor, size: int) -> Tensor:
-    return ops.not_equal(ops.bitwise_and(bits[..., None], 1 << np.arange(size)), 0)
+    cells = np.arange((size + 1) ** 2, dtype="int32").reshape(size + 1, size + 1, 1)[1:, 1:]
+    rows = ops.take(bits, ops.shape(bits)[1] * cells + _shape_numbers(bits, 1)[:, None, None, None])
+    return ops.cast(ops.bitwise_and(rows, (1 << np.arange(size)).astype(_integers(size))), "bool")
+
+
+def _integers(size: int) -> str:
+    return "int32" if size <= 32 else "int64"
