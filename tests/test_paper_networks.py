@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from benchmark_baseline import gather_resample, stock_decoder, stock_encoder
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from keras import layers, ops
@@ -11,23 +12,8 @@ from keras import layers, ops
 from dc_tf.composite import spectral
 from dc_tf.composite.lean_layers import BatchNormalization, FifthDropout
 from dc_tf.composite.paper_networks import PaperEncoder, PaperLocaliser, PaperPartDecoder
+from dc_tf.composite.transformer import resample
 from dc_tf.errors import InputError
-
-
-def stock_encoder(resolution):
-    steps = [layers.Reshape((resolution,) * 3 + (1,))]
-    for sizes in (16, 5, 1), (32, 5, 2), (64, 5, 2), (128, 3, 2), (256, 3, 2):
-        steps += [layers.Conv3D(*sizes, "same", activation="relu"), layers.BatchNormalization()]
-    return keras.Sequential([*steps, layers.Flatten(), layers.Dense(100)])
-
-
-def stock_decoder(resolution):
-    side = resolution // 16
-    steps = [layers.Dense(side**3 * 256, "relu"), layers.Reshape((side, side, side, 256))]
-    for sizes in (128, 3, 2), (64, 3, 2), (32, 5, 2), (16, 5, 1), (1, 5, 2):
-        activation = "relu" if sizes[0] > 1 else None
-        steps += [layers.BatchNormalization(), layers.Conv3DTranspose(*sizes, "same", activation=activation)]
-    return keras.Sequential([*steps, layers.Reshape((resolution,) * 3)])
 
 
 def value_and_gradients(layer, inputs, training):
@@ -51,7 +37,6 @@ def test_values_and_gradients_equal_the_stock_layers(encode, resolution, count):
     stock = (stock_encoder if encode else stock_decoder)(resolution)
     inputs = tf.constant(rng.normal(size=(count, *([resolution] * 3 if encode else [100]))), "float32")
     lean.build(inputs.shape)
-    stock.build(inputs.shape)
     weights = [w + rng.uniform(-0.1, 0.1, w.shape) * (w.ndim == 1) for w in stock.get_weights()]
     lean.set_weights(weights)
     stock.set_weights(weights)
@@ -128,3 +113,11 @@ def test_batch_statistics_are_shared_between_replicas():
 def test_another_resolution_is_refused():
     with pytest.raises(InputError, match="32 or 64, not 48"):
         PaperEncoder(48)
+
+
+def test_the_benchmarks_baseline_resamples_as_the_preset_does():
+    rng = np.random.default_rng(0)
+    volumes = tf.constant(rng.random((2, 32, 32, 32)), "float32")
+    transforms = tf.constant(np.eye(3, 4) + rng.normal(0, 0.2, (2, 3, 4)), "float32")
+    expected = np.reshape(resample(volumes, transforms), (2, -1))
+    np.testing.assert_allclose(gather_resample(volumes, transforms), expected, atol=1e-4)

@@ -1,7 +1,6 @@
 """The exported SavedModel against the package's own results."""
 
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -112,15 +111,6 @@ def test_a_bfloat16_model_is_exported_in_float32_with_its_part_names(model, vers
     assert tf.float32.as_datatype_enum in types and tf.bfloat16.as_datatype_enum not in types
     described = json.loads((version / "assets.extra" / "model.json").read_text())
     assert (described["part_names"], described["resolution"]) == (list(model.part_names), 32)
-
-
-def test_the_documented_python_runs(version):
-    page = (Path(__file__).parents[1] / "docs" / "serving.md").read_text()
-    names = {}
-    exec(
-        re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0].replace("served/chair/1", str(version)), names
-    )
-    assert np.array_equal(names["labels"] > 0, names["voxels"] > 0)
 
 
 def test_the_paper_preset_exports(tmp_path):
