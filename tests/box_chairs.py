@@ -44,13 +44,13 @@ class RuleModel:
             raise InputError(f"unknown part {name!r}")
         return self.part_names.index(name)
 
-    def segment(self, grids):
-        return np.stack([self._segment(grid) for grid in grids])
+    def cut(self, grids):
+        return np.stack([self._label(grid) for grid in grids])
 
-    def fit_parts(self, sources):
+    def fit_labelled(self, sources):
         return np.tile(np.eye(4)[:3], (1, len(self.part_names), 1, 1))
 
-    def _segment(self, grid):
+    def _label(self, grid):
         layers = grid.sum(axis=(0, 2))
         slab = np.flatnonzero(layers > 0.8 * layers.max())
         _, y, z = np.indices(grid.shape)

@@ -123,7 +123,7 @@ def test_a_grid_gets_the_models_labels_on_its_own_voxels_in_its_own_axes():
     turned = np.flip(grid.transpose(0, 2, 1), 1)
     chair = dc_tf.take_apart(MODEL, turned, up="+z", front="-y")
     np.testing.assert_array_equal(chair.labels > 0, turned)
-    np.testing.assert_array_equal(np.flip(chair.labels, 1).transpose(0, 2, 1), MODEL.segment(grid[None])[0])
+    np.testing.assert_array_equal(np.flip(chair.labels, 1).transpose(0, 2, 1), MODEL.cut(grid[None])[0])
     np.testing.assert_array_equal(chair.voxels(), chair.labels)
 
 

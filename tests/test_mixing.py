@@ -58,7 +58,8 @@ def test_the_result_has_the_first_inputs_pose_units_and_floor():
     shape = dc_tf.take_apart(MODEL, a.apply_transform(z_up), up="+z", front="-y")
     scene = saved(dc_tf.swap(shape, dc_tf.take_apart(MODEL, b.apply_scale(0.01)), "leg"))
     assert sorted(scene.graph.nodes_geometry) == sorted(scene.geometry) == ["back", "leg", "seat"]
-    np.testing.assert_allclose(scene.bounds, a.bounds, atol=0.01)
+    np.testing.assert_allclose(scene.bounds[0], a.bounds[0], atol=0.01)
+    np.testing.assert_allclose(scene.bounds[1], a.bounds[1], atol=0.06 * 800)  # The new legs are longer.
     np.testing.assert_allclose(scene.geometry["seat"].extents, [400, 400, 80], atol=0.01)
 
 
@@ -84,15 +85,15 @@ def test_one_short_leg_is_lengthened_and_the_rest_of_the_chair_keeps_its_size():
     stepped["leg_front_left"] = box((-0.25, -0.19), (0, 0.3), (0.19, 0.25))
     stepped["apron"] = box((-0.25, -0.1), (0.3, 0.5), (0.1, 0.25))
     model = RuleModel()
-    rule = model.segment
+    rule = model.cut
 
-    def segment(grids):
+    def cut(grids):
         labels = rule(grids)
         labels[:, :14, 9:16, 18:][labels[:, :14, 9:16, 18:] > 0] = 2
         return labels
 
     chair = dc_tf.take_apart(model, one_mesh(box_chair(width=0.52)))
-    model.segment = segment
+    model.cut = cut
     result = dc_tf.swap(chair, dc_tf.take_apart(model, one_mesh(stepped)), "leg")
     assert hangs_together(result)
     for name in ("seat", "back"):
@@ -104,9 +105,9 @@ def test_one_short_leg_is_lengthened_and_the_rest_of_the_chair_keeps_its_size():
 def test_the_models_transform_is_used():
     model = RuleModel()
     a, b = (dc_tf.take_apart(model, one_mesh(box_chair(width))) for width in (0.5, 0.8))
-    transforms = model.fit_parts({})
+    transforms = model.fit_labelled({})
     transforms[0, 2, 0, 0] = 0.5
-    model.fit_parts = lambda sources: transforms
+    model.fit_labelled = lambda sources: transforms
     assert saved(dc_tf.swap(a, b, "leg")).geometry["leg"].extents[0] == pytest.approx(0.4, abs=0.01)
 
 
@@ -161,9 +162,7 @@ def test_a_point_cloud_becomes_a_solid_too():
 @given(st.integers(0, 10**6))
 def test_rubbish_in_gives_finite_files_out(seed):
     rng, model = np.random.default_rng(seed), RuleModel()
-    model.segment = lambda grids: (
-        grids * rng.integers(1, 5, (1, 4, 4, 4)).repeat(8, 1).repeat(8, 2).repeat(8, 3)
-    )
+    model.cut = lambda grids: grids * rng.integers(1, 5, (1, 4, 4, 4)).repeat(8, 1).repeat(8, 2).repeat(8, 3)
     count = rng.integers(2, 12)
     soup = trimesh.Trimesh(rng.normal(size=(9, 3)), [[0, 1, 2], [0, 1, 3], *rng.integers(9, size=(count, 3))])
     shapes = [

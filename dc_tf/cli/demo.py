@@ -2,7 +2,7 @@
 
 usage: dc-tf demo [--out DIR]
 
-Makes three chairs, takes them apart, swaps and mixes their parts, and morphs one into another.
+Makes three chairs, takes them apart, swaps and mixes their parts, and morphs a fourth into one of them.
 Writes every shape as a GLB file, and DIR/overview.png, which shows them all.
 """
 

@@ -44,7 +44,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     named: dict[str, str | None] = {}
     for part, path in orders:
         if part is not None and named.setdefault(part_name(first, part), path) != path:
-            raise InputError(f"{part} is named twice, and a shape has only one")
+            raise InputError(f"{part_name(first, part)} is named twice, and a shape has only one")
     sources = {name: path for path in bases for name in first.part_names} | named
     result = mix({name: shapes[path] for name, path in sources.items() if path}, flags.geometry, like=first)
     result.files = tuple(file for shape in shapes.values() for file in shape.files)

@@ -15,6 +15,7 @@ from dc_tf.geometry import drawing, writing
 from dc_tf.geometry.colours import UNLABELLED, part_colours, to_linear
 from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.materials import Material
+from dc_tf.geometry.parts import box_of, move_box
 from dc_tf.geometry.patches import Parts, Patch, bounds_of, merged
 from dc_tf.geometry.rendering import Figure
 from dc_tf.geometry.solids import solidify
@@ -50,10 +51,15 @@ class Assembly:
     def _repr_png_(self) -> bytes:
         return drawing.png_bytes(self.picture())
 
+    @property
+    def patches(self) -> list[Patch]:
+        """Those of all its parts."""
+        return [patch for patches in self.parts.values() for patch in patches]
+
     @functools.cached_property
     def bounds(self) -> np.ndarray:
         """The low and high corners [2, 3] of its box, in the project's frame."""
-        return bounds_of(self._patches())
+        return bounds_of(self.patches)
 
     def frame_for(self, bounds: np.ndarray) -> Frame:
         """This shape's frame, raised or lowered so that a shape with that box stands on the same floor."""
@@ -64,12 +70,38 @@ class Assembly:
         """Its labels uint8 [R, R, R] at the model's resolution, along the axes that it is saved in."""
         return np.ascontiguousarray(self.frame.pose.turn_back(self._voxel_labels()))
 
+    def moved(
+        self, part: str, shift: Sequence[float] = (0, 0, 0), scale: float | Sequence[float] = 1
+    ) -> "Assembly":
+        """With one part scaled about its centre and shifted, in the project's frame. No gap is closed."""
+        if part not in self.parts:
+            raise InputError(f"the shape has no {part!r}; its parts are {', '.join(self.parts)}")
+        offset, scales = np.array(shift, float), np.array(scale, float)
+        if offset.shape != (3,) or scales.shape not in ((), (3,)):
+            raise InputError("a shift is three numbers, and a scale is one or three")
+        if not (np.isfinite(offset + scales).all() and (scales > 0).all()):
+            raise InputError(f"a shift must be finite and a scale above 0, not {shift} and {scale}")
+        centre = bounds_of(self.parts[part]).mean(axis=0)
+        transform = np.c_[scales * np.eye(3), offset + (1 - scales) * centre]
+
+        def voxel_labels() -> np.ndarray:
+            labels, label = self._voxel_labels(), self._label(part)
+            mask = labels == label if label else labels > 0
+            if not mask.any():
+                return labels
+            box, size = box_of(mask), len(labels)
+            target = box.mean(axis=0) + offset * size + scales * (box - box.mean(axis=0))
+            return np.where(move_box(mask, box, target, size), label or 1, labels * ~mask).astype(np.uint8)
+
+        parts = {**self.parts, part: [patch.moved(transform) for patch in self.parts[part]]}
+        return Assembly(parts, self.part_names, self.frame, voxel_labels, self.files)
+
     def solid(self, resolution: int = SOLID_RESOLUTION) -> "Assembly":
         """One watertight mesh for printing, with `resolution` voxels along its longest side."""
         least, most = SOLID_RESOLUTIONS
         if not least <= resolution <= most:
             raise InputError(f"a solid's resolution must be from {least} to {most}, not {resolution}")
-        patches = [solidify(self._patches(), resolution)]
+        patches = [solidify(self.patches, resolution)]
         frame = self.frame_for(bounds_of(patches))
         return Assembly({SOLID: patches}, self.part_names, frame, self._voxel_labels, self.files)
 
@@ -110,7 +142,7 @@ class Assembly:
 
     def _for_file(self, path: Path, colour_parts: bool) -> Parts:
         """The parts in the file's coordinates, each patch with a material or colours."""
-        colour_parts = colour_parts or all(patch.is_plain for patch in self._patches())
+        colour_parts = colour_parts or all(patch.is_plain for patch in self.patches)
         palette = part_colours(len(self.part_names)) if colour_parts else np.array([UNLABELLED])
         palette = to_linear(palette) if path.suffix.lower() == ".glb" else palette / 255
         to_file, parts = np.linalg.inv(self.frame.matrix), {}
@@ -123,6 +155,3 @@ class Assembly:
 
     def _label(self, name: str) -> int:
         return self.part_names.index(name) + 1 if name in self.part_names else 0
-
-    def _patches(self) -> list[Patch]:
-        return [patch for patches in self.parts.values() for patch in patches]

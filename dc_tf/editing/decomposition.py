@@ -39,7 +39,7 @@ def take_apart(
       force: Go on even if it does not look like the model's category.
     """
     opened = source if isinstance(source, OpenedShape) else open_shape(model, source, up, front, force)
-    voxel_labels = model.segment(opened.grid[None])[0]
+    voxel_labels = model.cut(opened.grid[None])[0]
     try:
         division = divide(opened.shape, opened.frame, voxel_labels)
     except InputError as error:
@@ -134,7 +134,8 @@ class Decomposition(Assembly):
         """These parts as one thing to move, and the lids that close them where the others were."""
         if names not in self._bodies:
             lids = self._lids(names)
-            core = ndimage.binary_erosion(np.isin(self.voxel_labels, [self._label(name) for name in names]))
+            filled = np.isin(self.voxel_labels, [self._label(name) for name in names])
+            core = ndimage.binary_erosion(filled, iterations=2)  # Surely inside the real surface.
             inside = Skin.balls(centre_of(np.argwhere(core), len(core)), 0.5 / len(core))
             skins = [*(self._skins[name] for name in names), *map(Skin.of, lids.values())]
             joints: dict[str, list[np.ndarray]] = {}
@@ -142,7 +143,8 @@ class Decomposition(Assembly):
                 if mine in names and other not in names:
                     joints.setdefault(other, []).append(points)
             joined = {other: np.concatenate(points) for other, points in joints.items()}
-            self._bodies[names] = Body(names, Skin.together([*skins, inside]), joined), lids
+            patches = [patch for name in names for patch in self.parts[name]]
+            self._bodies[names] = Body(names, patches, Skin.together([*skins, inside]), joined), lids
         return self._bodies[names]
 
     @functools.cached_property

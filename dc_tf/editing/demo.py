@@ -33,7 +33,8 @@ _MIXES = [
     {"back": "B", "seat": "A", "leg": "B", "arm": "C"},
     {"back": "B", "seat": "B", "leg": "C", "arm": "A"},
 ]
-_MORPH, _COLUMNS, _CELL = ("A", "C"), 6, 280
+_MORPH_START = 6  # A dining chair, which turns into C.
+_COLUMNS, _CELL = 6, 280
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +52,7 @@ def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = prin
 
     say("Taking three chairs apart")
     shapes, apart = {}, _Panel("Take apart", "plain meshes in, named parts out", [], [])
-    for name, mesh in _plain_chairs().items():
+    for name, mesh in plain_chairs().items():
         mesh.export(folder / f"{name}.glb")
         shapes[name] = shape = take_apart(model, mesh, up="+y", front="+z", force=True)
         shape.save(folder / f"{name}_parts.glb")
@@ -76,26 +77,26 @@ def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = prin
         mixes.figures.append(result.figure())
         mixes.captions.append(list(recipe.values()))
 
-    say("Morphing one into another")
-    morph = _Panel("Interpolate", "decoded from the parts’ codes alone", [], [])
-    for step, result in enumerate(interpolate(shapes[_MORPH[0]], shapes[_MORPH[1]], _COLUMNS)):
+    say("Morphing a fourth into one of them")
+    morph = _Panel("Interpolate", "a dining chair becomes C, decoded from the parts’ codes alone", [], [])
+    grid = chairs.chairs(_MORPH_START + 1, _SEED, model.resolution, arms=True)[-1] > 0
+    start = take_apart(model, grid, up="+y", front="+z", force=True)
+    for step, result in enumerate(interpolate(start, shapes["C"], _COLUMNS)):
         result.save(folder / f"morph_{step}.glb")
         morph.figures.append(result.figure())
-        morph.captions.append(
-            {0: _MORPH[0], _COLUMNS - 1: _MORPH[1]}.get(step, f"{step / (_COLUMNS - 1):.0%}")
-        )
+        morph.captions.append(f"{step / (_COLUMNS - 1):.0%}")
 
     drawing.save_png(_overview([[apart], [swaps, mixes], [morph]]), folder / "overview.png")
 
 
-def _plain_chairs() -> dict[str, trimesh.Trimesh]:
+def plain_chairs(fineness: int = _FINENESS) -> dict[str, trimesh.Trimesh]:
     """Each is one surface without labels, about 0.9 m long, standing on y = 0."""
-    grids, meshes = chairs.chairs(max(_CHAIRS.values()) + 1, _SEED, _FINENESS, arms=True), {}
+    grids, meshes = chairs.chairs(max(_CHAIRS.values()) + 1, _SEED, fineness, arms=True), {}
     for name, index in _CHAIRS.items():
         surface = smooth_surface(grids[index] > 0)
-        origin = (_FINENESS / 2, surface.vertices[:, 1].min(), _FINENESS / 2)
+        origin = (fineness / 2, surface.vertices[:, 1].min(), fineness / 2)
         meshes[name] = trimesh.Trimesh(
-            (surface.vertices - origin) * 0.9 / _FINENESS, surface.faces, process=False
+            (surface.vertices - origin) * 0.9 / fineness, surface.faces, process=False
         )
         meshes[name].vertex_attributes["normal"] = np.asarray(surface.unit_normals)
     return meshes

@@ -37,14 +37,21 @@ def redraw(
     """
     _check_count("count", count, 1)
     part = part_name(shape, part)
+    return _with_part(shape, part, decode_redrawn(shape.codes, part, count, seed, shape), geometry)
+
+
+def decode_redrawn(
+    codes: np.ndarray, part: str, count: int, seed: int, like: Decomposition
+) -> list[Decomposition]:
+    """`count` shapes decoded from codes [K, n] in which one part is drawn anew, placed as `like`."""
     drawn: list[Decomposition] = []
     for attempt in range(_ATTEMPTS):
-        codes = np.repeat(shape.codes[None], count - len(drawn), axis=0)
-        codes = shape.model.redraw(codes, part, seed=seed * _ATTEMPTS + attempt)
-        drawn += [new for new in decode(shape.model, codes, shape) if part in new.parts]
+        copies = np.repeat(codes[None], count - len(drawn), axis=0)
+        copies = like.model.redraw(copies, part, seed=seed * _ATTEMPTS + attempt)
+        drawn += [new for new in decode(like.model, copies, like) if part in new.parts]
         if len(drawn) == count:
-            return _with_part(shape, part, drawn, geometry)
-    raise InputError(f"{shape.name}: the model keeps drawing an empty {part} for it; try another seed")
+            return drawn
+    raise InputError(f"{like.name}: the model keeps drawing an empty {part} for it; try another seed")
 
 
 def interpolate(
@@ -77,15 +84,11 @@ def _with_part(shape: Decomposition, part: str, drawn: list[Decomposition], geom
     rest = [name for name in shape.parts if name != part]
     if is_decoded(geometry) or not rest:
         return list(drawn)
-    material = _matching_material(shape.parts.get(part) or [p for name in rest for p in shape.parts[name]])
+    paint_to_match(drawn, shape.parts.get(part) or [patch for name in rest for patch in shape.parts[name]])
     results = []
     for new in drawn:
         choice = {name: new if name == part else shape for name in shape.part_names}
         choice = {name: source for name, source in choice.items() if name in source.parts}
-        if material is not None:
-            new.parts = {
-                name: [patch.painted(material) for patch in some] for name, some in new.parts.items()
-            }
         transforms = dict.fromkeys(rest, np.eye(4)) | {part: _box_to_box(new, shape, part)}
         results.append(assemble(choice, transforms, shape))
     return results
@@ -103,8 +106,8 @@ def _box_to_box(new: Decomposition, shape: Decomposition, part: str) -> np.ndarr
     )
 
 
-def _matching_material(patches: Sequence[Patch]) -> Material | None:
-    """A plain material in the average colour of the largest patch that has a colour."""
+def paint_to_match(drawn: Sequence[Decomposition], patches: Sequence[Patch]) -> None:
+    """Gives newly decoded shapes the average colour of the largest of the patches that has a colour."""
 
     def size(patch: Patch) -> float:
         return (
@@ -114,7 +117,11 @@ def _matching_material(patches: Sequence[Patch]) -> Material | None:
         )
 
     largest = max((patch for patch in patches if not patch.is_plain), key=size, default=None)
-    return None if largest is None else Material("drawn", (*largest.shown_colours()[:, :3].mean(axis=0), 1.0))
+    if largest is None:
+        return
+    material = Material("drawn", (*largest.shown_colours()[:, :3].mean(axis=0), 1.0))
+    for new in drawn:
+        new.parts = {name: [patch.painted(material) for patch in some] for name, some in new.parts.items()}
 
 
 def _check_count(name: str, count: int, least: int) -> None:

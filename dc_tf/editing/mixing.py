@@ -53,15 +53,20 @@ def mix(parts: Choice, geometry: str = "original", like: Decomposition | None = 
 
     result: Assembly
     if is_decoded(geometry):
-        codes = np.zeros_like(like.codes)
-        for name, shape in choice.items():
-            codes[model.part_index(name)] = shape.codes[model.part_index(name)]
-        result = decode(model, codes[None], like)[0]
+        result = decode(model, codes_of(choice, like)[None], like)[0]
     else:
-        fitted = model.fit_parts(_grids(choice))[0]
+        fitted = model.fit_labelled({name: shape.voxel_labels[None] for name, shape in choice.items()})[0]
         result = assemble(choice, dict(zip(model.part_names, fitted, strict=True)), like)
     result.files = tuple({file: None for shape in (like, *named.values()) for file in shape.files})
     return result
+
+
+def codes_of(choice: Choice, like: Decomposition) -> np.ndarray:
+    """float [K, n]: each chosen part's code in its own shape, and zeros for the other parts."""
+    codes = np.zeros_like(like.codes)
+    for name, shape in choice.items():
+        codes[like.part_names.index(name)] = shape.codes[like.part_names.index(name)]
+    return codes
 
 
 def part_name(shape: Decomposition, typed: str) -> str:
@@ -82,13 +87,13 @@ def assemble(choice: Choice, transforms: Mapping[str, np.ndarray], like: Decompo
         for name in body.parts:
             patches = (*choice[name].parts[name], *closing.get(name, ()))
             parts[name] = [_moved_by_island(patch, body, moves) for patch in patches]
+
+    def voxel_labels() -> np.ndarray:
+        return like.model.assemble({name: shape.voxel_labels[None] for name, shape in choice.items()})[0]
+
     frame = like.frame_for(bounds_of([patch for patches in parts.values() for patch in patches]))
     ordered = {name: parts[name] for name in choice}
-    return Assembly(ordered, like.part_names, frame, lambda: like.model.mix(_grids(choice))[0], like.files)
-
-
-def _grids(choice: Choice) -> dict[str, np.ndarray]:
-    return {name: shape.grid[None] for name, shape in choice.items()}
+    return Assembly(ordered, like.part_names, frame, voxel_labels, like.files)
 
 
 _Group = tuple[Decomposition, tuple[str, ...]]
@@ -131,7 +136,7 @@ def _shared_transform(
     moved = [apply(transforms[name], box) for name, box in zip(names, boxes, strict=True)]
     before, after = np.concatenate(boxes), np.concatenate(moved)
     spread = before - before.mean(axis=0)
-    own = np.mean([np.diag(transforms[name]) for name in names], axis=0)  # All there is for a flat part.
+    own = np.mean([np.diag(transforms[name])[:3] for name in names], axis=0)  # All there is for a flat part.
     return axis_aligned(
         ((spread * after).sum(axis=0) + 1e-6 * own) / ((spread**2).sum(axis=0) + 1e-6),
         before.mean(axis=0),

@@ -9,13 +9,13 @@ import numpy as np
 
 from dc_tf.geometry.part_field import PartField, nearest
 from dc_tf.geometry.patches import compact, face_normals, norm, scatter
-from dc_tf.geometry.seams import settle
+from dc_tf.geometry.seams import BAND, FINE, margins, settle
 from dc_tf.geometry.topology import CENTRE, SplitMesh, components, distinct, neighbours, weld
 
 _CREASE = np.cos(np.radians(50))
 _BLEED = 2.1  # Voxels. A label this close to another's voxels may be only the grid's coarseness.
 _SAMPLES = 40_000
-_LONGEST_CUT = 4.0  # Voxels. A cut is a chain of straight lines no longer than this.
+_PROBED_AT_ONCE = 20_000
 _PROBES = np.array([(i, j, 8 - i - j) for i in range(9) for j in range(9 - i)], np.float32) / 8
 
 
@@ -84,17 +84,20 @@ def _real_parts(group: np.ndarray, distances: np.ndarray, weights: np.ndarray) -
 
 
 def _shorten_edges(mesh: SplitMesh, field: PartField, allowed: np.ndarray, undecided: np.ndarray) -> None:
-    """Halves the long edges of triangles that span parts, until a straight cut through each will do."""
+    """Halves the long edges of triangles near a boundary, until they are fine enough to settle it."""
     faces = np.flatnonzero(undecided)
     while len(faces):
         triangles = mesh.vertices[mesh.faces[faces]].astype(np.float32)
-        long = norm(np.roll(triangles, -1, axis=1) - triangles) * field.resolution > _LONGEST_CUT
+        long = norm(np.roll(triangles, -1, axis=1) - triangles) * field.resolution > FINE
         large = np.flatnonzero(long.any(axis=1))
         spanning = np.zeros(len(faces), bool)
-        for some in np.array_split(large, 1 + len(large) // 20_000):
+        for start in range(0, len(large), _PROBED_AT_ONCE):
+            some = large[start : start + _PROBED_AT_ONCE]
             distances = field.voxel_distances(_PROBES @ triangles[some])
-            parts = nearest(distances, allowed[mesh.origins[faces[some]], None])
-            spanning[some] = (parts != parts[:, :1]).any(axis=1)
+            may_be = allowed[mesh.origins[faces[some]], None]
+            parts = nearest(distances, may_be)
+            close = margins(np.where(may_be, distances, np.inf)) < BAND - 1
+            spanning[some] = ((parts != parts[:, :1]) | close).any(axis=1)
         face, edge = np.nonzero(long & spanning[:, None])
         was_split = np.zeros(len(mesh.faces), bool)
         was_split[faces[face]] = True

@@ -10,12 +10,13 @@ import functools
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, spatial
 
-from dc_tf.geometry.frames import voxel_of
+from dc_tf.geometry.frames import centre_of, voxel_of
 from dc_tf.geometry.parts import TOUCHING
-from dc_tf.geometry.patches import apply, norm
+from dc_tf.geometry.patches import Patch, apply, join, norm
 from dc_tf.geometry.skins import SPACING, Skin
+from dc_tf.geometry.voxelising import rasterise
 
 _CONTACT = 2 * SPACING  # Parts whose samples come this close touch.
 _JOINT_CELLS = 10  # A long contact has a joint in each cell of a grid this fine.
@@ -25,7 +26,7 @@ _OVERLAP = 0.002  # A gap is closed by this much more than its width.
 _JOINT_REACH = 0.06  # A joint further than this from everything has no counterpart in the new shape.
 _FURTHEST = 0.3  # Nothing moves further than this to find something to hold on to.
 _STIFFNESS = 0.02  # What stretching costs, against leaving joints open.
-_ISLAND_CELLS = 40
+_ISLAND_CELLS = 96  # Pieces that touch in a grid this fine are one island.
 
 
 def joints_between(skin: Skin, other: Skin) -> np.ndarray:
@@ -41,6 +42,7 @@ class Body:
     """In the project frame of the shape that it comes from."""
 
     parts: tuple[str, ...]
+    patches: Sequence[Patch]
     skin: Skin
     joints: dict[str, np.ndarray]  # Points [J, 3], by the name of the part that they touched.
 
@@ -51,21 +53,26 @@ class Body:
         return np.where(distances[..., None] < _JOINT_REACH, self.skin.points[near], joints[:, None])
 
     def island_of(self, points: np.ndarray) -> np.ndarray:
-        """Which of the body's separate pieces each point [N, 3] belongs to, counted from 0."""
+        """Which of the body's separate pieces each of its vertices or samples [N, 3] lies in, from 0."""
         return self._islands[tuple(voxel_of(points, len(self._islands)).T)]
 
     @functools.cached_property
     def _islands(self) -> np.ndarray:
-        sparse = self.skin.radii.min() > SPACING / 2  # A thin cloud would fall apart in a fine grid.
-        cells = _ISLAND_CELLS // 3 if sparse else _ISLAND_CELLS
-        filled = np.zeros((cells,) * 3, bool)
-        corners = self.skin.triangles
-        for points in (self.skin.points, *((self.skin.points + corners[:, i]) / 2 for i in range(3))):
-            filled[tuple(voxel_of(points, cells).T)] = True
-        islands, count = ndimage.label(filled, TOUCHING)
-        if count == 1:
-            return np.zeros_like(islands)
-        return islands[tuple(ndimage.distance_transform_edt(~filled, None, False, True))] - 1
+        """A piece without a joint, such as a loose button, counts as part of the nearest that has one."""
+        vertices, faces = join(self.patches)
+        cells = _ISLAND_CELLS if len(faces) else int(np.clip(0.4 / self.skin.radii.max(), 8, _ISLAND_CELLS))
+        filled = rasterise(vertices, faces, cells) if len(faces) else np.zeros((cells,) * 3, bool)
+        samples = tuple(voxel_of(self.skin.points, cells).T)
+        filled[samples] = filled[tuple(voxel_of(vertices, cells).T)] = True
+        pieces, count = ndimage.label(filled, TOUCHING)
+        joints = np.concatenate([np.empty((0, 3)), *self.joints.values()])
+        jointed = np.union1d(pieces[tuple(voxel_of(joints, cells).T)], np.bincount(pieces[samples]).argmax())
+        somewhere = np.zeros((count + 1, 3))
+        somewhere[pieces[filled]] = centre_of(np.argwhere(filled), cells)
+        held = np.isin(pieces[samples], jointed)
+        parents = pieces[samples][held][spatial.KDTree(self.skin.points[held]).query(somewhere)[1]]
+        parents[jointed] = jointed
+        return np.searchsorted(jointed, parents).astype(np.uint16)[pieces]
 
 
 def seat(bodies: Sequence[Body], transforms: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -120,15 +127,13 @@ def _stretch_to_meet(groups: np.ndarray, target: Skin) -> np.ndarray:
 def attach(bodies: Sequence[Body], transforms: Sequence[np.ndarray]) -> list[np.ndarray]:
     """A transform for each island of each body, [islands, 4, 4], under which they all hang together.
 
-    It grows the shape from its largest island, always by the nearest of the rest. An island that touched no
-    other part in its own shape is left where it is.
+    It grows the shape from its largest island, always by the nearest of the rest.
     """
     results, loose = [], {}
     for i, (body, transform) in enumerate(zip(bodies, transforms, strict=True)):
         islands = body.island_of(body.skin.points)
-        results.append(np.tile(transform, (body._islands.max() + 1, 1, 1)))
-        jointed = body.island_of(np.concatenate([np.empty((0, 3)), *body.joints.values()]))
-        for island in np.intersect1d(islands, [*jointed, np.bincount(islands).argmax()]):
+        results.append(np.tile(transform, (islands.max() + 1, 1, 1)))
+        for island in range(islands.max() + 1):
             loose[i, island] = body.skin.select(islands == island).moved(transform)
 
     newest = loose.pop(max(loose, key=lambda key: len(loose[key].points)))

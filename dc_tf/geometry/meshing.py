@@ -45,11 +45,13 @@ def smooth_surface(filled: np.ndarray, step: int = 1) -> Patch:
     margin = int(3 * blur) + 2  # Marching cubes leaves a surface open where it meets the grid's side.
     solid = np.pad(filled[tuple(map(slice, low, high))], margin).astype(np.float32)
     density = ndimage.gaussian_filter(solid, blur, mode="constant", truncate=3)
-    # Values keep clear of the level, so that no two vertices coincide.
-    field = np.where(solid > 0, np.maximum(density, 0.56), density) - 0.5
+    # Blurring dims a thin bar, so the level is a share of the density nearby. The values then keep clear of
+    # the level, so that no two vertices coincide.
+    level = (0.62 * ndimage.maximum_filter(density, 2 * step + 1)).clip(0.15, 0.5)
+    field = np.where(solid > 0, np.maximum(density - level, 0.06), density - level)
     field = np.where(field > 0, np.maximum(field, 0.01), np.minimum(field, -0.01))
     vertices, faces, _, _ = marching_cubes(field, 0, gradient_direction="ascent")
-    return _relaxed(vertices.astype(float) + (low - margin + 0.5), faces, 0.3 * step, 5 * step**2)
+    return _relaxed(vertices.astype(float) + (low - margin + 0.5), faces, 0.27 * step, 5 * step**2)
 
 
 def smooth_parts(labels: np.ndarray, upsampling: int = 2) -> dict[int, Patch]:
@@ -65,17 +67,19 @@ def smooth_parts(labels: np.ndarray, upsampling: int = 2) -> dict[int, Patch]:
 
 
 def _bridged(labels: np.ndarray, times: int) -> np.ndarray:
-    """The grid made finer, with a small cube wherever two voxels touch at a corner alone."""
+    """The grid made finer, with a small cube wherever two voxels touch at an edge or a corner alone."""
     fine = labels.repeat(times, 0).repeat(times, 1).repeat(times, 2)
-    size = len(labels) - 1
-    block = [
-        labels[x : x + size, y : y + size, z : z + size] for x, y, z in itertools.product((0, 1), repeat=3)
-    ]
-    pair = np.count_nonzero(block, axis=0) == 2
-    for corner in range(4):
-        for place in np.argwhere(pair & (block[corner] > 0) & (block[7 - corner] > 0)):
-            cube = fine[tuple(slice(at - 1, at + 1) for at in (place + 1) * times)]
-            cube[cube == 0] = block[corner][tuple(place)]
+    voxels, filled = np.argwhere(labels), np.pad(labels > 0, 1)
+    for way in itertools.product((-1, 0, 1), repeat=3):
+        if np.count_nonzero(way) < 2 or way < (0, 0, 0):
+            continue
+        block = set(itertools.product(*((0, step) for step in way)))
+        count = np.sum([filled[tuple((voxels + 1 + offset).T)] for offset in block], axis=0)
+        lone = voxels[(count == 2) & filled[tuple((voxels + 1 + way).T)]]
+        contacts = (2 * lone + 1 + way) * times // 2
+        for offset in itertools.product((-1, 0), repeat=3):
+            cells = tuple((contacts + offset).T)
+            fine[cells] = np.where(fine[cells] > 0, fine[cells], labels[tuple(lone.T)])
     return fine
 
 
@@ -88,7 +92,7 @@ def _relaxed(vertices: np.ndarray, faces: np.ndarray, leeway: float, rounds: int
     average = sparse.diags_array(1 / links.sum(axis=1)) @ links
     start = vertices
     for _ in range(rounds):
-        for weight in (0.9, -0.75):
+        for weight in (0.9, -0.8):
             vertices = vertices + weight * (average @ vertices - vertices)
         moves = vertices - start
         vertices = start + moves * (leeway / np.maximum(norm(moves), leeway))[:, None]

@@ -1,4 +1,4 @@
-"""Settles the boundaries between parts on a finely meshed surface, such as a scan.
+"""Settles the boundaries between parts on a surface that is finely meshed around them.
 
 Labels spread along the surface from where they are sure, as heat would, and a concave crease insulates. So a
 boundary slides into the nearest crease, where a leg leaves a seat, and is smooth where there is none.
@@ -10,9 +10,15 @@ from scipy import sparse
 from dc_tf.geometry.patches import compact, face_normals, norm
 
 BAND = 3.0  # Voxels. A boundary moves no further than this.
-_FINE = 2.0  # Voxels. A triangle with a longer edge is too coarse to take part.
+FINE = 2.0  # Voxels. A triangle with a longer edge is too coarse to take part.
 _REACH = 2.5  # Voxels over which a label that is nearly sure outweighs its neighbours.
 _INSULATION = 14.0  # A radian of concave turn resists as much as this many voxels of flat surface.
+
+
+def margins(distances: np.ndarray) -> np.ndarray:
+    """How much further the second nearest part is than the nearest, along the last axis."""
+    closest = np.partition(distances, 1, axis=-1)
+    return closest[..., 1] - closest[..., 0]
 
 
 def settle(points: np.ndarray, faces: np.ndarray, distances: np.ndarray, outwards: float) -> np.ndarray:
@@ -25,9 +31,7 @@ def settle(points: np.ndarray, faces: np.ndarray, distances: np.ndarray, outward
       outwards: 1 if the faces are anticlockwise from outside, and -1 if they are clockwise.
     """
     shares = np.full(distances.shape, np.nan, np.float32)
-    with np.errstate(invalid="ignore"):
-        closest = np.partition(distances, 1, axis=1)
-        margin = closest[:, 1] - closest[:, 0]
+    margin = margins(distances)
     in_band = margin < BAND
     used, faces = compact(
         faces[in_band[faces[:, 0]] | in_band[faces[:, 1]] | in_band[faces[:, 2]]], len(points)
@@ -42,22 +46,25 @@ def settle(points: np.ndarray, faces: np.ndarray, distances: np.ndarray, outward
         return np.bincount(faces.ravel(), np.repeat(values, 3), count)
 
     normals, mass = np.stack([gather(column) for column in across.T], axis=1), gather(areas)
-    oriented = norm(normals) > 0.5 * mass  # Not so where faces are doubled or flipped.
-    free = in_band[used] & oriented & (gather(norm(edges).max(axis=1, initial=0) > _FINE) == 0)
+    oriented = norm(normals) > 0.5 * mass  # Where faces are doubled or flipped, no crease is seen.
+    free = in_band[used] & (gather(norm(edges).max(axis=1, initial=0) > 1.001 * FINE) == 0)
     if not free.any():
         return shares
     normals *= outwards / np.maximum(norm(normals), 1e-20)[:, None]
 
     starts, ends = faces, np.roll(faces, -1, axis=1)
-    cotangents = -np.einsum("fei,fei->fe", np.roll(edges, 1, 1), np.roll(edges, -1, 1)) / (
-        2 * areas[:, None] + 1e-20
-    )
-    bend = np.einsum("fei,fei->fe", normals[starts] - normals[ends], edges) / (norm(edges) ** 2 + 1e-12)
-    conductance = cotangents.clip(0.01, 100) / 2 / (1 + _INSULATION * bend.clip(0))
+    lengths = norm(edges)
+    widths = np.maximum(2 * areas, 1e-3 * lengths.max(axis=1) ** 2 + 1e-20)[:, None]  # Slivers stay solvable.
+    cotangents = -np.einsum("fei,fei->fe", np.roll(edges, 1, 1), np.roll(edges, -1, 1)) / widths
+    bend = np.einsum("fei,fei->fe", normals[starts] - normals[ends], edges) / (lengths**2 + 1e-12)
+    concavity = (bend * (oriented[starts] & oriented[ends])).max(axis=1, initial=0, keepdims=True)
+    conductance = cotangents / 2 / (1 + _INSULATION * concavity)
     links = sparse.csr_array((conductance.ravel(), (starts.ravel(), ends.ravel())), (count, count))
     links = (links + links.T)[free]
 
-    labels = np.eye(distances.shape[1])[distances[used].argmin(axis=1)]
+    # The starting shares fall evenly across the band, so that a flat boundary stays flat on any triangles.
+    near = distances[used] - distances[used].min(axis=1, keepdims=True)
+    labels = (0.5 + np.where(near > 0, -near, margin[used, None]) / (2 * BAND)).clip(0, 1).astype(float)
     trust = mass[free] / 3 * (0.02 + (margin[used][free] / BAND) ** 2) / _REACH**2 + 1e-9
     system = sparse.diags_array(links.sum(axis=1) + trust) - links[:, free]
     solver = sparse.linalg.splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
