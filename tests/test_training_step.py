@@ -53,7 +53,6 @@ def test_the_loop_equals_keras_fit_with_keras_adamw(tmp_path, changes):
     config = ToyConfig(dropout=0.0, **changes)
     loop.train(ToyTask(config), config, tmp_path)
     fitted = fit.fit(ToyTask(config), config, verbose=0)
-    fitted.finished.assign(0.0)
     looped = checkpoints.read(tmp_path / runs.CHECKPOINT).weights
     for ours, theirs in zip(looped, fitted.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)

@@ -80,7 +80,6 @@ def jax(folder):
     """Fits the network in start.keras, and writes its running mean loss and the result."""
     task, losses = tiny_task(), []
     task.network = lambda: saving.load(folder / "start.keras", "float32")
-    task.finish = lambda network: None
     note = keras.callbacks.LambdaCallback(
         on_train_batch_end=lambda _, logs: losses.append(float(logs["loss"]))
     )

@@ -1,7 +1,8 @@
 """Trains a task with `Model.fit`, on any Keras backend. With JAX, that is the usual way to a TPU.
 
 The losses, stages, batches, rates and optimiser are those of dc_tf.training.loop. Its run folder is
-not: there is no resuming, and the result is the last network instead of the best.
+not: there is no resuming, and the result is the last network instead of the best. `task.validate` and
+`task.finish` may use TensorFlow's graphs, so they are left to the caller.
 
     network = fit(CompositeTask(config, shapes), config)
     saving.save(network, "model.keras")
@@ -57,7 +58,7 @@ def fit(
     callbacks: Sequence[keras.callbacks.Callback] = (),
     verbose: int | str = "auto",
 ) -> keras.Model:
-    """Trains a new network through every stage, each as one epoch, and returns it finished."""
+    """Trains a new network through every stage, each as one epoch, and returns it."""
     settings.check(config)
     stages.check_batch_size(task, config.batch_size, replicas=1)
     keras.utils.set_random_seed(config.seed)
@@ -82,5 +83,4 @@ def fit(
             )
         if not np.isfinite(history.history["loss"]).all():
             raise InputError(f"training diverged in the {stage.name} stage; try a lower learning_rate")
-    task.finish(network)
     return network
