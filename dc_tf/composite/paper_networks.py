@@ -41,7 +41,7 @@ class _Stack(layers.Layer):
     def _make_steps(self) -> list[layers.Layer]:
         raise NotImplementedError
 
-    def build(self, input_shape: Sequence[int]) -> None:
+    def build(self, input_shape: Sequence[int | None]) -> None:
         for step in self.steps:
             step.build(input_shape)
             input_shape = step.compute_output_shape(input_shape)
