@@ -97,7 +97,11 @@ class PartModel:
 
         They move points forwards, in the project's units, and the shape may leave the cube.
         """
-        labels = self._by_index(self._cut_each(sources))
+        return self.fit_labelled(self._cut_each(sources))
+
+    def fit_labelled(self, sources: Mapping[str, np.ndarray]) -> np.ndarray:
+        """`fit_parts` for shapes that are already labelled."""
+        labels = self._by_index(sources)
         own, free, _ = (box / self.resolution - 0.5 for box in self._fit(labels))
         scale = np.maximum(boxes.sides(free), 0.25 / self.resolution) / boxes.sides(own)
         shift = free.mean(axis=2) - scale * own.mean(axis=2)
