@@ -25,9 +25,8 @@ def test_legs_are_stretched_up_to_the_top_and_no_further(shortfall):
     start = np.array(where.boxes)
     start[0, 1, 1, 1] -= shortfall
     stretched, sides = boxes.stretch(masks, where.boxes), boxes.sides(where.boxes)
-    fitted, placed = contacts.close_gaps(stretched, sides, start, where.touches, where.points, anchor=0)
+    fitted = contacts.close_gaps(stretched, sides, start, where.touches, where.points, anchor=0)
     np.testing.assert_array_equal(fitted, where.boxes)
-    np.testing.assert_allclose(placed, masks, atol=1e-6)
 
 
 @pytest.mark.parametrize("size", [16, 64])

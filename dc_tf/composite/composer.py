@@ -101,22 +101,32 @@ class Composer(ArchitectureModel):
         """
         a = self.architecture
         free = self.localiser(where)
-        start, scale = self.localiser.to_grid(free, where)
         own_sides = ops.maximum(ops.round(boxes.sides(where.boxes)), 1)
         # A part that is still with its own anchor is never aligned, and an untouched shape never changes.
         foreign = ops.cast(ops.max(ops.abs(self.localiser.change(where)), axis=-1) > 1e-2, "float32")
-        foreign = foreign[..., None, None] * float(solve)
-        unsettled = ops.cast(ops.logical_not(self.localiser.is_untouched(where)), "float32") * float(solve)
+        foreign = foreign[..., None, None]
+        unsettled = ops.cast(ops.logical_not(self.localiser.is_untouched(where)), "float32")
+        touches = where.touches * where.present[..., None] * unsettled[:, None, None]
+        zero = ops.array(0, "int32")
 
         def align(step: Tensor, now: Tensor) -> tuple[Tensor, Tensor]:
             moves = self.aligner(boxes.refit(parts, own_sides, now), now, where.present)
-            return step + 1, boxes.snap(boxes.keep_lengths(now + moves * foreign, own_sides), a.resolution)
+            return step + 1, boxes.snap(now + moves * foreign, a.resolution)
 
-        steps = ALIGNMENTS * ops.cast(ops.any(foreign > 0), "int32")
-        aligned = ops.while_loop(lambda step, _: step < steps, align, (ops.array(0, "int32"), start))[1]
-        touches = where.touches * where.present[..., None] * unsettled[:, None, None]
-        fitted, placed = contacts.close_gaps(parts, own_sides, aligned, touches, where.points, a.anchor)
-        return free + foreign * (fitted - start) / scale, fitted, placed
+        def settle(done: Tensor, free: Tensor, now: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
+            """Centres the shape and closes its gaps. The second time, it aligns the parts in between."""
+            start, rescale = self.localiser.to_grid(now, where)
+            now = ops.while_loop(lambda step, _: step < done * ALIGNMENTS, align, (zero, start))[1]
+            now = contacts.close_gaps(parts, own_sides, now, touches, where.points, a.anchor)
+            return done + 1, free + foreign * (now - start) / (scale * rescale), now, scale * rescale
+
+        fitted, scale = self.localiser.to_grid(free, where)
+        if solve:
+            times = 2 * ops.cast(ops.any(unsettled > 0), "int32")
+            _, free, fitted, _ = ops.while_loop(
+                lambda done, *_: done < times, settle, (zero, free, fitted, scale)
+            )
+        return free, fitted, boxes.refit(parts, own_sides, fitted)
 
     def _layout(self, codes: Tensor) -> layout.Layout:
         return layout.unpack(codes, self.architecture.resolution)

@@ -13,8 +13,8 @@ from dc_tf.composite.boxes import blur, refit, sides, snap
 from dc_tf.composite.transformer import Tensor
 
 COUNT = 16
-ROUNDS = 3  # Of the solve.
-REACH = 6  # The widest gap to the anchor that one round sees, in voxels.
+ROUNDS = 2  # Of the solve.
+REACH = 8  # The widest gap to the anchor that one round sees, in voxels.
 NEAR = 2  # The same for gaps to other parts, and for the way from a contact to the part's own surface.
 SLACK = 3  # A contact holds if the part touches its neighbour anywhere this near it.
 _PULL = np.repeat(np.array([1.0, 0.3], "float32"), 8)  # The anchor matters more than the other neighbours.
@@ -71,7 +71,7 @@ def _extremes(marks: Tensor) -> tuple[Tensor, Tensor]:
 
 def close_gaps(
     parts: Tensor, own_sides: Tensor, boxes: Tensor, touches: Tensor, points: Tensor, anchor: int
-) -> tuple[Tensor, Tensor]:
+) -> Tensor:
     """Moves the faces of each part's box until its contacts touch their neighbours.
 
     Only boxes change: no voxel is added to a part or taken from it.
@@ -85,19 +85,17 @@ def close_gaps(
         anchor: the part that stays where it is.
 
     Returns:
-        The new boxes, and the parts placed in them.
+        The new boxes.
     """
-    size = parts.shape[-1]
 
-    def one_round(boxes: Tensor, placed: Tensor, _: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        gaps, weights = _gaps(placed, boxes[:, :, :1] + points * sides(boxes)[:, :, None], anchor)
-        moved = snap(boxes + _face_moves(points, gaps, weights * touches * _PULL), size)
-        changed = ops.any(ops.not_equal(moved, boxes))
-        return moved, ops.cond(changed, lambda: refit(parts, own_sides, moved), lambda: placed), changed
+    def one_round(boxes: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
+        positions = boxes[:, :, :1] + points * sides(boxes)[:, :, None]
+        gaps, weights = _gaps(refit(parts, own_sides, boxes), positions, anchor)
+        moved = snap(boxes + _face_moves(points, gaps, weights * touches * _PULL), parts.shape[-1])
+        return moved, ops.any(ops.not_equal(moved, boxes))
 
-    start = (boxes, refit(parts, own_sides, boxes), ops.any(touches > 0))
-    boxes, placed, _ = ops.while_loop(lambda *state: state[2], one_round, start, maximum_iterations=ROUNDS)
-    return boxes, placed
+    start = (ops.convert_to_tensor(boxes), ops.any(touches > 0))
+    return ops.while_loop(lambda _, moving: moving, one_round, start, maximum_iterations=ROUNDS)[0]
 
 
 def _gaps(placed: Tensor, positions: Tensor, anchor: int) -> tuple[Tensor, Tensor]:

@@ -18,7 +18,7 @@ from keras import ops
 from dc_tf.composite.transformer import Tensor
 
 THRESHOLDS = (0.3, 0.1, 0.1, 0.02, 0.02, 0.002, 0.002)
-LONGEST_WAY = 8  # In voxels, at each threshold.
+LONGEST_WAY = 14  # In voxels, at each threshold.
 
 
 def mend(occupancy: Tensor) -> Tensor:
