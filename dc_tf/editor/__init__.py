@@ -1,0 +1,1 @@
+"""The browser editor. `design` and `session` hold its state, and need neither viser nor a browser."""
