@@ -19,9 +19,10 @@ from dc_tf.editing.inputs import open_shape
 from dc_tf.editing.model import PartModel
 from dc_tf.errors import InputError
 from dc_tf.evaluation.metrics import mean_iou
-from dc_tf.geometry.frames import POSES, Pose
+from dc_tf.geometry.frames import POSES, Frame, Pose, voxel_of
 from dc_tf.geometry.reading import read_shape
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
+from dc_tf.geometry.voxelising import voxelise
 
 CLOUD_POSE = Pose("+z", "+x")  # Of the clouds in --points.
 
@@ -61,6 +62,19 @@ def report(model: PartModel, title: str, shapes: Iterable[tuple[Shape, Pose]], p
         print(f"| {title} | {count} | {right if posed else ''} | {refused} |")
 
 
+def count_armed(model: PartModel, clouds: np.ndarray) -> str:
+    """How many clouds decode with any arm voxel: merely binned into grids, and made solid as files are."""
+    size, binned, solid = model.resolution, [], []
+    for cloud in map(Points, clouds):
+        frame = Frame.around(cloud, CLOUD_POSE, size)
+        binned.append(np.zeros((size,) * 3, bool))
+        binned[-1][tuple(voxel_of(frame.to_project(cloud.positions), size).T)] = True
+        solid.append(voxelise(cloud, frame, size))
+    decoded = (model.compose(model.decompose(np.stack(grids))) for grids in (binned, solid))
+    counts = ((labels == model.part_index("arm") + 1).any(axis=(1, 2, 3)).sum() for labels in decoded)
+    return "{} binned and {} solid".format(*counts)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--model", default="chair")
@@ -82,7 +96,9 @@ def main() -> None:
         clouds, truth = data["pcs"][unseen], data["part_masks"][unseen].astype(np.uint8) + 1
         report(model, "Clouds not trained on", ((Points(cloud), CLOUD_POSE) for cloud in clouds))
         labels = np.array([dc_tf.take_apart(model, cloud, force=True).labels for cloud in clouds])
-        print(f"\nMean part IoU of those clouds, in the pose found: {mean_iou(labels, truth).mean():.3f}")
+        armless = data["pcs"][(data["part_masks"] != model.part_index("arm")).all(axis=1)]
+        print(f"\nOf {len(armless)} armless clouds, {count_armed(model, armless)} get arms.")
+        print(f"Mean part IoU of those clouds, in the pose found: {mean_iou(labels, truth).mean():.3f}")
 
 
 if __name__ == "__main__":

@@ -71,11 +71,9 @@ def open_shape(
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
 
-    uprightness = _uprightness(model, grid)
+    uprightness, membership = _judge(model, grid)
     best, chosen = int(uprightness.argmax()), max(allowed, key=lambda index: uprightness[index])
-    is_foreign = all(
-        _membership(model, POSES[index].turn(grid)) < _LEAST_MEMBERSHIP for index in {best, chosen}
-    )
+    is_foreign = membership[[best, chosen]].max() < _LEAST_MEMBERSHIP
     foreign = f"does not look like the {model.category} shapes that this model was trained on"
     if is_foreign and not force:
         raise InputError(
@@ -97,19 +95,17 @@ def open_shape(
     )
 
 
-def _uprightness(model: "PartModel", grid: np.ndarray) -> np.ndarray:
-    """float [24]: how likely it is that a grid is in each of `POSES`."""
-    view = coarsen(grid, VIEW_RESOLUTION)
-    return np.asarray(model.network.pose_finder(np.stack([pose.turn(view) for pose in POSES])))[:, 0] + _PRIOR
+def _judge(model: "PartModel", grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A grid's uprightness and its membership of the category, in each of `POSES`.
 
-
-def _membership(model: "PartModel", upright: np.ndarray) -> float:
-    """The mean over nudged and mirrored copies, since the best of 24 views flatters a foreign shape."""
-    fine = np.pad(coarsen(upright, 2 * VIEW_RESOLUTION), 1)
+    Each is the mean over nudged and mirrored copies, since one coarse view can mislead.
+    """
+    fine = np.pad(coarsen(grid, 2 * VIEW_RESOLUTION), 1)
     views = [coarsen(np.roll(fine, nudge, (0, 1, 2))[1:-1, 1:-1, 1:-1], VIEW_RESOLUTION) for nudge in _NUDGES]
-    return float(
-        np.asarray(model.network.pose_finder(np.stack(views + [v[::-1] for v in views])))[:, 1].mean()
-    )
+    turned = np.stack([pose.turn(view) for view in views for pose in POSES])
+    logits = np.asarray(model.network.pose_finder(np.concatenate([turned, turned[:, ::-1]])))
+    uprightness, membership = logits.reshape(-1, len(POSES), 2).mean(axis=0).T
+    return uprightness + _PRIOR, membership
 
 
 def _describe(pose: Pose, up: str | None, front: str | None) -> str:
