@@ -72,7 +72,7 @@ def test_only_the_structure_loss_moves_centroids():
     assert not np.any(terms_and_gradients(losses.tree_losses, batch_of(NODES), names=names)[2]["centroids"])
 
 
-@pytest.mark.parametrize(("exponent", "size"), itertools.product((0.1, 1.5), (0.005, 0.505)))
+@pytest.mark.parametrize(("exponent", "size"), [(0.1, 0.005), (0.1, 0.505), (1.5, 0.005), (1.5, 0.505)])
 def test_gradients_are_finite_on_axes_at_centres_and_far_away(exponent, size):
     fields = NODES | {"exponents": np.full((3, 2), exponent), "sizes": np.full((3, 3), size)}
     fields |= {"translations": np.zeros((3, 3)), "centroids": np.zeros((3, 3))}

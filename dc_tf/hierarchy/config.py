@@ -19,8 +19,8 @@ class TreeConfig:
     imagenet: str = ""  # For tree-paper: ResNet-18 weights to start from, a .safetensors file or a hub name.
 
     # The stages, in steps. A stage of 0 steps is left out.
-    tree_steps: int = 3000  # The tree networks. In tree-paper, the image encoder too.
-    solid_steps: int = 14000  # For tree-fast: the network that turns an image into a solid.
+    tree_steps: int = 1800  # The tree networks. In tree-paper, the image encoder too.
+    solid_steps: int = 16000  # For tree-fast: the network that turns an image into a solid.
 
     # The weights of the losses.
     w_structure: float = 20.0  # Of the centroids' distances to their points.
@@ -40,14 +40,14 @@ class TreeConfig:
 
     # The data.
     points: int = 768  # Occupancy samples of each shape in a step.
-    views: int = 36000  # Rendered once and then kept in memory. 0 renders every image anew.
+    views: int = 30000  # Rendered once and then kept in memory. 0 renders every image anew.
     augment: bool = True
     generated_share: float = 0.08
 
     # The run.
     seed: int = 0
     precision: str = "auto"
-    validate_every: int = 1000
+    validate_every: int = 2000
 
     def __post_init__(self) -> None:
         fast = self.networks == "fast"

@@ -18,8 +18,8 @@ from dc_tf.hierarchy.splitter import EXPONENTS
 FITTED = ("sizes", "exponents", "translations", "rotations")
 _WIDTHS = (3, 2, 3, 4)
 _POINTS = 3072  # In a step.
-_SOFTNESS = (0.35, 0.1)  # Of the surface, in voxels, at the first step and at the last.
-_RATE = 0.12  # The first steps move a face by about so many voxels.
+_SOFTNESS = (0.14, 0.045)  # Of the surface, in voxels, at the first step and at the last.
+_RATE = 0.08  # The first steps move a face by about so many voxels.
 _LEAST_SIZE = 0.2  # Voxels.
 
 

@@ -14,14 +14,17 @@ from scipy.spatial.transform import Rotation
 
 _PAIRS = np.array([(0, 0), (1, 1), (2, 2), (0, 1), (1, 2), (0, 2)]).T
 _SPARE = 3  # Groups are cut to this many times their final number, and then merged.
-_FREE = 0.002  # A merger that wastes under this share of the solid is made even if no one asks for fewer.
+_ROUNDS = 4
+_FREE = 0.003  # Fewer groups are chosen if they waste under this share of the solid more.
 
 
 def regroup(voxels: np.ndarray, owners: np.ndarray, count: int) -> list[np.ndarray]:
     """At most `count` groups of voxels [N,3], as indices, starting from those that `owners` [N] give."""
     moments = _moments(voxels)
     groups = [np.flatnonzero(owners == owner) for owner in np.unique(owners)]
-    return _merged(moments, _divided(moments, groups, _SPARE * max(count, 8)), count)
+    for _ in range(_ROUNDS):
+        groups = _merged(moments, _divided(moments, groups, _SPARE * max(count, 8)), count)
+    return groups
 
 
 def box_of(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -55,7 +58,7 @@ def _covariance(sums: np.ndarray) -> np.ndarray:
 def _waste(sums: np.ndarray) -> np.ndarray:
     xx, yy, zz, xy, yz, xz = np.moveaxis(_covariance(sums), -1, 0)
     determinant = xx * yy * zz + 2 * xy * yz * xz - xx * yz**2 - yy * xz**2 - zz * xy**2
-    return np.sqrt(12**3 * determinant.clip(0)) - sums[..., 0]
+    return (np.sqrt(12**3 * determinant.clip(0)) - sums[..., 0]).clip(0)  # A ball would be under 0.
 
 
 def _best_cut(moments: np.ndarray) -> tuple[float, np.ndarray]:
@@ -89,12 +92,20 @@ def _divided(moments: np.ndarray, groups: list[np.ndarray], count: int) -> list[
 
 
 def _merged(moments: np.ndarray, groups: list[np.ndarray], count: int) -> list[np.ndarray]:
-    """Merges the pair that adds the least waste, again and again."""
+    """Merges the pair that adds the least waste, again and again, and keeps the fewest groups that do."""
     sums = np.array([moments[group].sum(axis=0) for group in groups])
     wastes, alive = _waste(sums), np.ones(len(groups), bool)
     costs = _waste(sums[:, None] + sums) - wastes[:, None] - wastes
     np.fill_diagonal(costs, np.inf)
-    while alive.sum() > count or costs.min() < _FREE * len(moments) / count:
+    allowed, chosen = np.inf, groups
+    while True:
+        if alive.sum() <= count and (waste := wastes[alive].sum()) <= allowed:
+            allowed, chosen = (
+                min(allowed, waste + _FREE * len(moments)),
+                list(itertools.compress(groups, alive)),
+            )
+        if alive.sum() == 1:
+            return chosen
         kept, gone = np.unravel_index(costs.argmin(), costs.shape)
         groups[kept], alive[gone] = np.r_[groups[kept], groups[gone]], False
         sums[kept] += sums[gone]
@@ -103,4 +114,3 @@ def _merged(moments: np.ndarray, groups: list[np.ndarray], count: int) -> list[n
             alive, _waste(sums + sums[kept]) - wastes - wastes[kept], np.inf
         )
         costs[gone] = costs[:, gone] = costs[kept, kept] = np.inf
-    return list(itertools.compress(groups, alive))

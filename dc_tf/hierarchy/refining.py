@@ -4,22 +4,22 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy import optimize, spatial
+from scipy import ndimage, optimize, spatial
 from scipy.spatial.transform import Rotation
 
 from dc_tf.geometry.frames import centre_of
 from dc_tf.hierarchy import fitting, grouping
 from dc_tf.hierarchy.tree import Tree, ancestor, depth_of
 
-POLISHING_STEPS, REBUILDING_STEPS = 60, 200
+POLISHING_STEPS, REBUILDING_STEPS = 60, 150
 _ANCESTOR_STEPS = 40
-_BOX_EXPONENT = 0.25
+_BOX_EXPONENT = 0.2
 
 
 def polish(tree: Tree, grid: np.ndarray, steps: int = POLISHING_STEPS) -> Tree:
     """Moves the leaves so that together they fit the solid. Each keeps to its place in the shape."""
     leaves = list(tree.leaves)
-    fitted = fitting.fit({name: getattr(tree, name)[leaves] for name in fitting.FITTED}, grid, steps)
+    fitted = fitting.fit(_rows(tree, leaves), grid, steps)
     return _with_rows(tree, leaves, fitted)
 
 
@@ -29,14 +29,17 @@ def rebuild(tree: Tree, grid: np.ndarray, steps: int = REBUILDING_STEPS) -> Tree
     centres = centre_of(voxels, len(grid))
     groups = grouping.regroup(voxels, tree.owners(centres), len(tree.leaves))
     tree = tree.pruned(max_primitives=len(groups))
-    # Each group goes to the leaf that was predicted nearest to it, so that a node keeps its meaning.
-    means = [centres[group].mean(axis=0) for group in groups]
-    distances = spatial.distance.cdist(tree.centroids[list(tree.leaves)], means, "sqeuclidean")
-    places, chosen = optimize.linear_sum_assignment(distances)
-    leaves = [tree.leaves[place] for place in places]
-    tree = _with_rows(tree, leaves, _boxes([voxels[groups[index]] for index in chosen], len(grid)))
-    tree = polish(tree, grid, steps)
-    return dataclasses.replace(tree, leaves=tuple(np.unique(tree.owners(centres)).tolist()))
+    places = list(tree.leaves)
+    fitted = _with_rows(tree, places, _boxes([voxels[group] for group in groups], len(grid)))
+    fitted = polish(_reseeded(polish(fitted, grid, steps // 2), grid), grid, steps)
+
+    # Each primitive goes to the leaf that was predicted nearest to it, so that a node keeps its meaning.
+    useful = np.unique(fitted.owners(centres))
+    distances = spatial.distance.cdist(tree.centroids[places], fitted.translations[useful], "sqeuclidean")
+    rows, columns = optimize.linear_sum_assignment(distances)
+    leaves = [places[row] for row in rows]
+    tree = _with_rows(tree, leaves, _rows(fitted, useful[columns]))
+    return dataclasses.replace(tree, leaves=tuple(leaves))
 
 
 def refit_ancestors(tree: Tree, grid: np.ndarray) -> Tree:
@@ -52,12 +55,34 @@ def refit_ancestors(tree: Tree, grid: np.ndarray) -> Tree:
         inner = [node for node in tree.level(depth) if node not in tree.leaves]
         level = _with_rows(tree, inner, _boxes([voxels[parts[node]] for node in inner], len(grid))).cut(depth)
         level = polish(level, grid, _ANCESTOR_STEPS)
-        tree = _with_rows(tree, inner, {name: getattr(level, name)[inner] for name in fitting.FITTED})
+        tree = _with_rows(tree, inner, _rows(level, inner))
     members = np.array(list(parts.values()))
     both = (tree.inside(centres, nodes) & members).sum(axis=1)
     either = np.maximum(tree.volumes[nodes] * grid.size, both) + members.sum(axis=1) - both
     means = members @ centres / members.sum(axis=1, keepdims=True)
     return _with_rows(tree, nodes, {"qualities": both / either, "centroids": means})
+
+
+def _reseeded(tree: Tree, grid: np.ndarray) -> Tree:
+    """Moves the leaves that add least to the largest pieces of the solid that none holds."""
+    voxels = np.argwhere(grid)
+    held = tree.inside(centre_of(voxels, len(grid)))
+    missed = np.zeros_like(grid)
+    missed[grid] = ~held.any(axis=0)
+    pieces = ndimage.label(missed)[0][grid]
+    sizes, idle = np.bincount(pieces)[1:], np.ones(len(held), bool)
+    for piece in np.argsort(-sizes)[: len(held) // 2]:
+        gains = np.where(idle, (held & (held.sum(axis=0) == 1)).sum(axis=1), np.inf)
+        weakest = gains.argmin()
+        if gains[weakest] >= sizes[piece]:
+            break
+        held[weakest], idle[weakest] = pieces == piece + 1, False
+        tree = _with_rows(tree, [tree.leaves[weakest]], _boxes([voxels[held[weakest]]], len(grid)))
+    return tree
+
+
+def _rows(tree: Tree, nodes: Sequence[int] | np.ndarray) -> dict[str, np.ndarray]:
+    return {name: getattr(tree, name)[nodes] for name in fitting.FITTED}
 
 
 def _boxes(groups: Sequence[np.ndarray], resolution: int) -> dict[str, np.ndarray]:

@@ -155,7 +155,7 @@ class TreeTask:
                 camera = _MIRROR[:3, None] * camera * _MIRROR
             rows.append((layers, grid, camera, surface.astype(np.float32)))
         batch = _stacked(("images", "grids", "cameras", "surfaces"), rows)
-        slips = rng.uniform(0.15, 1, (size, 1, 1)).astype(np.float32)
+        slips = rng.uniform(-0.4, 1, (size, 1, 1)).astype(np.float32)
         return batch | {"images": views.photographs(batch["images"], rng), "slips": slips}
 
 
