@@ -5,10 +5,11 @@ usage: python experiments/table.py [--workdir runs/table] [--rows NAME,...]
 
 import functools
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
-from absl import app, flags
+from absl import flags
 
 import dc_tf
 from dc_tf.config import PRESETS
@@ -80,7 +81,7 @@ def scores_of(name: str, data: LabelledShapes, folder: Path) -> dict[str, Any]:
     return json.loads((scored / report.SCORES).read_bytes())["all"]
 
 
-def main(_: object = None) -> None:
+def main() -> None:
     if unknown := set(FLAGS.rows) - set(TITLES):
         raise InputError(f"unknown rows {', '.join(sorted(unknown))}; choose from {', '.join(TITLES)}")
     data, workdir = load_shapes(FLAGS.dataset, source=FLAGS.source), Path(FLAGS.workdir)
@@ -95,4 +96,8 @@ def main(_: object = None) -> None:
 
 
 if __name__ == "__main__":
-    app.run(main, flags_parser=FLAGS)
+    try:
+        FLAGS(sys.argv)
+        main()
+    except (flags.Error, InputError) as error:
+        sys.exit(f"{error}\n\n{__doc__}{FLAGS.get_help()}" if isinstance(error, flags.Error) else str(error))
