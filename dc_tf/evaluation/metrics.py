@@ -83,10 +83,12 @@ def _magnified(mask: np.ndarray, window: Callable[[np.ndarray], np.ndarray]) -> 
     """The nearest voxels of a window around the part's centre, whose sides depend on its box's."""
     if not mask.any():
         return np.zeros((CANONICAL_SIZE,) * 3, bool)
+    mask = mask[tuple(map(slice, *parts.box_of(mask)))]  # Finding strays is quicker in the part's own box.
     low, high = parts.box_of(parts.without_strays(mask))
     offsets = (np.arange(CANONICAL_SIZE) + 0.5) / CANONICAL_SIZE - 0.5
     voxels = np.floor((low + high)[:, None] / 2 + window(high - low)[:, None] * offsets).astype(int)
-    padded = np.pad(mask, (0, 1))  # Both -1 and R index the padding.
-    for axis, index in enumerate(voxels):
-        padded = padded.take(np.clip(index, -1, mask.shape[axis]), axis)
+    padded = np.zeros(np.add(mask.shape, 1), bool)  # Both -1 and the side's length index the padding.
+    padded[:-1, :-1, :-1] = mask
+    for axis in (2, 1, 0):  # The slowest axis to take goes first, while the grid is small.
+        padded = padded.take(voxels[axis].clip(-1, mask.shape[axis]), axis)
     return padded
