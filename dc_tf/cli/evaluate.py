@@ -32,9 +32,9 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
         absl_flags.DEFINE_string(name, default, text, flags)
     absl_flags.DEFINE_enum("split", "test", ("test", "validation"), "Choose models on validation.", flags)
     absl_flags.DEFINE_integer("draws", 5, "Rounds of random swaps and mixes to average.", 1, 100, flags)
+    absl_flags.DEFINE_integer("seed", 0, "Of those draws.", 0, flag_values=flags)
     text = "For a tree model: how many shapes also give Chamfer-L1 and each primitive count."
     absl_flags.DEFINE_integer("detailed", 16, text, 0, flag_values=flags)
-    absl_flags.DEFINE_integer("seed", 0, "Of those draws.", 0, flag_values=flags)
     absl_flags.DEFINE_integer(
         "classifier_steps", 2000, "How long to train the classifier.", 1, flag_values=flags
     )

@@ -31,9 +31,13 @@ def mend(occupancy: Tensor) -> Tensor:
         return ops.logical_and(attempt < len(THRESHOLDS), ops.any(ops.not_equal(solid, body)))
 
     def bridge(attempt: Tensor, solid: Tensor, body: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        passable = _to_bits(occupancy, ops.take(thresholds, attempt))
-        widened = ops.bitwise_or(solid, _ways(body, ops.bitwise_xor(solid, body), passable))
-        body = _flood(body, widened)
+        is_broken = ops.cast(ops.any(ops.not_equal(solid, body), axis=0), "int32")
+        broken = ops.reshape(ops.nonzero(is_broken), (-1,))  # Few are, and only they are worked on.
+        pieces, largest = (ops.take(bits, broken, axis=1) for bits in (solid, body))
+        passable = _to_bits(ops.take(occupancy, broken, axis=0), ops.take(thresholds, attempt))
+        widened = ops.bitwise_or(pieces, _ways(largest, ops.bitwise_xor(pieces, largest), passable))
+        grown = ops.take(_flood(largest, widened), (ops.cumsum(is_broken) - 1) * is_broken, axis=1)
+        body = ops.bitwise_or(body, grown * ops.cast(is_broken, body.dtype))
         return attempt + 1, ops.bitwise_or(solid, body), body
 
     start = (ops.array(0, "int32"), solid, _flood(_seed(solid, occupancy), solid))
