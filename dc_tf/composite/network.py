@@ -78,7 +78,12 @@ class DecomposerComposer(ArchitectureModel):
         a = self.architecture
         masks = [boxes.split_labels(labels, a.parts, self.compute_dtype) for labels in sources]
         if a.fast:
-            where = keras.tree.map_structure(own_parts, *(layout.measure(m, a.anchor) for m in masks))
+            # All sources are measured as one batch, which keeps the graph quick to trace.
+            measured = layout.measure(ops.concatenate(masks), a.anchor)
+            by_source = (
+                ops.unstack(ops.reshape(field, (a.parts, -1, *field.shape[1:]))) for field in measured
+            )
+            where = layout.Layout(*(own_parts(*fields) for fields in by_source))
             free, fitted, _ = self.composer.fit_together(
                 boxes.stretch(own_parts(*masks), where.boxes), where, solve
             )
