@@ -50,10 +50,10 @@ def terms_and_gradients(function, nodes, samples=SAMPLES, names=TERMS):
     return terms, float(total), tape.gradient(total, nodes, unconnected_gradients="zero")
 
 
-def test_the_losses_match_the_released_ones_plain_and_fused():
-    results = [
-        terms_and_gradients(f, batch_of(NODES)) for f in (losses.tree_losses, losses.fused_tree_losses)
-    ]
+def test_the_losses_match_the_released_ones_plain_and_fused(monkeypatch):
+    monkeypatch.setattr(losses, "_PAIRS_AT_ONCE", 1)
+    twice = tf.nest.map_structure(lambda x: tf.concat([x, x], 0), (batch_of(NODES), SAMPLES))
+    results = [terms_and_gradients(f, *twice) for f in (losses.tree_losses, losses.fused_tree_losses)]
     for terms, total, gradients in results:
         assert {name: float(terms[name]) for name in TERMS} == pytest.approx(TERMS, abs=1e-6)
         assert total == pytest.approx(0.0983094, abs=2e-7)

@@ -6,6 +6,7 @@ A batch has N points [B,N,3], whether each is `inside` the shape [B,N], and thei
 
 import functools
 import math
+import operator
 from collections.abc import Callable
 
 import keras
@@ -18,6 +19,7 @@ from dc_tf.hierarchy.superquadrics import Nodes, levels, occupancy_logits
 Terms = dict[str, Tensor]
 
 FEWEST_POINTS = 6  # A part with fewer is left out of the part loss.
+_PAIRS_AT_ONCE = 3_000_000
 _MOST_ENTROPY = -math.log(1e-6)  # The release keeps its probabilities above 1e-6.
 
 
@@ -87,29 +89,37 @@ def compatibility_loss(qualities: Tensor, logits: Tensor, members: Tensor) -> Te
 def fused_tree_losses(nodes: Nodes, points: Tensor, inside: Tensor, weights: Tensor) -> Terms:
     """`tree_losses` compiled by XLA, apart from the convolutions, which it would slow down on a CPU.
 
-    The backward pass computes the point-primitive pairs again, so none is kept in between.
+    The backward pass computes the point-primitive pairs again, so none is kept in between, and a large
+    batch goes through in equal pieces.
     """
     if keras.backend.backend() != "tensorflow":
         return tree_losses(nodes, points, inside, weights)
+    count, pairs = points.shape[0], points.shape[1] * nodes["sizes"].shape[1]
+    size = max(n for n in range(1, count + 1) if count % n == 0 and (n == 1 or n * pairs <= _PAIRS_AT_ONCE))
+    pieces = []
+    for start in range(0, count, size):
+        rows = operator.itemgetter(slice(start, start + size))
+        pieces.append(_fused_piece(*keras.tree.map_structure(rows, (nodes, points, inside, weights))))
+    return {name: sum(piece[name] for piece in pieces) / len(pieces) for name in pieces[0]}
+
+
+def _fused_piece(nodes: Nodes, *samples: Tensor) -> Terms:
     import tensorflow as tf
 
     forward, backward = _compiled()
 
     @tf.custom_gradient
-    def terms(*values: Tensor) -> tuple[list[Tensor], Callable[..., list[Tensor]]]:
-        arguments = (dict(zip(nodes, values, strict=True)), points, inside, weights)
-        results = forward(*arguments)
-        names.extend(results)
+    def terms(*values: Tensor) -> tuple[Terms, Callable[..., list[Tensor]]]:
+        fields = dict(zip(nodes, values, strict=True))
+        results = forward(fields, *samples)
 
         def gradients(*upstream: Tensor) -> list[Tensor]:
-            found = backward(dict(zip(results, upstream, strict=True)), *arguments)
+            found = backward(tf.nest.pack_sequence_as(results, upstream), fields, *samples)
             return [found[name] for name in nodes]
 
-        return list(results.values()), gradients
+        return results, gradients
 
-    names: list[str] = []
-    results = terms(*nodes.values())
-    return dict(zip(names, results, strict=True))
+    return terms(*nodes.values())
 
 
 @functools.cache
