@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,13 +47,20 @@ def take_apart(
     return Decomposition(model, division, opened.frame, voxel_labels, opened.name, opened.files)
 
 
-def decode(model: "PartModel", codes: np.ndarray, like: Assembly | None = None) -> list["Decomposition"]:
-    """The shapes of codes [B, K, n], in the coordinates of `like` and on its floor, if given."""
-    shapes = []
+def decode(
+    model: "PartModel", codes: np.ndarray, like: Assembly | None = None, only: Sequence[str] = ()
+) -> list["Decomposition"]:
+    """The shapes of codes [B, K, n], in the coordinates of `like` and on its floor, if given.
+
+    It is quicker to name the `only` parts that will go into a mix. The rest are then stubs, to mark joints.
+    """
+    shapes, wanted = [], [model.part_index(name) + 1 for name in only]
     for code, labels in zip(codes, model.compose(codes), strict=True):
         if not labels.any():
             raise InputError("the model decoded an empty shape; it may need more training")
-        division = Division(labels, {label: [patch] for label, patch in smooth_parts(labels).items()})
+        division = Division(
+            labels, {label: [patch] for label, patch in smooth_parts(labels, only=wanted).items()}
+        )
         bounds = bounds_of([patch for (patch,) in division.patches.values()])
         frame = Frame(POSES[0], np.zeros(3), 1.0) if like is None else like.frame_for(bounds)
         shape = Decomposition(model, division, frame, labels, "a decoded shape", like.files if like else ())

@@ -37,18 +37,23 @@ def redraw(
     """
     _check_count("count", count, 1)
     part = part_name(shape, part)
-    return _with_part(shape, part, decode_redrawn(shape.codes, part, count, seed, shape), geometry)
+    drawn = decode_redrawn(
+        shape.codes, part, count, seed, shape, is_decoded(geometry) or list(shape.parts) == [part]
+    )
+    return _with_part(shape, part, drawn, geometry)
 
 
 def decode_redrawn(
-    codes: np.ndarray, part: str, count: int, seed: int, like: Decomposition
+    codes: np.ndarray, part: str, count: int, seed: int, like: Decomposition, whole: bool = False
 ) -> list[Decomposition]:
-    """`count` shapes decoded from codes [K, n] in which one part is drawn anew, placed as `like`."""
+    """`count` shapes of codes [K, n] with one part drawn anew. Unless `whole`, their others are stubs."""
     drawn: list[Decomposition] = []
     for attempt in range(_ATTEMPTS):
         copies = np.repeat(codes[None], count - len(drawn), axis=0)
         copies = like.model.redraw(copies, part, seed=seed * _ATTEMPTS + attempt)
-        drawn += [new for new in decode(like.model, copies, like) if part in new.parts]
+        drawn += [
+            new for new in decode(like.model, copies, like, () if whole else [part]) if part in new.parts
+        ]
         if len(drawn) == count:
             return drawn
     raise InputError(f"{like.name}: the model keeps drawing an empty {part} for it; try another seed")

@@ -100,7 +100,7 @@ class Design:
             first = {name: start for name, start in starts.items() if start and name in start.parts}
             last = {name: end for name in names if name in end.parts}
             a, b = codes_of(others | first, like), codes_of(others | last, like)
-            donor = self._painted(decode(like.model, (a + share * (b - a))[None], like)[0], names)
+            donor = self._painted(decode(like.model, (a + share * (b - a))[None], like, names)[0], names)
         blends = {name: Pick(donor, start, end, share) for name, start in starts.items()}
         return self._with(blends, keep_nudges=True)
 

@@ -1,6 +1,7 @@
 """Surfaces of voxel grids. Unless a function says otherwise, voxel i spans [i, i + 1]."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -54,16 +55,35 @@ def smooth_surface(filled: np.ndarray, step: int = 1) -> Patch:
     return _relaxed(vertices.astype(float) + (low - margin + 0.5), faces, 0.27 * step, 5 * step**2)
 
 
-def smooth_parts(labels: np.ndarray, upsampling: int = 2) -> dict[int, Patch]:
-    """A closed, rounded surface for each label of a grid [R, R, R], in the project's frame."""
+def smooth_parts(labels: np.ndarray, upsampling: int = 2, only: Sequence[int] = ()) -> dict[int, Patch]:
+    """A closed, rounded surface for each label of a grid [R, R, R], in the project's frame.
+
+    Given `only` some labels, the others get no more than the voxels that touch those, as cubes.
+    """
     fine = labels if upsampling == 1 else _bridged(labels, upsampling)
     to_project = np.c_[np.eye(3) / len(fine), np.full(3, -0.5)]
     surfaces = {}
-    for label in np.unique(labels[labels > 0]).tolist():
+    wanted = np.isin(labels, only) if only else labels > 0
+    if not wanted.any():
+        wanted = labels > 0
+    touching = labels * (_grown(wanted) & ~wanted)
+    for label in np.unique(touching[touching > 0]).tolist():
+        surfaces[label] = cube_surface(touching == label).moved(to_project * ((upsampling,) * 3 + (1,)))
+    for label in np.unique(labels[wanted]).tolist():
         # Each part reaches a little way into its neighbours, or rounding would open grooves between them.
-        filled = ndimage.maximum_filter(fine == label, 3, mode="constant") & (fine > 0)
+        filled = _grown(fine == label) & (fine > 0)
         surfaces[label] = smooth_surface(filled, upsampling).moved(to_project)
     return surfaces
+
+
+def _grown(mask: np.ndarray) -> np.ndarray:
+    """With every voxel that touches it. Shifting is many times quicker than SciPy's filters."""
+    grown = mask.copy()
+    for axis in range(3):
+        slices = np.moveaxis(grown, axis, 0)
+        slices[1:] |= slices[:-1]
+        slices[:-1] |= slices[1:]
+    return grown
 
 
 def _bridged(labels: np.ndarray, times: int) -> np.ndarray:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # It imports trimesh, which pictures of grids do without.
     from dc_tf.geometry.materials import Material
 
 ATTRIBUTES = ("normals", "uv", "colours")
+_BLOCK = 8192
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Patch:
         """The patch under an affine [3, 4] or [4, 4] that does not mirror."""
         if np.allclose(transform[:3], np.eye(3, 4), rtol=0, atol=1e-12):
             return self
-        normals = None if self.normals is None else self.normals @ np.linalg.inv(transform[:3, :3])
+        normals = None if self.normals is None else _times(self.normals, np.linalg.inv(transform[:3, :3]))
         return dataclasses.replace(self, vertices=apply(transform, self.vertices), normals=normals)
 
     def painted(self, material: "Material") -> "Patch":
@@ -66,7 +67,19 @@ Parts = Mapping[str, Sequence[Patch]]
 
 def apply(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Points [..., 3] under an affine [3, 4] or [4, 4]."""
-    return points @ transform[:3, :3].T + transform[:3, 3]
+    moved = _times(points, transform[:3, :3].T)
+    moved += transform[:3, 3]
+    return moved
+
+
+def _times(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """rows [..., 3] @ matrix [3, 3], in blocks so small that BLAS does not wake threads, which then spin."""
+    if np.ndim(rows) != 2 or len(rows) <= _BLOCK:
+        return rows @ matrix
+    product, matrix = np.empty(rows.shape, np.result_type(rows, matrix)), np.ascontiguousarray(matrix)
+    for start in range(0, len(rows), _BLOCK):
+        np.matmul(rows[start : start + _BLOCK], matrix, out=product[start : start + _BLOCK])
+    return product
 
 
 def norm(vectors: np.ndarray) -> np.ndarray:
