@@ -34,6 +34,10 @@ FAST, FED = "{per_second:.0f} shapes/s", "{per_second:.0f} shapes/s, waiting {wa
 IMAGES = "{per_second:.3g} images/s"
 RATES = "{float32:.0f} GFLOP/s in float32, {chosen:.0f} in {dtype}"
 LOADED = FAST + "; loading and the first call take {start_seconds:.1f} s"
+EDITS = (
+    "Taking a part {take:.0f} ms, {decoded:.0f} if decoded; redrawing {redraw:.0f}, blending {blend:.0f}, "
+    "moving {move:.0f}"
+)
 GROWTH = FAST + "; memory grows {growth_mb:.0f} MB after the first thousand"
 
 
@@ -77,6 +81,7 @@ ROWS = (
         prepare="write_meshes 100000"),
     Row("mesh-1m", "Swap, two meshes of 1,000,000 triangles", "mesh_swap 1000000", SECONDS,
         prepare="write_meshes 1000000"),
+    Row("editor", "An edit in the editor, on the server", "editor_edits", EDITS, "150 ms"),
     Row("tree-baseline", "Tree baseline, training", "tree_baseline", IMAGES),
     Row("tree-paper", "`tree-paper`, training", "tree_training tree-paper tree", IMAGES, "2×, 4 GB",
         "tree-baseline"),

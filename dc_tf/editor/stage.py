@@ -22,9 +22,9 @@ from dc_tf.geometry.colours import part_colours
 from dc_tf.geometry.patches import Parts, Patch, bounds_of, join
 from dc_tf.hierarchy.tree import node_colour, node_name
 
-CAMERA_POSITION, CAMERA_TARGET, FIELD_OF_VIEW = (0.0, 2.9, 6.6), (0.0, 0.82, 0.0), math.radians(18)
+CAMERA_POSITION, CAMERA_TARGET, FIELD_OF_VIEW = (0.0, 2.9, 6.6), (0.0, 0.87, 0.0), math.radians(19)
 _TURN = Rotation.from_euler("y", 30, degrees=True)  # So that each shape shows its front and a side.
-_SHELF_WIDTH, _SHELF_HEIGHT, _SHELF_BOTTOM, _SHELF_COLUMNS = 2.4, 0.72, 1.2, 6
+_SHELF_WIDTH, _SHELF_HEIGHT, _SHELF_BOTTOM, _SHELF_COLUMNS = 2.4, 0.72, 1.33, 6
 _APART = 0.6  # From the middle to the design and to the tree, when both show.
 _SPREAD = 0.22  # Of the parts on the shelf.
 _MOST_POINTS = 10_000  # Of a part, to show.
@@ -36,8 +36,8 @@ def set_up(server: viser.ViserServer) -> None:
     scene.set_up_direction("+y")
     scene.configure_default_lights(enabled=False, cast_shadow=False)
     scene.configure_environment_map(None)
-    scene.add_light_hemisphere("/sky", ground_color=(130, 130, 140), intensity=1.3, position=(0, 1, 0))
-    scene.add_light_directional("/sun", intensity=1.5, position=(2, 3, 3))
+    scene.add_light_hemisphere("/sky", ground_color=(170, 170, 180), intensity=1.8, position=(0, 1, 0))
+    scene.add_light_directional("/sun", intensity=1.9, position=(2, 3, 3))
     camera.position, camera.look_at = CAMERA_POSITION, CAMERA_TARGET
     camera.up, camera.fov = (0, 1, 0), FIELD_OF_VIEW
 

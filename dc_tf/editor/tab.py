@@ -29,6 +29,7 @@ class Tab:
     def __init__(self, client: viser.ClientHandle, session: Session) -> None:
         self.session, self.jobs = session, Jobs()
         self._client, self._gui = client, client.gui
+        self._complaint: viser.NotificationHandle | None = None
         handlers = Handlers(
             take=lambda name, part: self._do(lambda: session.take(name, part)),
             select=lambda part: self._do(lambda: session.select(part)),
@@ -149,7 +150,9 @@ class Tab:
         self.jobs.add(job, key)
 
     def _complain(self, message: str) -> None:
-        self._client.add_notification("Nothing was changed", message, color="red")
+        if self._complaint is not None:
+            self._complaint.remove()
+        self._complaint = self._client.add_notification("Nothing was changed", message, color="red")
 
     def _show(self) -> None:
         with self._client.atomic():
