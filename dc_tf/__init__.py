@@ -18,6 +18,7 @@ _HOMES = {
     "SpatialTransformer3D": "dc_tf.composite.transformer",
     "Tree": "dc_tf.hierarchy.tree",
     "TreeModel": "dc_tf.hierarchy.model",
+    "gallery": "dc_tf.editing.galleries",
     "interpolate": "dc_tf.editing.inventing",
     "load": "dc_tf.models",
     "mix": "dc_tf.editing.mixing",

@@ -27,6 +27,9 @@ class Summary:
     skipped: dict[str, str]  # The reason, by shape id.
     from_points_alone: int | None  # None unless ShapeNet's geometry was offered.
 
+    def _repr_png_(self) -> bytes:
+        return (self.folder / SHEET).read_bytes()
+
 
 def summarise(builder: tfds.core.DatasetBuilder, folder: Path) -> Summary:
     """Reads a new data set back, and writes its sheet and its list of skipped shapes beside it.
