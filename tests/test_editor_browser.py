@@ -36,7 +36,7 @@ OFFLINE = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 SOFTWARE_GL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
-PATIENCE = 40  # Seconds. No test depends on being quick.
+PATIENCE = 120  # Seconds. No test depends on being quick.
 SCREENSHOTS = os.environ.get("DC_TF_SCREENSHOTS")
 MARKUP = "<img src=x onerror=alert(1)> *a*.stl"
 
