@@ -6,7 +6,7 @@ viser draws labels, options and notifications as plain text. Only `_key` is HTML
 import html
 import traceback
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, cast
 
 import viser
 
@@ -28,7 +28,8 @@ _AXES = (_AUTO, "+x", "-x", "+y", "-y", "+z", "-z")
 class Tab:
     def __init__(self, client: viser.ClientHandle, session: Session) -> None:
         self.session, self.jobs = session, Jobs()
-        self._client, self._gui = client, client.gui
+        self._client = client
+        self._gui = cast(Any, client.gui)  # mypy takes the value of viser's controls to be read-only.
         self._complaint: viser.NotificationHandle | None = None
         handlers = Handlers(
             take=lambda name, part: self._do(lambda: session.take(name, part)),
