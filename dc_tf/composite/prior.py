@@ -77,7 +77,7 @@ class PartPrior(keras.layers.Layer):
         return np.stack([self._vary(style, part, rng) for part, style in enumerate(styles)], axis=1)
 
     def redraw(self, codes: np.ndarray, part: int, rng: np.random.Generator) -> np.ndarray:
-        """New codes [B,n] for one part of shapes [B,K,n], in styles that suit their anchors. None is absent."""
+        """New codes [B,n] for one part of shapes [B,K,n], in styles that suit their anchors."""
         pairings = self._fitted_pairings()
         if not pairings[part, :, :STYLES].any():
             raise InputError("no training shape had that part, so the model cannot draw one")

@@ -88,8 +88,8 @@ class PartModel:
             self.network.architecture.fast and self.network.decodes
         ):  # The baselines stay as the paper has them.
             first, *others = labels.values()
-            for index in np.flatnonzero(sum((other != first).any(axis=(1, 2, 3)) for other in others)):
-                mixed[index] = parts.draw_together(mixed[index])
+            for shape in np.flatnonzero(sum((other != first).any(axis=(1, 2, 3)) for other in others)):
+                mixed[shape] = parts.draw_together(mixed[shape])
         return mixed
 
     def fit_parts(self, sources: Mapping[str, np.ndarray]) -> np.ndarray:

@@ -23,9 +23,7 @@ from dc_tf.training.task import Batch, Stage
 
 FOLDER = "~/.cache/dc_tf/classifiers"
 STEPS = 2000
-SIMILAR = (
-    0.5  # A mix of shapes whose mean IoU with each other is above this may be plausible, and is left out.
-)
+SIMILAR = 0.5  # A mix of shapes whose mean IoU is above this may be plausible, and is left out.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,7 +119,9 @@ class ClassifierTask:
         """Everything is learned by gradient."""
 
 
-def trained_classifier(data: LabelledShapes, folder: str | Path, steps: int = STEPS) -> PlausibilityClassifier:
+def trained_classifier(
+    data: LabelledShapes, folder: str | Path, steps: int = STEPS
+) -> PlausibilityClassifier:
     """The data set's classifier. It is trained once, and kept in a subfolder named after the data."""
     task = ClassifierTask(data, steps)
     return saving.load(loop.train(task, _Settings(), Path(folder) / f"{task.data_checksum[:16]}-{steps}"))

@@ -73,7 +73,8 @@ def headline(result: dict[str, Any]) -> str:
     if "without_twins" in result:
         rows[f"The {result['shapes'] - result['twins']} without training twins"] = result["without_twins"]
     return (
-        f"{tables.comparison(rows)}\n\nTriples are reconstruction / swap / mix, over {result['draws']} draws. "
+        f"{tables.comparison(rows)}\n\n"
+        f"Triples are reconstruction / swap / mix, over {result['draws']} draws. "
         f"The classifier's own accuracy on this split is {result['classifier_accuracy']:.2f}."
     )
 

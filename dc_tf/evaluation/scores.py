@@ -101,7 +101,7 @@ def score(
 def score_samples(
     model: PartModel, train: np.ndarray, true: np.ndarray, plausibility: Plausibility, seed: int = 0
 ) -> tuple[Scores, Trial]:
-    """Scores shapes drawn from the prior beside real unseen ones. `sources` are the nearest training shapes."""
+    """Scores the prior's samples beside real unseen shapes. `sources` are the nearest training shapes."""
     samples = model.compose(model.sample(SAMPLES, seed))
     scores, nearest = {}, {}
     for name, labels in (("samples", samples), ("real", true)):

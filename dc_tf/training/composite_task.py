@@ -107,7 +107,9 @@ class CompositeTask:
             return {"score": segmentation}
         codes = model.decompose(true > 0)
         decoded = model.compose(codes)
-        mixed = model.compose(draws.gather(codes, draws.mixes(*codes.shape[:2], np.random.default_rng(0))))
+        mixed = model.compose(
+            draws.gather(codes, draws.mixes(len(codes), codes.shape[1], np.random.default_rng(0)))
+        )
         return {
             "score": metrics.mean_iou(decoded, true).mean(),
             "segmentation_miou": segmentation,
@@ -118,7 +120,7 @@ class CompositeTask:
     def pictures(self, network: DecomposerComposer) -> dict[str, np.ndarray]:
         model, true = self._wrap(network), self.validation[:6]
         codes = model.decompose(true > 0)
-        mixed = draws.gather(codes, draws.mixes(*codes.shape[:2], np.random.default_rng(0)))
+        mixed = draws.gather(codes, draws.mixes(len(codes), codes.shape[1], np.random.default_rng(0)))
         rows = [list(labels) for labels in (true, model.compose(codes), model.compose(mixed))]
         titles = ("true", "decoded", "mixed")
         return {"shapes": drawing.sheet(rows, titles, part_names=self.data.part_names, size=128)}
