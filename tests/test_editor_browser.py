@@ -188,7 +188,9 @@ def test_building_a_shape_by_clicking_and_dragging(page):
 
     page.slide(page.tab._share, 0.5)
     page.shows("back: 50% from demo B to demo C")
-    page.page.mouse.click(*page.pixel(view, bounds_of(view._shown["seat"][0]).mean(axis=0) + np.array([0, 0, 0.1])))
+    page.page.mouse.click(
+        *page.pixel(view, bounds_of(view._shown["seat"][0]).mean(axis=0) + np.array([0, 0, 0.1]))
+    )
     page.until(lambda: page.session.selected == ("seat",))
     page.choose("Part", "leg")
     page.press("Redraw")
