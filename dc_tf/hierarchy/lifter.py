@@ -23,7 +23,8 @@ RESOLUTION = 32  # Of the solid.
 _PROBES = 16  # Points a side that read the image.
 _CHANNELS = 16  # That each reads. The first four are the surface: its coverage's logit, and where it is.
 _OVERVIEW = 192
-_CORRECTIONS = 1
+_SHIFT = 2  # Pixels: half of the first convolution's stride.
+_COPIES = [(x * side, y * side, side) for x in (0, _SHIFT) for y in (0, _SHIFT) for side in (1, -1)]
 _WORST_CAMERA = 0.3  # The most that an entry is wrong by, of a camera that training looks through.
 _CAMERA_UNITS = np.float32([[1.5] * 3 + [0.3]] * 2 + [[0.3] * 3 + [0]])
 _CORRECTION_UNITS = np.float32([0.06, 0.06, 0.06, 0.02])
@@ -31,7 +32,7 @@ _NO_CAMERA = np.float32([[0] * 4, [0] * 4, [0, 0, 0, 1]])
 
 
 class Lifter(keras.Layer):
-    """Images [B,S,S,3] in 0..1 -> the logits [B,32,32,32] of their solids."""
+    """Images [B,S,S,3] in 0..1 -> the chance [B,32,32,32] that each voxel is filled."""
 
     def __init__(self, size: int, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs, autocast=False)
@@ -41,10 +42,30 @@ class Lifter(keras.Layer):
         self.built = True
 
     def call(self, images: Tensor) -> Tensor:
-        pixels, overview, cameras = self._see(images, training=False)
-        for _ in range(_CORRECTIONS):
-            cameras = self._build(pixels, overview, cameras, training=False)[1]
-        return self._build(pixels, overview, cameras, training=False)[0]
+        """Averages over shifted, recoloured and mirrored copies of each image: first cameras, then solids."""
+        size, copies = images.shape[1], len(_COPIES)
+        padded, varied = _edge_padded(images), []
+        for turn, (x, y, side) in enumerate(_COPIES):
+            copy = padded[:, _SHIFT + y : _SHIFT + y + size, _SHIFT + x : _SHIFT + x + size]
+            varied.append(ops.roll(copy if side > 0 else ops.flip(copy, 2), turn // 2, axis=3))
+        varied = ops.reshape(ops.stack(varied, axis=1), (-1, size, size, 3))
+        pixels, overview, cameras = self._see(varied, training=False)
+
+        # A mirrored copy shows the mirrored shape.
+        on_image = np.float32(
+            [[(s, 0, -2 * s * x / size), (0, 1, -2 * y / size), (0, 0, 1)] for x, y, s in _COPIES]
+        )
+        on_shape = np.float32([[(side, 1, 1, 1)] for _, _, side in _COPIES])
+        for _ in range(2):
+            cameras = ops.matmul(np.linalg.inv(on_image), ops.reshape(cameras, (-1, copies, 3, 4))) * on_shape
+            agreed = ops.expand_dims(_undistorted(ops.mean(cameras, axis=1)), 1)
+            cameras = ops.reshape(ops.matmul(on_image, agreed) * on_shape, (-1, 3, 4))
+            logits, cameras = self._build(pixels, overview, cameras, training=False)
+        chances = ops.mean(
+            ops.reshape(ops.sigmoid(logits), (-1, copies // 2, 2, RESOLUTION, RESOLUTION**2)), 1
+        )
+        direct, mirrored = ops.unstack(chances, axis=1)
+        return ops.reshape((direct + ops.flip(mirrored, 1)) / 2, (-1, *[RESOLUTION] * 3))
 
     def loss_terms(self, images: Tensor, batch: Mapping[str, Tensor], training: bool) -> dict[str, Tensor]:
         """Against the true solid, camera and, where the image was rendered here, visible surface.
@@ -101,6 +122,20 @@ class Lifter(keras.Layer):
         places[:, 1:4] = 4 * self._probes[:3].T
         seen = ops.clip(seen - ops.cast(places, seen.dtype), -2, 2)
         return ops.reshape(seen, (-1, *blocks.CELLS, 16 * _CHANNELS))
+
+
+def _edge_padded(images: Tensor) -> Tensor:
+    return ops.pad(images, ((0, 0), (_SHIFT, _SHIFT), (_SHIFT, _SHIFT), (0, 0)), "symmetric")
+
+
+def _undistorted(cameras: Tensor) -> Tensor:
+    """Nearly the nearest cameras [B,3,4] whose right and down are at right angles and of one length."""
+    perspective = cameras[:, :2, 3:] * cameras[:, 2:, :3]
+    axes = cameras[:, :2, :3] - perspective
+    gram = ops.matmul(axes, ops.transpose(axes, (0, 2, 1)))
+    square = (gram[:, :1, :1] + gram[:, 1:, 1:]) / 2 + 1e-6
+    change = (axes - ops.matmul(gram / square, axes)) / 2
+    return cameras + ops.pad(change, ((0, 0), (0, 1), (0, 1)))
 
 
 def _folded(places: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from dc_tf.hierarchy.paper_networks import FeatureEncoder, TreeDecoder
 from dc_tf.hierarchy.splitter import Splitter
 from dc_tf.hierarchy.superquadrics import Nodes, levels
 
-_LEAST_CHANCE = 0.4  # Of a voxel of the predicted solid.
+_LEAST_CHANCE = 0.25  # Of a voxel of the solid. On validation chairs more gains no IoU, and loses thin legs.
 
 
 @keras.saving.register_keras_serializable("dc_tf")
@@ -59,11 +59,8 @@ class TreeNetwork(keras.Model):
         return self.decoder(self.encoder(_in_unit_range(images)))
 
     def solid(self, images: Tensor) -> Tensor:
-        """The bool grids [B,32,32,32] that the fast networks see in images and in their mirror images."""
-        images = _in_unit_range(images)
-        chances = ops.sigmoid(self.lifter(ops.concatenate([images, ops.flip(images, 2)])))
-        direct, mirrored = ops.split(chances, 2)
-        chances = (direct + ops.flip(mirrored, 1)) / 2
+        """The bool grids [B,32,32,32] that the fast networks see in images."""
+        chances = self.lifter(_in_unit_range(images))
         most = ops.max(chances, axis=(1, 2, 3), keepdims=True)
         return chances >= ops.minimum(_LEAST_CHANCE, 0.8 * most)  # So that no solid is empty.
 
