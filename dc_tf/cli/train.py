@@ -14,6 +14,7 @@ import inspect
 import json
 import re
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,7 +36,7 @@ DEFAULT_DATASET = "armchair"
 
 _PRESETS: dict[str, Config | TreeConfig] = {**PRESETS, **TREE_PRESETS}
 _FIELDS = {field.name: field for kind in (Config, TreeConfig) for field in dataclasses.fields(kind)}
-_DEFINERS = {
+_DEFINERS: dict[type, Callable[..., object]] = {
     bool: absl_flags.DEFINE_boolean,
     int: absl_flags.DEFINE_integer,
     float: absl_flags.DEFINE_float,

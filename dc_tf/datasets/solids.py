@@ -12,7 +12,7 @@ from dc_tf.geometry import views
 from dc_tf.geometry.frames import centre_of, voxel_of
 from dc_tf.geometry.meshing import voxel_faces
 
-_NEAR = np.float32([0.02, 0.03, 0.05, 0.12])  # How far `near_samples` scatters its points.
+_NEAR = np.array([0.02, 0.03, 0.05, 0.12], np.float32)  # How far `near_samples` scatters its points.
 
 
 class Samples(NamedTuple):

@@ -85,7 +85,8 @@ def _photographed(folder: Path, categories: list[Path]) -> Solids:
 
 def _files(folder: Path) -> Solids:
     """The files of one subfolder, such as the frames of a sequence, stay in one split. So do copies."""
-    entries, groups = find_shapes(folder), {}
+    entries = find_shapes(folder)
+    groups: dict[Path, str] = {}
     for key, entry in entries.items():
         if (entry.path / "result.json").exists():
             raise InputError(

@@ -58,7 +58,7 @@ def tree_surface(tree: Tree, rng: np.random.Generator, count: int = SURFACE_POIN
     def shows(points: np.ndarray, on_face: np.ndarray) -> np.ndarray:
         held = tree.inside(points)
         held[owners[on_face], np.arange(len(points))] = False
-        return ~held.any(axis=0)
+        return ~np.logical_or.reduce(held)
 
     return _visible_points(vertices[faces], shows, count, rng)
 

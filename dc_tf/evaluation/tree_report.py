@@ -124,7 +124,10 @@ def _agreement(
 
     def tables(some: Sequence[Solid], trees: list[Tree] | None = None) -> np.ndarray:
         trees = trees or model.split(np.stack([solid.grid for solid in some]))
-        return np.stack([metrics.part_table(t, s.labels, parts) for t, s in zip(trees, some, strict=True)])
+        pairs = zip(trees, (solid.labels for solid in some), strict=True)
+        return np.stack(
+            [metrics.part_table(tree, labels, parts) for tree, labels in pairs if labels is not None]
+        )
 
     names, results = tables(naming), {"image": tables(solids, from_images), "shape": tables(solids)}
     return {

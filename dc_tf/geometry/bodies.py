@@ -22,7 +22,8 @@ def bodies(count: int, seed: int, resolution: int = 32) -> np.ndarray:
 def _posed(rng: np.random.Generator) -> list[Capsule]:
     girth = rng.uniform(0.9, 1.25)
     trunk = Rotation.from_euler("xyz", rng.normal(0, (8, 15, 6)), degrees=True)
-    capsules = [(_HEAD, *trunk.apply([(0, 0.66, 0.01), (0, 0.72, 0.01)]), 0.11)]
+    chin, crown = trunk.apply([(0, 0.66, 0.01), (0, 0.72, 0.01)])
+    capsules: list[Capsule] = [(_HEAD, chin, crown, 0.11)]
     for index, side in enumerate((1, -1)):
         mirror = np.array([side, 1, 1])
         waist, chest, shoulder = trunk.apply(mirror * [(0.05, 0.06, 0), (0.08, 0.45, 0), (0.22, 0.49, 0)])

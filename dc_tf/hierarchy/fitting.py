@@ -77,8 +77,8 @@ def _signed_distances(values: tf.Tensor, points: tf.Tensor) -> tf.Tensor:
 @functools.cache
 def _descent() -> Callable[..., tf.Tensor]:
     """Adam, as one graph that is traced once for any number of primitives."""
-    low = np.repeat(np.float32([_LEAST_SIZE, EXPONENTS[0], -np.inf, -1]), _WIDTHS)
-    high = np.repeat(np.float32([np.inf, EXPONENTS[1], np.inf, 1]), _WIDTHS)
+    low = np.repeat(np.array([_LEAST_SIZE, EXPONENTS[0], -np.inf, -1], np.float32), _WIDTHS)
+    high = np.repeat(np.array([np.inf, EXPONENTS[1], np.inf, 1], np.float32), _WIDTHS)
 
     def descend(
         start: tf.Tensor, points: tf.Tensor, inside: tf.Tensor, steps: tf.Tensor, size: tf.Tensor

@@ -26,9 +26,9 @@ _OVERVIEW = 192
 _SHIFT = 2  # Pixels: half of the first convolution's stride.
 _COPIES = [(x * side, y * side, side) for x in (0, _SHIFT) for y in (0, _SHIFT) for side in (1, -1)]
 _WORST_CAMERA = 0.3  # The most that an entry is wrong by, of a camera that training looks through.
-_CAMERA_UNITS = np.float32([[1.5] * 3 + [0.3]] * 2 + [[0.3] * 3 + [0]])
-_CORRECTION_UNITS = np.float32([0.06, 0.06, 0.06, 0.02])
-_NO_CAMERA = np.float32([[0] * 4, [0] * 4, [0, 0, 0, 1]])
+_CAMERA_UNITS = np.array([[1.5] * 3 + [0.3]] * 2 + [[0.3] * 3 + [0]], np.float32)
+_CORRECTION_UNITS = np.array([0.06, 0.06, 0.06, 0.02], np.float32)
+_NO_CAMERA = np.array([[0] * 4, [0] * 4, [0, 0, 0, 1]], np.float32)
 
 
 class Lifter(keras.Layer):
@@ -52,10 +52,10 @@ class Lifter(keras.Layer):
         pixels, overview, cameras = self._see(varied, training=False)
 
         # A mirrored copy shows the mirrored shape.
-        on_image = np.float32(
-            [[(s, 0, -2 * s * x / size), (0, 1, -2 * y / size), (0, 0, 1)] for x, y, s in _COPIES]
+        on_image = np.array(
+            [[(s, 0, -2 * s * x / size), (0, 1, -2 * y / size), (0, 0, 1)] for x, y, s in _COPIES], np.float32
         )
-        on_shape = np.float32([[(side, 1, 1, 1)] for _, _, side in _COPIES])
+        on_shape = np.array([[(side, 1, 1, 1)] for _, _, side in _COPIES], np.float32)
         for _ in range(2):
             cameras = ops.matmul(np.linalg.inv(on_image), ops.reshape(cameras, (-1, copies, 3, 4))) * on_shape
             agreed = ops.expand_dims(_undistorted(ops.mean(cameras, axis=1)), 1)

@@ -10,7 +10,10 @@ from dc_tf.composite.transformer import Tensor
 from dc_tf.hierarchy.superquadrics import Nodes, unit
 
 FEATURES = 512
-_IMAGENET_MEAN, _IMAGENET_SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_IMAGENET_MEAN, _IMAGENET_SPREAD = (
+    np.array([0.485, 0.456, 0.406], np.float32),
+    np.array([0.229, 0.224, 0.225], np.float32),
+)
 
 
 class NormalisedConvolution(keras.Layer):

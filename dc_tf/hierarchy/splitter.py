@@ -83,7 +83,7 @@ def _measure(
     spread = ops.sqrt(variance + pitch**2 / 12)
 
     bins = ops.floor(ops.clip(offsets / ops.take(spread, owners, axis=0) + _BINS / 2, 0, _BINS - 1))
-    bins = ops.cast(ops.matmul(bins, np.float32([[_BINS**2], [_BINS], [1]])), "int32")[:, 0]
+    bins = ops.cast(ops.matmul(bins, np.array([[_BINS**2], [_BINS], [1]], np.float32)), "int32")[:, 0]
     histogram = ops.segment_sum(volumes[:, 0], owners * _BINS**3 + bins, parts * _BINS**3)
     description = [
         3 * mean,
@@ -103,7 +103,7 @@ def _geometry(raw: Tensor, mean: Tensor, spread: Tensor) -> Nodes:
         "sizes": 3**0.5 * spread * (0.1 + 1.35 * ops.sigmoid(2 * size + np.log(2).item())),
         "exponents": EXPONENTS[0] + (EXPONENTS[1] - EXPONENTS[0]) * ops.sigmoid(exponent - 1),
         "translations": mean + 1.5 * spread * ops.tanh(shift / 1.5),
-        "rotations": unit(rotation / 2 + np.float32([1, 0, 0, 0])),
+        "rotations": unit(rotation / 2 + np.array([1, 0, 0, 0], np.float32)),
         "qualities": ops.squeeze(ops.sigmoid(quality), -1),
     }
 

@@ -121,7 +121,8 @@ class Tree:
         Where `max_primitives` stops that early, the nodes that get the most volume wrong were split first.
         """
         check_pruning(threshold, max_primitives)
-        present, waiting, leaves = set(self.nodes), [(0.0, 0)], []
+        present, waiting = set(self.nodes), [(0.0, 0)]
+        leaves: list[int] = []
         while waiting:
             node = heapq.heappop(waiting)[1]
             children = [child for child in (2 * node + 1, 2 * node + 2) if child in present]
@@ -158,7 +159,7 @@ class Tree:
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         """bool [N]: which points [N,3] are in the shape."""
-        return self.inside(points).any(axis=0)
+        return np.logical_or.reduce(self.inside(points))
 
     def owners(self, points: np.ndarray) -> np.ndarray:
         """int [N]: for each point [N,3], the leaf whose box it is deepest in, or nearest to."""

@@ -32,7 +32,7 @@ _VARIED_SHARE = 0.65  # Of the training shapes are stretched and bent.
 _VIEWS_OF_A_SHAPE = 3  # Among the kept views.
 _CENTRES = 2048  # Voxels of a solid that the fast tree networks measure in training.
 _MOST_VALIDATED = 128  # Shapes.
-_MIRROR = np.float32([-1, 1, 1, 1])
+_MIRROR = np.array([-1, 1, 1, 1], np.float32)
 
 
 class TreeTask:
@@ -73,10 +73,8 @@ class TreeTask:
             solids = [self._solid(rng) for _ in range(size)]
             rows = [(*s.near_samples(self.config.points, rng), *s.centres(_CENTRES, rng)) for s in solids]
             return _stacked(("points", "inside", "weights", "centres", "volumes"), rows)
-        solids, seen = zip(*(self._view(rng) for _ in range(size)), strict=True)
-        batch = _stacked(
-            ("points", "inside", "weights"), [s.samples(self.config.points, rng) for s in solids]
-        )
+        shown, seen = zip(*(self._view(rng) for _ in range(size)), strict=True)
+        batch = _stacked(("points", "inside", "weights"), [s.samples(self.config.points, rng) for s in shown])
         return batch | {"images": views.photographs(np.stack([view.layers for view in seen]), rng)}
 
     def validate(self, network: keras.Model) -> dict[str, float]:
@@ -125,7 +123,7 @@ class TreeTask:
         return self._model
 
     def _solid(self, rng: np.random.Generator) -> Solid:
-        solid = self._train[rng.integers(len(self._train))]
+        solid = self._train[int(rng.integers(len(self._train)))]
         if self._generates and rng.random() < self.config.generated_share:
             solid = Solid("generated", chairs.chairs(1, int(rng.integers(2**31)), solid.resolution)[0])
         return solid.varied(rng) if self.config.augment and rng.random() < _VARIED_SHARE else solid
