@@ -84,9 +84,7 @@ class PartModel:
             for index, mask in enumerate(labels[part] == part + 1):
                 moved = parts.move_box(mask, own[index, part], fitted[index, part], self.resolution)
                 mixed[index, moved] = part + 1
-        if (
-            self.network.architecture.fast and self.network.decodes
-        ):  # The baselines stay as the paper has them.
+        if self.network.architecture.fast and self.network.decodes:  # Not the paper's model or baselines.
             first, *others = labels.values()
             for shape in np.flatnonzero(sum((other != first).any(axis=(1, 2, 3)) for other in others)):
                 mixed[shape] = parts.draw_together(mixed[shape])
