@@ -53,7 +53,7 @@ def prepare(
     if resolution not in RESOLUTIONS:
         raise InputError(f"the resolution must be 32 or 64, not {resolution}")
     if beam_flags is not None and importlib.util.find_spec("apache_beam") is None:
-        raise InputError("Apache Beam is not installed: pip install 'dc_tf[beam]'")
+        raise InputError('Apache Beam is not installed; in the checkout, run: pip install ".[beam]"')
     path = None if source is None else Path(source).expanduser()
     root = outputs.check_folder(catalogue.data_folder(data_dir))
     category = None if category is None else catalogue.category_name(category)

@@ -42,7 +42,9 @@ def _read(source: str) -> dict[str, np.ndarray]:
         if not is_local:
             from huggingface_hub import hf_hub_download
     except ImportError as error:
-        raise InputError("ImageNet weights need an extra: pip install 'dc_tf[imagenet]'") from error
+        raise InputError(
+            'ImageNet weights need an extra; in the checkout, run: pip install ".[imagenet]"'
+        ) from error
     try:
         return load_file(path if is_local else hf_hub_download(source, "model.safetensors"))
     except Exception as error:  # The two libraries have many kinds of their own.
