@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/dc-tf demo --out out/demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

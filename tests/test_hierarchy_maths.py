@@ -157,5 +157,5 @@ def test_imagenet_weights_go_to_their_layers(paper, tmp_path):
 
 def test_imagenet_weights_name_their_extra(paper, monkeypatch):
     monkeypatch.setitem(sys.modules, "safetensors.numpy", None)
-    with pytest.raises(InputError, match=r"dc_tf\[imagenet\]"):
+    with pytest.raises(InputError, match=r"\.\[imagenet\]"):
         imagenet.load_into(paper.encoder.trunk, __file__)
