@@ -75,9 +75,7 @@ def scores_of(name: str, data: LabelledShapes, folder: Path) -> dict[str, Any]:
     scored = folder / f"{FLAGS.dataset}-{FLAGS.draws}-draws-{FLAGS.classifier_steps}"
     if not (scored / report.SCORES).exists():
         judge = classifier.trained_classifier(data, FLAGS.classifier_dir, FLAGS.classifier_steps)
-        report.evaluate(
-            model, data, judge, scored, rounds=FLAGS.draws, brief=name not in ("bundled", "paper")
-        )
+        report.evaluate(model, data, judge, scored, rounds=FLAGS.draws, brief=name != "bundled")
     return json.loads((scored / report.SCORES).read_bytes())["all"]
 
 
