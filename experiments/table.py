@@ -36,7 +36,7 @@ TRAINED: dict[str, tuple[str, dict[str, Any]]] = {
 BUNDLED = {
     "bundled": ("Bundled `chair`", {}),
     "unmended": ("… without mending", {"mend": False}),
-    "unsolved": ("… and without the contact solve", {"mend": False, "solve": False}),
+    "unsolved": ("… with the localiser alone", {"mend": False, "solve": False}),
 }
 TITLES = {name: row[0] for name, row in (BUNDLED | TRAINED).items()} | {"naive": "Naive placement"}
 
