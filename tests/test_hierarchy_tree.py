@@ -16,7 +16,7 @@ from dc_tf.errors import InputError
 from dc_tf.evaluation import tree_metrics
 from dc_tf.geometry.frames import POSES, Frame, centre_of
 from dc_tf.hierarchy import grouping, refining
-from dc_tf.hierarchy.tree import ancestor, depth_of, node_colour, node_name
+from dc_tf.hierarchy.tree import ancestor, depth_of, node_colour, node_name, quality_needed
 
 quick = settings(derandomize=True, max_examples=15, deadline=None)
 seeds = st.integers(0, 2**16)
@@ -38,7 +38,8 @@ def test_pruning_leaves_one_node_on_every_way_down(seed, threshold, most):
     for leaf in tree.leaves:
         assert sum(ancestor(leaf, depth_of(node)) == node for node in pruned.leaves) == 1
     for node in (pruned := tree.pruned(threshold)).nodes:
-        assert (node in pruned.leaves) == (tree.qualities[node] >= threshold or node in tree.leaves)
+        enough = quality_needed(threshold, depth_of(node))
+        assert (node in pruned.leaves) == (tree.qualities[node] >= enough or node in tree.leaves)
 
 
 @pytest.mark.parametrize("options", [(-0.1, None), (float("nan"), None), (1.0, 0)])
@@ -153,10 +154,18 @@ def test_rebuilding_fits_a_solid_whatever_was_predicted():
     assert tree.qualities[list(tree.leaves)].min() > 0.7 > tree.qualities[0]
 
 
+def test_a_leaf_in_empty_space_is_dropped_and_a_middling_root_is_split():
+    grid = np.zeros((32,) * 3, bool)
+    grid[2:14, 10:22, 10:22] = True
+    tree = balls((-0.25, 0, 0), (0.3, 0, 0))
+    assert refining.polish(tree, grid, 1).leaves == (1,)
+    assert dataclasses.replace(tree, qualities=np.full(3, 0.8)).pruned(0.7).leaves == (1, 2)
+
+
 def test_a_slanted_rod_is_one_round_primitive():
     points = centre_of(np.indices((32,) * 3).reshape(3, -1).T, 32)
     x, y, z = Rotation.from_euler("xy", (0.5, 0.7)).apply(points).T
     grid = ((np.hypot(x, y) < 0.15) & (np.abs(z) < 0.4)).reshape(32, 32, 32)
-    tree = refining.rebuild(random_tree(0).pruned(0), grid, 80)
+    tree = refining.rebuild(random_tree(0).cut(0), grid, 80)
     np.testing.assert_allclose(tree.sizes[0], (0.15, 0.15, 0.4), atol=0.015)
     assert tree.exponents[0, 0] < 0.4 and tree.exponents[0, 1] > 0.8

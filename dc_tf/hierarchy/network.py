@@ -15,6 +15,7 @@ from dc_tf.hierarchy.lifter import Lifter
 from dc_tf.hierarchy.paper_networks import FeatureEncoder, TreeDecoder
 from dc_tf.hierarchy.splitter import Splitter
 from dc_tf.hierarchy.superquadrics import Nodes, levels
+from dc_tf.hierarchy.tree import quality_needed
 
 _LEAST_CHANCE = 0.25  # Of a voxel of the solid. On validation chairs more gains no IoU, and loses thin legs.
 
@@ -74,8 +75,8 @@ class TreeNetwork(keras.Model):
     def leaves(self, qualities: Tensor) -> Tensor:
         """bool [B,M]: the nodes that pruning at `threshold` keeps, as `Tree.pruned` finds them."""
         reached, kept = ops.ones_like(qualities[:, :1], "bool"), []
-        for level in levels(qualities)[:-1]:
-            splits = ops.logical_or(level < self.threshold, self.threshold >= 1)
+        for depth, level in enumerate(levels(qualities)[:-1]):
+            splits = ops.logical_or(level < quality_needed(self.threshold, depth), self.threshold >= 1)
             kept.append(ops.logical_and(reached, ops.logical_not(splits)))
             reached = ops.repeat(ops.logical_and(reached, splits), 2, axis=1)
         return ops.concatenate([*kept, reached], axis=1)

@@ -13,14 +13,13 @@ from dc_tf.hierarchy.tree import Tree, ancestor, depth_of
 
 POLISHING_STEPS, REBUILDING_STEPS = 60, 150
 _ANCESTOR_STEPS = 40
+_LEAST_WORTH = 0.5  # Of a leaf: the voxels that it alone holds, over the empty ones that it holds.
 _BOX_EXPONENT = 0.2
 
 
 def polish(tree: Tree, grid: np.ndarray, steps: int = POLISHING_STEPS) -> Tree:
     """Moves the leaves so that together they fit the solid. Each keeps to its place in the shape."""
-    leaves = list(tree.leaves)
-    fitted = fitting.fit(_rows(tree, leaves), grid, steps)
-    return _with_rows(tree, leaves, fitted)
+    return _without_strays(_fitted(tree, grid, steps), grid)
 
 
 def rebuild(tree: Tree, grid: np.ndarray, steps: int = REBUILDING_STEPS) -> Tree:
@@ -31,7 +30,7 @@ def rebuild(tree: Tree, grid: np.ndarray, steps: int = REBUILDING_STEPS) -> Tree
     tree = tree.pruned(max_primitives=len(groups))
     places = list(tree.leaves)
     fitted = _with_rows(tree, places, _boxes([voxels[group] for group in groups], len(grid)))
-    fitted = polish(_reseeded(polish(fitted, grid, steps // 2), grid), grid, steps)
+    fitted = polish(_reseeded(_fitted(fitted, grid, steps // 2), grid), grid, steps)
 
     # Each primitive goes to the leaf that was predicted nearest to it, so that a node keeps its meaning.
     useful = np.unique(fitted.owners(centres))
@@ -54,13 +53,30 @@ def refit_ancestors(tree: Tree, grid: np.ndarray) -> Tree:
     for depth in range(tree.depth):
         inner = [node for node in tree.level(depth) if node not in tree.leaves]
         level = _with_rows(tree, inner, _boxes([voxels[parts[node]] for node in inner], len(grid))).cut(depth)
-        level = polish(level, grid, _ANCESTOR_STEPS)
+        level = _fitted(level, grid, _ANCESTOR_STEPS)
         tree = _with_rows(tree, inner, _rows(level, inner))
     members = np.array(list(parts.values()))
     both = (tree.inside(centres, nodes) & members).sum(axis=1)
     either = np.maximum(tree.volumes[nodes] * grid.size, both) + members.sum(axis=1) - both
     means = members @ centres / members.sum(axis=1, keepdims=True)
     return _with_rows(tree, nodes, {"qualities": both / either, "centroids": means})
+
+
+def _fitted(tree: Tree, grid: np.ndarray, steps: int) -> Tree:
+    leaves = list(tree.leaves)
+    return _with_rows(tree, leaves, fitting.fit(_rows(tree, leaves), grid, steps))
+
+
+def _without_strays(tree: Tree, grid: np.ndarray) -> Tree:
+    """Drops leaves that add far more empty space than solid, such as a blade too thin to draw a gradient."""
+    leaves = np.array(tree.leaves)
+    held = tree.inside(centre_of(np.argwhere(grid), len(grid)))
+    spills, kept = tree.volumes[leaves] * grid.size - held.sum(axis=1), np.ones(len(leaves), bool)
+    for index in np.argsort(-spills):
+        kept[index] = False
+        adds = np.sum(held[index] & ~held[kept].any(axis=0))
+        kept[index] = adds > _LEAST_WORTH * spills[index] or not kept.any()
+    return dataclasses.replace(tree, leaves=tuple(leaves[kept].tolist()))
 
 
 def _reseeded(tree: Tree, grid: np.ndarray) -> Tree:

@@ -116,7 +116,7 @@ class Tree:
         return dataclasses.replace(self, leaves=tuple(self.level(depth)))
 
     def pruned(self, threshold: float = 1.0, max_primitives: int | None = None) -> "Tree":
-        """Splits nodes from the root down until their quality reaches `threshold`.
+        """Splits nodes from the root down until their quality reaches `quality_needed`.
 
         Where `max_primitives` stops that early, the nodes that get the most volume wrong were split first.
         """
@@ -127,7 +127,8 @@ class Tree:
             node = heapq.heappop(waiting)[1]
             children = [child for child in (2 * node + 1, 2 * node + 2) if child in present]
             has_room = max_primitives is None or len(leaves) + len(waiting) + len(children) <= max_primitives
-            if children and has_room and (self.qualities[node] < threshold or threshold == 1):
+            enough = quality_needed(threshold, depth_of(node))
+            if children and has_room and (self.qualities[node] < enough or threshold == 1):
                 for child in children:
                     heapq.heappush(waiting, ((self.qualities[child] - 1) * self.volumes[child], child))
             else:
@@ -244,6 +245,11 @@ class Tree:
         outputs.write_bytes(parameters, text.encode(), inputs)
         drawing.save_png(image, picture, inputs)
         return paths
+
+
+def quality_needed(threshold: Any, depth: int) -> Any:
+    """The threshold, but stricter for the root and its children: a club chair is two thirds of one box."""
+    return threshold if depth >= 2 else 1 - (1 - threshold) * 2**depth / 4
 
 
 def check_pruning(threshold: float | None, max_primitives: int | None) -> None:
