@@ -71,9 +71,12 @@ class Graphs:
                     lambda t: np.empty((count, *t.shape[1:]), t.dtype.as_numpy_dtype), done
                 )
             for result, tensor in zip(keras.tree.flatten(results), keras.tree.flatten(done), strict=True):
-                result[rows] = tensor
+                result[rows] = tensor.numpy()[: len(result[rows])]
         return results
 
 
 def _rows(rows: slice, array: np.ndarray) -> tf.Tensor:
-    return tf.convert_to_tensor(array[rows])
+    """The rows, padded to one of a few counts, since oneDNN keeps memory for every count that it sees."""
+    chunk = array[rows]
+    extra = -len(chunk) % 8 if len(chunk) > 4 else 0
+    return tf.convert_to_tensor(np.concatenate([chunk, chunk[[-1] * extra]]) if extra else chunk)

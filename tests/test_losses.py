@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -54,6 +55,7 @@ def test_an_absent_parts_transform_is_not_trained():
 )
 def test_the_cycle_loss_reaches_both_passes(config):
     task = CompositeTask(config, generated_shapes((4, 2, 2), 16 if config is TINY else 32))
+    keras.utils.set_random_seed(0)
     network = task.network()
     for weight in network.composer.localiser.weights:  # Its last layer starts at zero, which hides the rest.
         weight.assign_add(np.random.default_rng(0).normal(0, 1e-3, weight.shape))

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from keras import layers, ops
 
+from dc_tf import hardware
 from dc_tf.composite import spectral
 from dc_tf.composite.lean_layers import BatchNormalization, FifthDropout
 from dc_tf.composite.paper_networks import PaperEncoder, PaperLocaliser, PaperPartDecoder
@@ -25,7 +26,7 @@ def value_and_gradients(layer, inputs, training):
 
 
 def relative_error(found, expected):
-    return np.linalg.norm(ops.cast(found, "float32") - expected) / np.linalg.norm(expected)
+    return np.linalg.norm(np.array(ops.cast(found, "float32")) - np.array(expected)) / np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize(("resolution", "count"), [(32, 2), (64, 1)])
@@ -34,7 +35,9 @@ def test_values_and_gradients_equal_the_stock_layers(encode, resolution, count):
     keras.utils.set_random_seed(0)
     rng = np.random.default_rng(0)
     lean = (PaperEncoder if encode else PaperPartDecoder)(resolution)
-    stock = (stock_encoder if encode else stock_decoder)(resolution)
+    # In float32, the stock batch norm's sums over 64³ voxels are too rough to be a reference.
+    with hardware.precision_scope("float64" if encode else "float32"):
+        stock = (stock_encoder if encode else stock_decoder)(resolution)
     inputs = tf.constant(rng.normal(size=(count, *([resolution] * 3 if encode else [100]))), "float32")
     lean.build(inputs.shape)
     weights = [w + rng.uniform(-0.1, 0.1, w.shape) * (w.ndim == 1) for w in stock.get_weights()]
