@@ -26,7 +26,8 @@ def value_and_gradients(layer, inputs, training):
 
 
 def relative_error(found, expected):
-    return np.linalg.norm(np.array(ops.cast(found, "float32")) - np.array(expected)) / np.linalg.norm(expected)
+    found, expected = np.array(ops.cast(found, "float32")), np.array(expected)
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize(("resolution", "count"), [(32, 2), (64, 1)])
