@@ -27,7 +27,6 @@ class Projections(keras.layers.Layer):
         self.cells, self.exact = cells, exact
         self.matrices = self.add_weight(shape=start.shape, initializer="zeros", trainable=learned)
         self.matrices.assign(start)
-        self.learned = learned
         self.built = True
 
     def call(self, code: Tensor) -> Tensor:

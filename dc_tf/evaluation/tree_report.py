@@ -16,6 +16,7 @@ from dc_tf.datasets.solids import Solid, Solids
 from dc_tf.errors import InputError
 from dc_tf.evaluation import tree_metrics as metrics
 from dc_tf.evaluation.report import SCORES, TABLE
+from dc_tf.evaluation.scores import TWIN_IOU
 from dc_tf.evaluation.tables import markdown
 from dc_tf.geometry import drawing
 from dc_tf.geometry.frames import voxel_of
@@ -26,7 +27,6 @@ from dc_tf.hierarchy.tree import Tree
 
 SHEET = "trees.png"
 IOU_POINTS = 20_000
-_TWINS = 0.95  # A shape with this IoU to a training shape is its twin.
 _MOST_FOR_REFERENCE = 2000  # Training shapes, for the mean shape and for twins.
 _MOST_FOR_NAMING = 200
 _SHOWN = 6
@@ -106,7 +106,7 @@ class _Reference:
         self.mean_shape = max(candidates, key=lambda grid: self._ious(grid).mean()).reshape((32,) * 3) > 0
 
     def has_twin(self, solid: Solid) -> bool:
-        return bool(self._ious(self._flat(solid)).max() > _TWINS)
+        return bool(self._ious(self._flat(solid)).max() > TWIN_IOU)
 
     def _ious(self, grid: np.ndarray) -> np.ndarray:
         both = self._grids @ grid

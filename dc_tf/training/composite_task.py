@@ -107,9 +107,7 @@ class CompositeTask:
             return {"score": segmentation}
         codes = model.decompose(true > 0)
         decoded = model.compose(codes)
-        mixed = model.compose(
-            draws.gather(codes, draws.mixes(len(codes), codes.shape[1], np.random.default_rng(0)))
-        )
+        mixed = model.compose(_fixed_mix(codes))
         return {
             "score": metrics.mean_iou(decoded, true).mean(),
             "segmentation_miou": segmentation,
@@ -120,8 +118,7 @@ class CompositeTask:
     def pictures(self, network: DecomposerComposer) -> dict[str, np.ndarray]:
         model, true = self._wrap(network), self.validation[:6]
         codes = model.decompose(true > 0)
-        mixed = draws.gather(codes, draws.mixes(len(codes), codes.shape[1], np.random.default_rng(0)))
-        rows = [list(labels) for labels in (true, model.compose(codes), model.compose(mixed))]
+        rows = [list(labels) for labels in (true, model.compose(codes), model.compose(_fixed_mix(codes)))]
         titles = ("true", "decoded", "mixed")
         return {"shapes": drawing.sheet(rows, titles, part_names=self.data.part_names, size=128)}
 
@@ -135,11 +132,12 @@ class CompositeTask:
             shares = sizes / sizes.sum(axis=1, keepdims=True)
             least = [np.percentile(part[part > 0], 2) / 2 if part.any() else 0 for part in shares.T]
             network.decomposer.least_shares.assign(least)
+        if not network.decodes:
+            return
         model = self._wrap(network)
         labels = model.segment(shapes > 0)
         present = np.stack([(labels == k + 1).any(axis=(1, 2, 3)) for k in range(len(model.part_names))], 1)
-        if network.decodes:
-            network.prior.fit(model.decompose(shapes > 0), present, rng)
+        network.prior.fit(model.decompose(shapes > 0), present, rng)
 
     def _draw(self, rng: np.random.Generator) -> np.ndarray:
         generated = len(self.generated) and rng.random() < self.config.generated_share
@@ -152,6 +150,11 @@ class CompositeTask:
         if self._model is None or self._model.network is not network:
             self._model = PartModel(network)
         return self._model
+
+
+def _fixed_mix(codes: np.ndarray) -> np.ndarray:
+    """The same random mix of codes [N,K,n] at every validation, so that they can be compared."""
+    return draws.gather(codes, draws.mixes(len(codes), codes.shape[1], np.random.default_rng(0)))
 
 
 def find_anchor(shapes: np.ndarray, count: int) -> int:
