@@ -1,4 +1,4 @@
-"""Every setting of a Decomposer-Composer run, and the two presets."""
+"""The settings that every run has, those of a Decomposer-Composer run, and its two presets."""
 
 import dataclasses
 
@@ -7,8 +7,30 @@ from dc_tf.errors import InputError
 VARIANTS = ("full", "without_transformer", "segmentation_transformer", "complement_me")
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """What the training loop reads. A model's config adds its own fields, each of a plain value.
+
+    A new field says what it was in the runs stored without it: `field(default=1, metadata={"before": 0})`.
+    """
+
+    # The optimiser: AdamW.
+    batch_size: int = 16  # Over all replicas.
+    learning_rate: float = 2e-3
+    schedule: str = "cosine"  # "cosine": warm up, then fall to zero, in each stage. "staircase": the paper's.
+    decay_rate: float = 0.8  # The staircase multiplies the rate by this,
+    decay_steps: int = 3320  # every so many steps.
+    weight_decay: float = 0.05
+    clip_norm: float = 1.0  # Of the whole gradient, after the sum over replicas. 0 turns it off.
+
+    # The run.
+    seed: int = 0
+    precision: str = "auto"  # "auto", "float32" or "mixed_bfloat16".
+    validate_every: int = 1000  # Steps. Each stage's last step is validated too.
+
+
 @dataclasses.dataclass(frozen=True)
-class Config:
+class Config(Settings):
     """The defaults are the `fast` preset."""
 
     # The networks.
@@ -23,22 +45,13 @@ class Config:
     part_steps: int = 12000  # The paper's first stage: encoder, projections and part decoder.
     placement_steps: int = 2500  # Its second: the localiser alone.
     cycle_steps: int = 1200  # Its third: everything, with the cycle loss.
+    cycle_rate: float = 0.15  # Multiplies learning_rate in the cycle stage, which only fine-tunes.
 
     # The weights of equation 2.
-    w_pi: float = 0.1
-    w_part: float = 1.0
-    w_trans: float = 1.0
-    w_cycle: float = 0.1
-
-    # The optimiser: AdamW.
-    batch_size: int = 16  # Over all replicas.
-    learning_rate: float = 2e-3
-    cycle_rate: float = 0.15  # Multiplies it in the cycle stage, which only fine-tunes.
-    schedule: str = "cosine"  # "cosine": warm up, then fall to zero, in each stage. "staircase": the paper's.
-    decay_rate: float = 0.8  # The staircase multiplies the rate by this,
-    decay_steps: int = 3320  # every so many steps.
-    weight_decay: float = 0.05
-    clip_norm: float = 1.0  # Of the whole gradient, after the sum over replicas. 0 turns it off.
+    w_pi: float = 0.1  # Of the partition of identity.
+    w_part: float = 1.0  # Of each decoded part, or each primitive of a tree, against the true part.
+    w_trans: float = 1.0  # Of the transforms that place the parts.
+    w_cycle: float = 0.1  # Of a shape against itself after mixing and demixing.
 
     # The data.
     augment: bool = True  # Mirror, stretch, bend and lean the shapes.
@@ -46,11 +59,6 @@ class Config:
         "arm"  # Names, with commas between. Augmenting drops these, where the data has them.
     )
     generated_share: float = 0.1  # Of each batch of chairs: procedural ones, with and without arms.
-
-    # The run.
-    seed: int = 0
-    precision: str = "auto"  # "auto", "float32" or "mixed_bfloat16".
-    validate_every: int = 1000  # Steps. Each stage's last step is validated too.
 
     def __post_init__(self) -> None:
         for name, known in (("networks", ("fast", "paper")), ("variant", VARIANTS)):

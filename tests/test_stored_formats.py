@@ -1,5 +1,7 @@
 """Files written by earlier releases. If this fails, a change has broken people's models or runs."""
 
+import dataclasses
+import json
 import shutil
 
 import numpy as np
@@ -9,6 +11,9 @@ from toy_task import ToyConfig, ToyTask
 from training_scenarios import flat
 
 from dc_tf import saving
+from dc_tf.cli import train
+from dc_tf.cli.main import main
+from dc_tf.errors import InputError
 from dc_tf.training import checkpoints, loop, runs
 
 
@@ -30,3 +35,19 @@ def test_a_stored_run_resumes(tmp_path, version):
     finished = checkpoints.read(tmp_path / runs.CHECKPOINT)
     assert finished.progress.resumes == 1
     np.testing.assert_allclose(flat(finished.weights), np.load(folder / "resumed.npy"), atol=1e-4)
+
+
+@pytest.mark.parametrize("preset", ["fast", "paper", "tree-fast", "tree-paper"])
+def test_a_stored_run_keeps_its_settings_whatever_the_presets_become(tmp_path, monkeypatch, preset):
+    stored, resumed = json.loads((FIXTURES / "presets-0.1.0.json").read_text())[preset], []
+
+    def stop(config, origin):
+        resumed.append(config)
+        raise InputError("far enough")
+
+    monkeypatch.setattr(train, "_task", stop)
+    runs.write_json(tmp_path / runs.RECORD, dataclasses.asdict(runs.Record(stored, "", {})))
+    main(["train", f"--workdir={tmp_path}"])
+    (config,) = resumed
+    newer = [field for field in dataclasses.fields(config) if field.name not in stored]
+    assert dataclasses.asdict(config) == stored | {field.name: field.metadata["before"] for field in newer}

@@ -215,6 +215,13 @@ def test_a_setting_that_is_newer_than_the_run_has_its_default(unbroken):
         runs.check_same_run(unbroken, later(newer=4), data)
 
 
+def test_a_newer_setting_may_say_what_it_was_before(unbroken):
+    fields = [("newer", int, dataclasses.field(default=3, metadata={"before": 0}))]
+    later = dataclasses.make_dataclass("Later", fields, bases=(ToyConfig,), frozen=True)
+    runs.check_same_run(unbroken, later(newer=0), ToyTask(CONFIG).data_checksum)
+    assert runs.read_record(unbroken).settings(later())["newer"] == 0
+
+
 def test_a_model_that_is_not_this_runs_is_never_replaced(tmp_path):
     (tmp_path / runs.MODEL).write_text("precious")
     with pytest.raises(InputError, match=r"holds a model\.keras but no run\.json"):

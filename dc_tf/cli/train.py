@@ -22,7 +22,7 @@ from absl import flags as absl_flags
 
 from dc_tf import outputs
 from dc_tf.cli.main import INTERRUPTED, printable, report
-from dc_tf.config import PRESETS, Config
+from dc_tf.config import PRESETS, Config, Settings
 from dc_tf.errors import InputError
 from dc_tf.hierarchy.config import TREE_PRESETS, TreeConfig
 from dc_tf.training import runs, settings
@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 DEFAULT_DATASET = "armchair"
 
 _PRESETS: dict[str, Config | TreeConfig] = {**PRESETS, **TREE_PRESETS}
-_FIELDS = {field.name: field for kind in (Config, TreeConfig) for field in dataclasses.fields(kind)}
+_KINDS = (Settings, Config, TreeConfig)
+_FIELDS = {field.name: field for kind in _KINDS for field in dataclasses.fields(kind)}
 _DEFINERS: dict[type, Callable[..., object]] = {
     bool: absl_flags.DEFINE_boolean,
     int: absl_flags.DEFINE_integer,
@@ -54,7 +55,7 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
         "tpu": "The name of a TPU to train on, or local on a TPU VM.",
     }.items():
         absl_flags.DEFINE_string(name, None, text, flag_values=flags)
-    source = inspect.getsource(TreeConfig) + inspect.getsource(Config)
+    source = "".join(map(inspect.getsource, _KINDS[::-1]))
     comments = dict(re.findall(r"^ +(\w+): .*?(?:\(\n.*?)?  # (.*)$", source, re.MULTILINE))
     for name, field in _FIELDS.items():
         values = [
@@ -123,10 +124,9 @@ def _config(flags: absl_flags.FlagValues, workdir: Path, recorded: runs.Record |
     if flags.config is not None or recorded is None:
         base = settings.read(flags.config or "fast", _PRESETS)
     else:
+        preset = _PRESETS["tree-fast" if "depth" in recorded.config else "fast"]
         try:
-            base = settings.override(
-                _PRESETS["tree-fast" if "depth" in recorded.config else "fast"], recorded.config
-            )
+            base = settings.override(preset, recorded.settings(preset))
         except InputError as error:
             raise InputError(f"{workdir / runs.RECORD}: {error}") from error
     config = settings.override(base, {name: flags[name].value for name in _FIELDS if flags[name].present})

@@ -15,6 +15,7 @@ from keras import layers, ops
 from dc_tf import saving
 from dc_tf.composite import blocks
 from dc_tf.composite.transformer import Tensor
+from dc_tf.config import Settings
 from dc_tf.datasets.augment import augment
 from dc_tf.datasets.shapes import LabelledShapes
 from dc_tf.evaluation import draws, metrics
@@ -24,22 +25,7 @@ from dc_tf.training.task import Batch, Stage
 FOLDER = "~/.cache/dc_tf/classifiers"
 STEPS = 2000
 SIMILAR = 0.5  # A mix of shapes whose mean IoU is above this may be plausible, and is left out.
-
-
-@dataclasses.dataclass(frozen=True)
-class _Settings:
-    """The classifier's own, so that changing a model's defaults never changes its judge."""
-
-    batch_size: int = 32
-    learning_rate: float = 1e-3
-    schedule: str = "cosine"
-    decay_rate: float = 0.8
-    decay_steps: int = 3320
-    weight_decay: float = 0.05
-    clip_norm: float = 1.0
-    seed: int = 0
-    precision: str = "auto"
-    validate_every: int = 250
+_SETTINGS = Settings(batch_size=32, learning_rate=1e-3, validate_every=250)
 
 
 @keras.saving.register_keras_serializable("dc_tf")
@@ -124,4 +110,4 @@ def trained_classifier(
 ) -> PlausibilityClassifier:
     """The data set's classifier. It is trained once, and kept in a subfolder named after the data."""
     task = ClassifierTask(data, steps)
-    return saving.load(loop.train(task, _Settings(), Path(folder) / f"{task.data_checksum[:16]}-{steps}"))
+    return saving.load(loop.train(task, _SETTINGS, Path(folder) / f"{task.data_checksum[:16]}-{steps}"))

@@ -2,13 +2,14 @@
 
 import dataclasses
 
+from dc_tf.config import Settings
 from dc_tf.errors import InputError
 
 MOST_DEPTH = 8
 
 
 @dataclasses.dataclass(frozen=True)
-class TreeConfig:
+class TreeConfig(Settings):
     """The defaults are the `tree-fast` preset."""
 
     # The networks.
@@ -29,24 +30,16 @@ class TreeConfig:
     w_proximity: float = 3.0  # Of each primitive's distance to its centroid.
     w_compatibility: float = 1.0  # Of each quality against its primitive's IoU.
 
-    # The optimiser: AdamW.
-    batch_size: int = 16
-    learning_rate: float = 2e-3
-    schedule: str = "cosine"
-    decay_rate: float = 1.0
-    decay_steps: int = 1000
-    weight_decay: float = 0.05
-    clip_norm: float = 1.0
-
     # The data.
     points: int = 768  # Occupancy samples of each shape in a step.
     views: int = 30000  # Rendered once and then kept in memory. 0 renders every image anew.
     augment: bool = True
     generated_share: float = 0.08
 
-    # The run.
-    seed: int = 0
-    precision: str = "auto"
+    # Where it differs from `Settings`.
+    _: dataclasses.KW_ONLY
+    decay_rate: float = 1.0
+    decay_steps: int = 1000
     validate_every: int = 2000
 
     def __post_init__(self) -> None:

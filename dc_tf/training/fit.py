@@ -16,6 +16,7 @@ import numpy as np
 from keras import ops
 
 from dc_tf import hardware
+from dc_tf.config import Settings
 from dc_tf.errors import InputError
 from dc_tf.training import settings, stages
 from dc_tf.training.task import Stage, Task
@@ -54,7 +55,7 @@ class _Rates(keras.optimizers.schedules.LearningRateSchedule):
 
 def fit(
     task: Task,
-    config: settings.Settings,
+    config: Settings,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     verbose: int | str = "auto",
 ) -> keras.Model:

@@ -16,6 +16,7 @@ import numpy as np
 import tensorflow as tf
 
 from dc_tf import hardware, outputs, saving
+from dc_tf.config import Settings
 from dc_tf.errors import InputError
 from dc_tf.training import checkpoints, runs, settings, stages, stopping, workers
 from dc_tf.training.reporting import Reporter
@@ -27,7 +28,7 @@ SAVE_EVERY_SECONDS = 120.0  # Besides after each validation.
 
 def train(
     task: Task,
-    config: settings.Settings,
+    config: Settings,
     workdir: outputs.PathLike,
     strategy: tf.distribute.Strategy | None = None,
     origin: runs.Origin | None = None,
@@ -36,7 +37,7 @@ def train(
 
     Args:
         task: The model and its data.
-        config: A dataclass with at least the fields of `settings.Settings`.
+        config: A dataclass with at least the fields of `Settings`.
         workdir: The run's folder. Several workers must all see the same one, and the first writes to it.
         strategy: By default `hardware.strategy()`.
         origin: Notes on where the data came from, kept in run.json.
@@ -67,9 +68,7 @@ def train(
 class _Run:
     """One process's part in a run. Every worker trains. The one that `leads` also validates and writes."""
 
-    def __init__(
-        self, task: Task, config: settings.Settings, workdir: Path, strategy: tf.distribute.Strategy
-    ) -> None:
+    def __init__(self, task: Task, config: Settings, workdir: Path, strategy: tf.distribute.Strategy) -> None:
         self.task, self.config, self.workdir, self.strategy = task, config, workdir, strategy
         self.leads = workers.leads(strategy)
         self.counted_wall, self.counted_cpu = time.monotonic(), time.process_time()

@@ -21,8 +21,8 @@ from typing import Any
 import numpy as np
 
 from dc_tf import outputs
+from dc_tf.config import Settings
 from dc_tf.errors import InputError
-from dc_tf.training.settings import Settings
 
 RECORD = "run.json"
 CHECKPOINT = "checkpoint.npz"
@@ -41,6 +41,11 @@ class Record:
     config: dict[str, Any]
     data_checksum: str
     origin: dict[str, str | None]  # Where the data came from. It may move, so this is not compared.
+
+    def settings(self, like: Settings) -> dict[str, Any]:
+        """The run's settings. A field of `like` that is newer than the run has the value from before it."""
+        fields = dataclasses.fields(like)
+        return {field.name: field.metadata.get("before", field.default) for field in fields} | self.config
 
 
 def checksum(*arrays: np.ndarray) -> str:
@@ -72,9 +77,8 @@ def is_finished(workdir: Path) -> bool:
 
 
 def check_config(workdir: Path, recorded: Record, config: Settings) -> None:
-    """Refuses to go on with a run under other settings. One that is newer than the run has its default."""
-    there = {field.name: field.default for field in dataclasses.fields(config)} | recorded.config
-    here = dataclasses.asdict(config)
+    """Refuses to go on with a run under other settings."""
+    there, here = recorded.settings(config), dataclasses.asdict(config)
     differences = [
         f"{name} is {value!r} there and {here.get(name)!r} here"
         for name, value in there.items()
@@ -82,7 +86,10 @@ def check_config(workdir: Path, recorded: Record, config: Settings) -> None:
     ]
     if differences:
         listed = ", ".join(differences[:3]) + (", ..." if len(differences) > 3 else "")
-        raise InputError(f"{workdir}: holds a run with other settings ({listed}); choose another folder")
+        raise InputError(
+            f"{workdir}: holds a run with other settings ({listed}); "
+            "choose another folder, or give --workdir alone to resume it"
+        )
 
 
 def check_same_run(workdir: Path, config: Settings, data_checksum: str) -> None:

@@ -11,40 +11,13 @@ import difflib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, TypeVar
 
+from dc_tf.config import Settings
 from dc_tf.errors import InputError
 
 MAX_FILE_BYTES = 2**16
 MAX_NUMBER = 10**8  # It bounds a stage's table of learning rates.
-
-
-class Settings(Protocol):
-    """What the loop reads from a model's config, a dataclass of plain values. See dc_tf.config.Config."""
-
-    __dataclass_fields__: ClassVar[dict[str, Any]]
-
-    @property
-    def batch_size(self) -> int: ...
-    @property
-    def learning_rate(self) -> float: ...
-    @property
-    def schedule(self) -> str: ...
-    @property
-    def decay_rate(self) -> float: ...
-    @property
-    def decay_steps(self) -> int: ...
-    @property
-    def weight_decay(self) -> float: ...
-    @property
-    def clip_norm(self) -> float: ...
-    @property
-    def seed(self) -> int: ...
-    @property
-    def precision(self) -> str: ...
-    @property
-    def validate_every(self) -> int: ...
-
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 

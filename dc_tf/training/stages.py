@@ -12,8 +12,8 @@ from typing import Any
 import keras
 import numpy as np
 
+from dc_tf.config import Settings
 from dc_tf.errors import InputError
-from dc_tf.training.settings import Settings
 from dc_tf.training.task import Batch, Stage, Task
 
 WARM_UP_SHARE = 0.05  # Of a stage under the cosine schedule.

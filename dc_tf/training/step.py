@@ -11,9 +11,9 @@ import numpy as np
 import tensorflow as tf
 
 from dc_tf import hardware
+from dc_tf.config import Settings
 from dc_tf.training import stages
 from dc_tf.training.optimiser import AdamW
-from dc_tf.training.settings import Settings
 from dc_tf.training.task import Batch, Stage
 
 Tensors = dict[Any, tf.Tensor]
