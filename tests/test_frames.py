@@ -13,7 +13,8 @@ from dc_tf.geometry.chairs import chairs
 from dc_tf.geometry.frames import POSES, Frame, Pose, centre_of, poses_with
 from dc_tf.geometry.reading import as_shape
 from dc_tf.geometry.shape import Grid, Points
-from dc_tf.geometry.voxelising import coarsen, rasterise, voxelise
+from dc_tf.geometry.surface_voxels import surface_voxels
+from dc_tf.geometry.voxelising import coarsen, voxelise
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 seeds = st.integers(0, 2**32 - 1)
@@ -68,17 +69,38 @@ def test_a_frame_fits_the_shape_between_the_outer_voxel_centres_and_goes_back(se
     np.testing.assert_allclose(trimesh.transform_points(points, frame.matrix), inside, atol=1e-6)
 
 
+def touched(corners, resolution, reach):
+    """The voxels whose centres are within `reach` of a triangle on all axes: no axis separates the two."""
+    sides = corners - np.roll(corners, 1, axis=0)
+    axes = np.vstack([np.eye(3), np.cross(*sides[:2]), *(np.cross(side, np.eye(3)) for side in sides)])
+    centres = centre_of(np.moveaxis(np.indices((resolution,) * 3), 0, -1), resolution) @ axes.T
+    slack, spans = np.abs(axes).sum(axis=1) * reach / resolution, corners @ axes.T
+    return ((centres >= spans.min(axis=0) - slack) & (centres <= spans.max(axis=0) + slack)).all(axis=-1)
+
+
 @quick
-@given(seeds, st.sampled_from([1, 0.2, 0.01]))
-def test_rasterising_agrees_with_dense_sampling(seed, width):
-    rng = np.random.default_rng(seed)
-    corners = rng.uniform(-0.5, 0.5, (3, 3))
+@given(seeds, st.sampled_from([1, 0.2, 0.01, 0]), st.sampled_from([1, 0.1]))
+def test_a_triangle_marks_exactly_the_voxels_that_it_touches(seed, width, size):
+    corners = np.random.default_rng(seed).uniform(-0.5, 0.5, (3, 3)) * size
     corners[2] = corners[2] * width + corners[:2].mean(axis=0) * (1 - width)
-    dense = rng.dirichlet((0.7, 0.7, 0.7), 20_000) @ corners
-    drawn = centre_of(np.argwhere(rasterise(corners, np.array([[0, 1, 2]]), 32)), 32)
-    # Each voxel touches the triangle, and no point of the triangle is half a voxel from one.
-    assert spatial.KDTree(dense).query(drawn, p=np.inf)[0].max() < 0.75 / 32
-    assert spatial.KDTree(drawn).query(dense[::20], p=np.inf)[0].max() < 0.95 / 32
+    drawn = surface_voxels(corners, np.array([[0, 1, 2]]), 16)
+    assert (touched(corners, 16, 0.498) <= drawn).all() and (drawn <= touched(corners, 16, 0.502)).all()
+
+
+@quick
+@given(seeds, st.sampled_from([3, 4, 24]), st.sampled_from([0, 45, 17]))
+def test_a_straight_post_has_no_ribs(seed, corners, degrees):
+    turn = trimesh.transformations.euler_matrix(0, 0, np.radians(degrees))
+    grid = solid(
+        trimesh.creation.cylinder(np.random.default_rng(seed).uniform(0.05, 0.3), 1, corners, transform=turn)
+    )
+    assert (grid == grid[:, :, :1]).all()
+
+
+def test_faces_on_the_grids_planes_give_a_clean_and_symmetric_box():
+    box = trimesh.creation.box((31, 8, 20))
+    box.vertices += np.random.default_rng(0).normal(0, 1e-6, (8, 3))
+    np.testing.assert_array_equal(solid(box), np.pad(np.ones((32, 8, 20), bool), [(0,), (12,), (6,)]))
 
 
 @quick
@@ -110,9 +132,9 @@ def test_a_mesh_with_cracks_is_still_solid_and_keeps_its_margins():
 def test_many_slivers_are_thinned_out_and_a_hopeless_tangle_is_refused(monkeypatch):
     drum = trimesh.creation.cylinder(0.4, 1, sections=3000)
     whole = solid(drum)
-    monkeypatch.setattr(voxelising, "_MANY_SAMPLES", 0)
+    monkeypatch.setattr("dc_tf.geometry.surface_voxels._MANY_CROSSINGS", 0)
     assert iou(solid(drum), whole) > 0.99
-    monkeypatch.setattr(voxelising, "_MOST_SAMPLES", 1000)
+    monkeypatch.setattr("dc_tf.geometry.surface_voxels._MOST_CROSSINGS", 1000)
     with pytest.raises(InputError, match="too tangled"):
         solid(drum)
 

@@ -16,7 +16,7 @@ from dc_tf.geometry.frames import centre_of, voxel_of
 from dc_tf.geometry.parts import TOUCHING
 from dc_tf.geometry.patches import Patch, apply, join, norm
 from dc_tf.geometry.skins import SPACING, Skin
-from dc_tf.geometry.voxelising import rasterise
+from dc_tf.geometry.surface_voxels import surface_voxels
 
 _CONTACT = 2 * SPACING  # Parts whose samples come this close touch.
 _JOINT_CELLS = 10  # A long contact has a joint in each cell of a grid this fine.
@@ -61,7 +61,7 @@ class Body:
         """A piece without a joint, such as a loose button, counts as part of the nearest that has one."""
         vertices, faces = join(self.patches)
         cells = _ISLAND_CELLS if len(faces) else int(np.clip(0.4 / self.skin.radii.max(), 8, _ISLAND_CELLS))
-        filled = rasterise(vertices, faces, cells) if len(faces) else np.zeros((cells,) * 3, bool)
+        filled = surface_voxels(vertices, faces, cells)
         samples = tuple(voxel_of(self.skin.points, cells).T)
         filled[samples] = filled[tuple(voxel_of(vertices, cells).T)] = True
         pieces, count = ndimage.label(filled, TOUCHING)

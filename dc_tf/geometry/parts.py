@@ -32,6 +32,12 @@ def relabel_strays(labels: np.ndarray) -> np.ndarray:
     return labels[tuple(nearest)] * (labels > 0)
 
 
+def iou(a: np.ndarray, b: np.ndarray) -> float:
+    """The intersection over union of two masks, or NaN if both are empty."""
+    either = np.count_nonzero(a | b)
+    return np.count_nonzero(a & b) / either if either else np.nan
+
+
 def box_of(mask: np.ndarray) -> np.ndarray:
     """The low and high corners [2, 3] of the filled voxels, of which there must be one."""
     filled = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage, spatial
 
-from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.meshing import smooth_surface
 from dc_tf.geometry.patches import Patch, bounds_of, join
 from dc_tf.geometry.skins import Skin
+from dc_tf.geometry.surface_voxels import surface_voxels
 from dc_tf.geometry.topology import components
-from dc_tf.geometry.voxelising import fill, rasterise
+from dc_tf.geometry.voxelising import binned, fill
 
 _CRACK = 0.012  # Cracks up to twice this wide, as a share of the longest side, do not let the outside in.
 _SPECK = 30  # Voxels. A loose piece smaller than this is dropped, and a larger one gets a strut.
@@ -26,8 +26,7 @@ def solidify(patches: Sequence[Patch], resolution: int) -> Patch:
     to_cube = np.c_[np.eye(3), -(low + high) / 2] / size
     patches = [patch.moved(to_cube) for patch in patches]
 
-    vertices, faces = join(patches)
-    surface = rasterise(vertices, faces, cells) if len(faces) else np.zeros((cells,) * 3, bool)
+    surface = surface_voxels(*join(patches), cells)
     for cloud in (patch for patch in patches if patch.faces is None):
         surface |= _cloud_voxels(cloud, cells)
     sealed = fill(ndimage.maximum_filter(surface, 2 * crack + 1))
@@ -38,8 +37,7 @@ def solidify(patches: Sequence[Patch], resolution: int) -> Patch:
 
 def _cloud_voxels(cloud: Patch, cells: int) -> np.ndarray:
     """The points, grown until they merge and shrunk back most of the way."""
-    voxels = np.zeros((cells,) * 3, bool)
-    voxels[tuple(voxel_of(cloud.vertices, cells).T)] = True
+    voxels = binned(cloud.vertices, cells)
     radius = int(np.ceil(1.5 * Skin.of([cloud]).radii.max() * cells))
     return ndimage.minimum_filter(fill(ndimage.maximum_filter(voxels, 2 * radius + 1)), radius + 1)
 

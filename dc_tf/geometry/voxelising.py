@@ -4,21 +4,15 @@ Real meshes are open and have flipped faces, so nothing here asks what is inside
 into the grid, and whatever it encloses is filled.
 """
 
-import functools
-
 import numpy as np
 from scipy import ndimage, sparse, spatial
 from scipy.sparse import csgraph
 
-from dc_tf.errors import InputError
 from dc_tf.geometry.frames import POSES, Frame, voxel_of
 from dc_tf.geometry.shape import Grid, Points, Shape
+from dc_tf.geometry.surface_voxels import surface_voxels
 
-_STEP = 0.4  # Voxels between samples of a surface. Under 0.44, the filling cannot leak between them.
-_CHUNK = 1 << 16  # Samples made at a time.
-_MANY_SAMPLES = 4_000_000  # Past this, it pays to drop triangles that nearly repeat others.
-_MOST_SAMPLES = 400_000_000
-_CUTS = np.unique(np.ceil(1.2 ** np.arange(50)).astype(int))  # Few sizes of lattice, so few batches.
+rasterise = surface_voxels  # Its former name, which evaluation.tree_metrics uses.
 
 _SPACING_POINTS = 20_000  # Enough of a cloud to tell how dense it is.
 _GAP = 1.2  # The radius of the gaps to close in a cloud, over the usual distance to a fourth neighbour.
@@ -29,8 +23,8 @@ def voxelise(shape: Shape, frame: Frame, resolution: int) -> np.ndarray:
     if isinstance(shape, Grid):
         return fill(resample(shape, frame, resolution))
     if isinstance(shape, Points):
-        return fill(rasterise_points(frame.to_project(shape.positions), resolution))
-    return fill(rasterise(frame.to_project(shape.vertices), shape.faces, resolution))
+        return fill(_cloud_voxels(frame.to_project(shape.positions), resolution))
+    return fill(surface_voxels(frame.to_project(shape.vertices), shape.faces, resolution))
 
 
 def fill(surface: np.ndarray) -> np.ndarray:
@@ -39,38 +33,20 @@ def fill(surface: np.ndarray) -> np.ndarray:
     return regions[1:-1, 1:-1, 1:-1] != regions[0, 0, 0]
 
 
-def rasterise(vertices: np.ndarray, faces: np.ndarray, resolution: int) -> np.ndarray:
-    """bool [R, R, R]: the voxels that triangles in the project's frame pass through, by more than a graze."""
-    grid = np.zeros(resolution**3, bool)
-    points = np.clip((vertices.T + 0.5) * resolution, 1e-3, resolution - 1e-3).astype(np.float32, order="C")
-    a, b, c = corners = _flat_index(points, resolution)[faces.T]
-    grid[corners] = True
-    faces = faces[(a != b) | (b != c)]  # Most triangles of a fine mesh lie within one voxel.
-
-    triangles, lattices = _lattices(points, faces)
-    if (_CUTS[lattices] + 1).prod(axis=0).sum() > _MANY_SAMPLES:
-        triangles, lattices = _lattices(points, _distinct(points, faces, resolution))
-        if (_CUTS[lattices] + 1).prod(axis=0).sum() > _MOST_SAMPLES:
-            raise InputError(
-                "is too tangled to voxelise: its triangles cross the same space a great many times"
-            )
-    kinds = (lattices[0] * len(_CUTS) + lattices[1]).astype(np.uint16)
-    order = np.argsort(kinds, kind="stable")
-    for members in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1) if len(order) else ():
-        weights = _lattice(*_CUTS[lattices[:, members[0]]])
-        for some in np.array_split(members, 1 + len(members) * weights.shape[1] // _CHUNK):
-            grid[_flat_index(points[:, triangles[some]] @ weights, resolution)] = True
-    return grid.reshape((resolution,) * 3)
+def binned(points: np.ndarray, resolution: int) -> np.ndarray:
+    """bool [R, R, R]: the voxels that hold points [N, 3] of the project's frame."""
+    grid = np.zeros((resolution,) * 3, bool)
+    grid[tuple(voxel_of(points, resolution).T)] = True
+    return grid
 
 
-def rasterise_points(points: np.ndarray, resolution: int) -> np.ndarray:
+def _cloud_voxels(points: np.ndarray, resolution: int) -> np.ndarray:
     """bool [R, R, R]: the solid from whose surface points in the project's frame were taken.
 
     A thousand points hit only a third of a chair's voxels. The rest are those that the points hide from all
     six sides, once the gaps between them are closed.
     """
-    grid = np.zeros((resolution,) * 3, bool)
-    grid[tuple(voxel_of(points, resolution).T)] = True
+    grid = binned(points, resolution)
     some = np.unique(points[:: 1 + len(points) // _SPACING_POINTS], axis=0)
     distances, near = spatial.KDTree(some).query(some, k=range(1, min(5, len(some)) + 1))
 
@@ -79,7 +55,7 @@ def rasterise_points(points: np.ndarray, resolution: int) -> np.ndarray:
     graph = sparse.coo_array((distances.ravel(), (rows, near.ravel())), (len(some), len(some)))
     a, b = csgraph.minimum_spanning_tree(graph).nonzero()
     regions = ndimage.label(grid, np.ones((3, 3, 3)))[0][tuple(voxel_of(some, resolution).T)]
-    grid |= rasterise(some, np.stack([a, b, b], axis=1)[regions[a] != regions[b]], resolution)
+    grid |= surface_voxels(some, np.stack([a, b, b], axis=1)[regions[a] != regions[b]], resolution)
 
     gap = _GAP * np.median(distances[:, -1]) * resolution
     return _hidden_by(grid, int(np.clip(round(gap), 1, 1 + resolution // 8)))
@@ -123,38 +99,3 @@ def _hidden_by(surface: np.ndarray, margin: int) -> np.ndarray:
         for shadow in (forwards, backwards):
             hidden &= ndimage.grey_closing(shadow, window)
     return hidden[(slice(margin, -margin),) * 3]
-
-
-def _flat_index(points: np.ndarray, resolution: int) -> np.ndarray:
-    """The place in a flattened cube of each point [3, ...], given in voxels."""
-    x, y, z = points.astype(np.int32 if resolution <= 1024 else np.int64)
-    return (x * resolution + y) * resolution + z
-
-
-def _lattices(points: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The faces with their longest side first, and the indices [2, F] into `_CUTS` along and across it."""
-    a, b, c = (points[:, corner] for corner in faces.T)
-    lengths = np.stack([np.linalg.norm(side, axis=0) for side in (b - a, c - b, a - c)])
-    base = lengths.max(axis=0, initial=1e-6)
-    height = np.linalg.norm(np.cross(b - a, c - a, axis=0), axis=0) / base
-    faces = np.take_along_axis(faces, (lengths.argmax(axis=0)[:, None] + np.arange(3)) % 3, axis=1)
-    return faces, np.searchsorted(_CUTS, np.stack([base, height]) / _STEP)
-
-
-@functools.lru_cache(maxsize=512)
-def _lattice(along: int, across: int) -> np.ndarray:
-    """float32 [3, S]: barycentric samples in rows parallel to the first side, which shorten to the apex."""
-    heights = np.linspace(0, 1, across + 1)
-    cuts = np.ceil(along * (1 - heights)).astype(int)
-    row, column = np.nonzero(np.arange(along + 1) <= cuts[:, None])
-    height, share = heights[row], column / cuts[row].clip(1)
-    return np.stack([(1 - height) * (1 - share), (1 - height) * share, height]).astype(np.float32)
-
-
-def _distinct(points: np.ndarray, faces: np.ndarray, resolution: int) -> np.ndarray:
-    """One of each set of faces whose corners agree to an eighth of a voxel."""
-    cells, cell_of_vertex = np.unique(_flat_index(points * 8, resolution * 8), return_inverse=True)
-    if len(cells) >= 2**21:  # Three would not fit in one key.
-        return faces
-    a, b, c = np.sort(cell_of_vertex[faces], axis=1).T
-    return faces[np.unique(a << 42 | b << 21 | c, return_index=True)[1]]
