@@ -136,6 +136,18 @@ def test_on_a_fine_mesh_a_boundary_slides_into_the_crease():
     assert mesh.vertices[mesh.faces[labels == 1], 1].max() < 0.2 / 32
 
 
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_small_bumps_on_smooth_slabs_keep_their_own_part(count):
+    solid, labels = np.zeros((96, 96, 96), bool), np.zeros((32, 32, 32), np.uint8)
+    for x in range(0, 8 * count, 8):
+        labels[x + 1 : x + 7, 14:16, 8:24], labels[x + 3 : x + 5, 16:18, 15:17] = 1, 2
+    solid[labels.repeat(3, 0).repeat(3, 1).repeat(3, 2) > 0] = True
+    surface = smooth_surface(solid, step=2)
+    mesh, parts, _ = cut(surface.vertices / 96 - 0.5, surface.faces, PartField(labels))
+    heights = 32 * mesh.vertices[mesh.faces, 1].mean(axis=1)
+    assert (parts[heights > 0.8] == 2).all() and (parts[heights < -0.5] == 1).all()
+
+
 def test_a_fine_grid_is_labelled_in_slabs_and_refused_if_its_surface_is_past_the_limit(monkeypatch):
     grid = chairs(1, seed=3, resolution=48)[0] > 0
     whole = dc_tf.take_apart(MODEL, grid).labels

@@ -5,7 +5,7 @@ import pytest
 import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import ndimage, spatial
+from scipy import ndimage
 
 from dc_tf.errors import InputError
 from dc_tf.geometry import voxelising

@@ -7,9 +7,9 @@ one, is cut only if it really runs through several parts, as a post does from th
 
 import numpy as np
 
-from dc_tf.geometry.part_field import PartField, nearest
+from dc_tf.geometry.part_field import PartField, margins, nearest
 from dc_tf.geometry.patches import compact, face_normals, norm, scatter
-from dc_tf.geometry.seams import BAND, FINE, margins, settle
+from dc_tf.geometry.seams import BAND, FINE, settle
 from dc_tf.geometry.topology import CENTRE, SplitMesh, components, distinct, neighbours, weld
 
 _CREASE = np.cos(np.radians(50))
@@ -68,8 +68,7 @@ def _real_parts(group: np.ndarray, distances: np.ndarray, weights: np.ndarray) -
     """bool [groups, K]: each group's largest part, and any other that is more than bleed."""
     part = distances.argmin(axis=1)
     area = _tally(group, part, weights, (group.max() + 1, distances.shape[1]))
-    real = area > 0.6 * area.sum(axis=0)  # No part vanishes, however thin it is.
-    real[np.arange(len(area)), area.argmax(axis=1)] = True
+    real = area.argmax(axis=1, keepdims=True) == np.arange(area.shape[1])
     enough = np.minimum(0.03 * area.sum(axis=1, keepdims=True), 0.1 * area.sum(axis=0))
 
     far = np.flatnonzero(~real[group, part])
@@ -79,8 +78,11 @@ def _real_parts(group: np.ndarray, distances: np.ndarray, weights: np.ndarray) -
         excess = _tally(group[far], part[far], weights[far], area.shape) - enough
         growing = np.flatnonzero(excess.max(axis=1) > 0)
         if not len(growing):
-            return real
+            break
         real[growing, excess[growing].argmax(axis=1)] = True
+    # A part so small that all of it looks like bleed must not vanish.
+    neglected = (area * real).sum(axis=0) < 0.4 * area.sum(axis=0)
+    return real | (neglected & (area > 0.25 * area.max(axis=0)))
 
 
 def _shorten_edges(mesh: SplitMesh, field: PartField, allowed: np.ndarray, undecided: np.ndarray) -> None:
@@ -140,7 +142,9 @@ def _settled_shares(
         possible[faces[may_be], part] = True
     some = points[faces[:: 1 + len(faces) // 20_000]]
     volume = np.einsum("fi,fi->", some[:, 0] - some.mean(axis=(0, 1)), face_normals(some))
-    return settle(points * field.resolution, faces, np.where(possible, distances, np.inf), np.sign(volume))
+    distances = np.where(possible, distances, np.inf)
+    depths = field.depths(points, distances.argmin(axis=1))
+    return settle(points * field.resolution, faces, distances, depths, np.sign(volume))
 
 
 def _crossing(

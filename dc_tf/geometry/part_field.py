@@ -6,6 +6,7 @@ from scipy import ndimage
 from dc_tf.geometry.frames import voxel_of
 
 _SMOOTHING = 0.7  # Voxels.
+_NEAR = 3  # Voxels.
 
 
 class PartField:
@@ -25,6 +26,7 @@ class PartField:
         own = self._coarse == 0
         rival = np.where(own, np.inf, self._smooth).min(axis=-1, keepdims=True)
         self._smooth = np.where(own, np.minimum(self._smooth, rival - 0.2), self._smooth)
+        self._margins = np.where(own, rival - self._smooth, 0)
 
     def voxel_distances(self, points: np.ndarray) -> np.ndarray:
         """Distances [..., K] from the voxels that hold the points [..., 3]."""
@@ -40,9 +42,20 @@ class PartField:
             [ndimage.map_coordinates(f, places, order=1, mode="nearest") for f in fields], axis=-1
         )
 
+    def depths(self, points: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        """The largest margin [N] that each of parts [N] has near its point [N, 3]: low in a small part."""
+        largest = ndimage.maximum_filter(self._margins, 2 * _NEAR + 1, axes=(0, 1, 2))
+        return largest[*voxel_of(points, self.resolution).T, parts]
+
     def label(self, points: np.ndarray) -> np.ndarray:
         """The label [N] of each point [N, 3]."""
         return self.labels[self.distances(points).argmin(axis=1)]
+
+
+def margins(distances: np.ndarray) -> np.ndarray:
+    """How much further the second nearest part is than the nearest, along the last axis."""
+    closest = np.partition(distances, 1, axis=-1)
+    return closest[..., 1] - closest[..., 0]
 
 
 def nearest(distances: np.ndarray, allowed: np.ndarray) -> np.ndarray:
