@@ -11,10 +11,10 @@ from dc_tf.geometry import dividing
 from dc_tf.geometry.capping import lids
 from dc_tf.geometry.chairs import PART_NAMES, chairs
 from dc_tf.geometry.cutting import cut
+from dc_tf.geometry.limits import LIMITS
 from dc_tf.geometry.meshing import smooth_surface
 from dc_tf.geometry.part_field import PartField
 from dc_tf.geometry.patches import join
-from dc_tf.geometry.reading_source import LIMITS
 from dc_tf.geometry.topology import SplitMesh, weld
 
 seeded = settings(derandomize=True, max_examples=15, deadline=None)

@@ -86,10 +86,11 @@ def test_smoothing_mends_wrong_labels():
     assert wrong[1] < wrong[0] / 2
 
 
-def test_a_tiny_part_keeps_a_voxel():
+def test_tiny_parts_keep_a_voxel_each():
     chair, points, labels = chair_and_points()
     knob = points[len(points) // 2] + 0.004
-    assert (label_voxels(chair > 0, np.vstack([points, knob]), np.append(labels, 9)) == 9).sum() == 1
+    grid = label_voxels(chair > 0, np.vstack([points, knob, knob]), np.append(labels, (8, 9)))
+    assert (grid == 8).sum() == (grid == 9).sum() == 1
 
 
 def test_points_in_other_units_land_on_their_grid():

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from dc_tf.errors import InputError
+from dc_tf.geometry.limits import LIMITS
+from dc_tf.geometry.readers.polygons import triangulate
 from dc_tf.geometry.reading import as_shape, read_shape
-from dc_tf.geometry.reading_polygons import triangulate
-from dc_tf.geometry.reading_source import LIMITS
 
 CORNERS = np.array([(0, 0, 0), (1, 0, 0), (0, 2, 0), (0, 0, 3)], np.float32)
 FACES = np.array([(0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3)])
@@ -54,6 +54,18 @@ def refusal(path):
     assert str(caught.value).startswith(f"{path}: ")
     assert "\n" not in str(caught.value)
     return str(caught.value)
+
+
+def test_materials_named_in_another_encoding_stay_distinct(tmp_path):
+    write(tmp_path, "a.mtl", "newmtl дуб\nKd 1 0 0\nnewmtl бук\nKd 0 0 1\n".encode("cp1251"))
+    text = f"mtllib a.mtl\n{VERTEX_LINES}usemtl дуб\nf 1 3 2\nusemtl бук\nf 1 2 4\n"
+    pieces = read_shape(write(tmp_path, "a.obj", text.encode("cp1251"))).pieces
+    assert [piece.mesh.visual.material.diffuse[0] for piece in pieces] == [255, 0]
+
+
+def test_another_kind_of_object_is_named():
+    with pytest.raises(InputError, match="is of type dict; give a path"):
+        as_shape({})
 
 
 def png():

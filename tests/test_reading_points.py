@@ -76,6 +76,7 @@ def test_a_table_reads_the_same_however_it_is_saved(
         ("Label,Z,Y,X\n" + table('"leg, left",{z},{y},{x}'), {"label": "leg, left"}),
         (",x,y,z\n" + table("{i},{x},{y},{z}"), {"column1": 0}),
         (",0,1,2\n" + table("{i},{x},{y},{z}"), {"column1": 0}),
+        (table("{i}0 {x} {y} {z}"), {"column1": 0}),
         (table("{i} {x} {y} {z} seat"), {"column1": 0, "column5": "seat"}),
         ("# x y z part\n" + table("{x} {y} {z} 2  # checked"), {"part": 2}),
         (table("{x},{y},{z},#ff0000"), {"column4": "#ff0000"}),
@@ -150,6 +151,8 @@ def test_arrays_may_be_points_either_way_round_or_a_mesh(tmp_path):
         )
     labelled = read_shape(write(tmp_path, "a.npz", saved(np.savez, points=cloud, labels=np.arange(100))))
     assert labelled.columns["labels"][7] == 7
+    one_hot = read_shape(write(tmp_path, "a.npz", saved(np.savez, points=cloud, labels=np.eye(100, 4))))
+    np.testing.assert_array_equal(one_hot.positions, cloud)
     mesh = read_shape(
         write(tmp_path, "a.mat", saved(scipy.io.savemat, {"vertices": CORNERS, "faces": FACES + 1}))
     )
@@ -163,6 +166,7 @@ def test_arrays_may_be_points_either_way_round_or_a_mesh(tmp_path):
         ("a.csv", "x,y,z\n#DIV/0!,1,2\n" + table("{x},{y},{z}"), "line 2 has '#DIV/0!' where x"),
         ("a.csv", "x,y,z\n" + table("{x},{y},{z}").replace(".", ","), "write decimals with a point"),
         ("a.csv", "1,234;5;6\n7;8,500;9\n1;2;3,000\n4;1;1\n", "decimals or thousands"),
+        ("a.xyz", table("7 {x} {y} {z}"), "may be x or a label"),
         ("a.xyz", table() + "1.5 2", "line 6 has 2 columns"),
         ("a.xyz", "1.5 oops 2\n" + table(), "line 1 has 'oops' where y"),
         ("a.xyz", table() + "1 nan 2", "NaN"),
@@ -194,7 +198,7 @@ def test_a_bad_file_is_refused(tmp_path, name, content, cause):
 
 
 def test_an_archive_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
-    monkeypatch.setattr("dc_tf.geometry.reading_source.LIMITS", {"bytes": 10_000, "pieces": 10})
+    monkeypatch.setattr("dc_tf.geometry.limits.LIMITS", {"bytes": 10_000, "pieces": 10})
     zeros = np.zeros((50, 50, 50), np.uint8)
     assert "too large" in refusal(write(tmp_path, "a.npz", saved(np.savez_compressed, zeros)))
     assert "too large" in refusal(

@@ -10,6 +10,7 @@ import dc_tf
 from dc_tf import outputs
 from dc_tf.errors import InputError
 from dc_tf.geometry import writing
+from dc_tf.geometry.colours import to_srgb
 from dc_tf.geometry.materials import Material
 from dc_tf.geometry.patches import Patch
 from dc_tf.geometry.reading import read_shape
@@ -60,10 +61,18 @@ def test_materials_textures_and_colours_survive_a_swap(tmp_path, suffix):
     dc_tf.swap(dressed_chair(), dressed_chair(0.6), "leg").save(tmp_path / f"new.{suffix}")
     parts = dc_tf.take_apart(MODEL, tmp_path / f"new.{suffix}").parts
     shown = {
-        name: {tuple(colour) for patch in patches for colour in np.round(255 * patch.shown_colours()[:, :3])}
+        name: {tuple(colour) for patch in patches for colour in to_srgb(patch.shown_colours()[:, :3])}
         for name, patches in parts.items()
     }
-    assert shown == {"back": {(10, 200, 30)}, "seat": {(255, 0, 0)}, "leg": {(200, 100, 0), (20, 20, 20)}}
+    # Materials are linear in glTF and OBJ, and vertex colours in glTF alone: 200 of 255 shows as 229.
+    assert shown == {"back": {(10, 200, 30)}, "seat": {(255, 0, 0)}, "leg": {(229, 168, 0), (79, 79, 79)}}
+
+
+def test_vertex_colours_are_linear_in_gltf_and_srgb_elsewhere(tmp_path):
+    grey = {"a": [Patch(np.eye(3), np.array([[0, 1, 2]]), colours=np.tile([188, 188, 188, 255], (3, 1)))]}
+    for suffix, stored in (("glb", 128), ("ply", 188), ("obj", 188)):
+        writing.write(grey, tmp_path / f"a.{suffix}")
+        assert trimesh.load_mesh(tmp_path / f"a.{suffix}").visual.vertex_colors[0, 0] == stored
 
 
 def test_a_shape_far_from_the_origin_keeps_its_detail(tmp_path):

@@ -31,6 +31,11 @@ def to_linear(srgb: np.ndarray) -> np.ndarray:
     return np.where(value <= 0.04045, value / 12.92, ((value + 0.055) / 1.055) ** 2.4)
 
 
+def to_linear_rgba(colours: np.ndarray) -> np.ndarray:
+    """`to_linear` for colours [N, 4], whose opacity is linear already."""
+    return np.c_[to_linear(colours[:, :3]), colours[:, 3] / np.float32(255)]
+
+
 def to_srgb(linear: np.ndarray) -> np.ndarray:
     """Linear light in 0..1 to sRGB uint8."""
     value = np.clip(linear, 0, 1)

@@ -10,11 +10,11 @@ from trimesh.visual.material import PBRMaterial, SimpleMaterial
 from dc_tf.geometry.capping import lids
 from dc_tf.geometry.cutting import cut
 from dc_tf.geometry.frames import Frame
+from dc_tf.geometry.limits import check_limit
 from dc_tf.geometry.materials import Material
 from dc_tf.geometry.meshing import cube_surface
 from dc_tf.geometry.part_field import PartField
 from dc_tf.geometry.patches import ATTRIBUTES, Patch, apply
-from dc_tf.geometry.reading_source import check_limit
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 from dc_tf.geometry.topology import SplitMesh, distinct
 

@@ -31,8 +31,9 @@ def label_voxels(
     costs = np.ceil(extra.clip(max=_FAR) * _UNITS).astype(np.int32)
     chosen = smooth_labels(costs, grid_edges(occupied), round(smoothing * _UNITS))
     for lost in np.setdiff1d(np.arange(len(parts)), chosen):
-        chosen[extra[:, lost] == 0] = lost
-        chosen[distances[:, lost].argmin()] = lost
+        spare = np.bincount(chosen)[chosen] > 1  # Never another part's last voxel.
+        chosen[spare & (extra[:, lost] == 0)] = lost
+        chosen[np.where(spare, distances[:, lost], np.inf).argmin()] = lost
     grid = np.zeros(occupied.shape, np.uint8)
     grid[occupied] = parts[chosen]
     return grid

@@ -7,6 +7,8 @@ import numpy as np
 from PIL import Image
 from trimesh.visual.material import PBRMaterial, SimpleMaterial
 
+from dc_tf.geometry.colours import to_linear_rgba
+
 COLOUR_TEXTURE = "baseColorTexture"
 _SLOTS = (COLOUR_TEXTURE, "metallicRoughnessTexture", "normalTexture", "occlusionTexture", "emissiveTexture")
 
@@ -14,7 +16,7 @@ _SLOTS = (COLOUR_TEXTURE, "metallicRoughnessTexture", "normalTexture", "occlusio
 @dataclasses.dataclass(frozen=True, eq=False)
 class Material:
     name: str
-    colour: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)  # RGBA in 0..1, which multiplies the colour texture.
+    colour: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)  # Linear RGBA, which multiplies the colour texture.
     metallic: float = 0.0
     roughness: float = 0.8
     emissive: tuple[float, ...] = (0.0, 0.0, 0.0)
@@ -59,14 +61,14 @@ class Material:
         return min(2 / max(self.roughness, 0.01) ** 4 - 2, 1000)
 
     def colours_at(self, uv: np.ndarray) -> np.ndarray:
-        """float RGBA [N, 4] at texture coordinates [N, 2], which repeat, with v pointing up."""
+        """Linear RGBA [N, 4] at texture coordinates [N, 2], which repeat, with v pointing up."""
         if COLOUR_TEXTURE not in self.textures:
             return np.tile(self.colour, (len(uv), 1))
         texels = np.asarray(self.textures[COLOUR_TEXTURE].convert("RGBA"))
         wrapped = np.where((uv < 0) | (uv > 1), uv % 1, uv)
         last = np.array(texels.shape[1::-1]) - 1
         column, row = np.minimum(wrapped * (last + 1), last).astype(int).T
-        return texels[last[1] - row, column] / 255 * self.colour
+        return to_linear_rgba(texels[last[1] - row, column]) * self.colour
 
 
 def encode_texture(image: Image.Image) -> tuple[bytes, str]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dc_tf.geometry.colours import to_linear_rgba
 from dc_tf.geometry.rasterising import runs
 
 if TYPE_CHECKING:  # It imports trimesh, which pictures of grids do without.
@@ -23,7 +24,7 @@ class Patch:
     material: "Material | None" = None
     normals: np.ndarray | None = None  # float [V, 3], of any length.
     uv: np.ndarray | None = None  # float [V, 2], with v pointing up.
-    colours: np.ndarray | None = None  # RGBA [V, 4] in 0..255.
+    colours: np.ndarray | None = None  # sRGB and opacity [V, 4] in 0..255.
 
     @property
     def is_plain(self) -> bool:
@@ -55,8 +56,8 @@ class Patch:
         return dataclasses.replace(self, vertices=self.vertices[used], faces=faces, **kept)
 
     def shown_colours(self) -> np.ndarray:
-        """float RGBA [V, 4] in 0..1: material, texture and vertex colours multiplied."""
-        colours = np.ones((len(self.vertices), 4)) if self.colours is None else self.colours / 255
+        """Linear RGBA [V, 4] in 0..1: material, texture and vertex colours multiplied."""
+        colours = np.ones((len(self.vertices), 4)) if self.colours is None else to_linear_rgba(self.colours)
         if self.material is None:
             return colours
         return colours * (self.material.colour if self.uv is None else self.material.colours_at(self.uv))
@@ -98,10 +99,15 @@ def compact(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarra
     return np.flatnonzero(used), (np.cumsum(used) - 1)[faces]
 
 
+def box_around(points: np.ndarray) -> np.ndarray:
+    """The low and high corners [2, 3] of the box of points [N, 3]."""
+    # NumPy reduces one column at a time several times faster than it does along axis 0.
+    return np.array([(column.min(), column.max()) for column in points.T], float).T
+
+
 def bounds_of(patches: Sequence[Patch]) -> np.ndarray:
     """The low and high corners [2, 3] of their box."""
-    ends = np.array([[(column.min(), column.max()) for column in patch.vertices.T] for patch in patches])
-    return np.array([ends[..., 0].min(axis=0), ends[..., 1].max(axis=0)])
+    return box_around(np.concatenate([box_around(patch.vertices) for patch in patches]))
 
 
 def join(patches: Sequence[Patch]) -> tuple[np.ndarray, np.ndarray]:
@@ -137,6 +143,12 @@ def merged(patches: Sequence[Patch]) -> list[Patch]:
         )
         results.append(Patch(vertices, faces if len(faces) else None, group[0].material, normals))
     return results
+
+
+def share_out(areas: np.ndarray, count: float) -> np.ndarray:
+    """How many of about `count` points each triangle gets [F], by its area. Small ones take turns."""
+    totals = np.cumsum(areas, dtype=float) + 1e-20
+    return np.diff(np.ceil(totals * (count / totals[-1])), prepend=0).astype(np.intp)
 
 
 def scatter(triangles: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,13 +11,16 @@ import numpy as np
 import trimesh
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.reading_arrays import from_array, read_binvox, read_matlab, read_numpy
-from dc_tf.geometry.reading_gltf import read_gltf
-from dc_tf.geometry.reading_obj import read_obj
-from dc_tf.geometry.reading_ply import read_ply
-from dc_tf.geometry.reading_points import read_table
-from dc_tf.geometry.reading_source import Source, check_limit
-from dc_tf.geometry.reading_stl_off import read_off, read_stl
+from dc_tf.geometry.limits import check_limit
+from dc_tf.geometry.readers.arrays import from_array, read_matlab, read_numpy
+from dc_tf.geometry.readers.binvox import read_binvox
+from dc_tf.geometry.readers.gltf import read_gltf
+from dc_tf.geometry.readers.obj import read_obj
+from dc_tf.geometry.readers.off import read_off
+from dc_tf.geometry.readers.ply import read_ply
+from dc_tf.geometry.readers.source import Source
+from dc_tf.geometry.readers.stl import read_stl
+from dc_tf.geometry.readers.tables import read_table
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 
 _READERS: dict[str, Callable[[Source], Shape]] = {
@@ -104,6 +107,8 @@ def _convert(source: object) -> Shape:
         array = np.asarray(source)
     except ValueError as error:
         raise InputError("is a list whose rows differ in length") from error
+    if array.dtype.hasobject and not array.ndim:
+        raise InputError(f"is of type {type(source).__name__}; give a path, an array or a trimesh object")
     return from_array(array)
 
 

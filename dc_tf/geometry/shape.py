@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
+from dc_tf.geometry.parts import box_of
+from dc_tf.geometry.patches import box_around
+
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class _Provenance:
@@ -71,7 +74,7 @@ class Mesh(_Provenance):
     @functools.cached_property
     def bounds(self) -> np.ndarray:
         """float [2, 3]: the low and high corners of the triangles' box."""
-        return _box(self.used_vertices)
+        return box_around(self.used_vertices)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -87,7 +90,7 @@ class Points(_Provenance):
     @functools.cached_property
     def bounds(self) -> np.ndarray:
         """float [2, 3]: the low and high corners of the points' box."""
-        return _box(self.positions)
+        return box_around(self.positions)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -117,13 +120,7 @@ class Grid(_Provenance):
     @functools.cached_property
     def bounds(self) -> np.ndarray:
         """float [2, 3]: the low and high corners of the occupied voxels' box."""
-        slices = [np.flatnonzero(self.occupied.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-        return self.origin + self.pitch * np.array([(used[0], used[-1] + 1) for used in slices]).T
+        return self.origin + self.pitch * box_of(self.occupied)
 
 
 Shape = Mesh | Points | Grid
-
-
-def _box(points: np.ndarray) -> np.ndarray:
-    # NumPy reduces one column at a time several times faster than it does along axis 0.
-    return np.array([(column.min(), column.max()) for column in points.T], float).T

@@ -11,7 +11,7 @@ import numpy as np
 import trimesh
 from scipy import spatial
 
-from dc_tf.geometry.patches import Patch, apply, face_normals, join, norm, scatter
+from dc_tf.geometry.patches import Patch, apply, face_normals, join, norm, scatter, share_out
 
 SPACING = 0.011
 _MOST_SAMPLES = 15_000
@@ -32,11 +32,8 @@ class Skin:
         vertices, faces = join(patches)
         if len(faces):
             triangles = vertices.astype(np.float32)[faces]
-            area = np.cumsum(norm(face_normals(triangles)), dtype=float)
-            count = np.clip(area[-1] / SPACING**2, 8, _MOST_SAMPLES)
-            counts = np.diff(np.ceil((area + 1e-20) * (count / (area[-1] + 1e-20))), prepend=0).astype(
-                np.intp
-            )
+            areas = norm(face_normals(triangles))
+            counts = share_out(areas, np.clip(areas.sum() / SPACING**2, 8, _MOST_SAMPLES))
             triangles = triangles[counts > 0].astype(float)
             points, owner = scatter(triangles, counts[counts > 0])
             skins.append(cls(points, triangles[owner], np.zeros(len(points))))

@@ -28,14 +28,14 @@ def solidify(patches: Sequence[Patch], resolution: int) -> Patch:
 
     surface = surface_voxels(*join(patches), cells)
     for cloud in (patch for patch in patches if patch.faces is None):
-        surface |= _cloud_voxels(cloud, cells)
+        surface |= _merged_points(cloud, cells)
     sealed = fill(ndimage.maximum_filter(surface, 2 * crack + 1))
     solid = fill(_in_one_piece(surface | ndimage.minimum_filter(sealed, 2 * crack + 1)))
     to_place = np.c_[np.eye(3) * size / cells, (low + high - size) / 2]
     return _largest_shell(smooth_surface(solid)).moved(to_place)
 
 
-def _cloud_voxels(cloud: Patch, cells: int) -> np.ndarray:
+def _merged_points(cloud: Patch, cells: int) -> np.ndarray:
     """The points, grown until they merge and shrunk back most of the way."""
     voxels = binned(cloud.vertices, cells)
     radius = int(np.ceil(1.5 * Skin.of([cloud]).radii.max() * cells))

@@ -9,8 +9,10 @@ import numpy as np
 
 from dc_tf import outputs
 from dc_tf.errors import InputError
+from dc_tf.geometry.colours import to_srgb
 from dc_tf.geometry.materials import COLOUR_TEXTURE, Material, encode_texture
 from dc_tf.geometry.patches import Parts, Patch, bounds_of, face_normals, join, norm
+from dc_tf.geometry.readers.stl import STL_TRIANGLE
 from dc_tf.geometry.writing_gltf import glb_bytes
 
 SUFFIXES = (".glb", ".obj", ".ply", ".stl")
@@ -75,7 +77,7 @@ def _is_far(patches: list[Patch]) -> bool:
 
 def _stl_bytes(patches: list[Patch]) -> bytes:
     vertices, faces = join(patches)
-    records = np.zeros(len(faces), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("unused", "<u2")])
+    records = np.zeros(len(faces), STL_TRIANGLE)
     records["corners"] = triangles = vertices[faces]
     normals = face_normals(triangles)
     records["normal"] = normals / np.maximum(norm(normals), 1e-300)[:, None]
@@ -89,7 +91,8 @@ def _ply_bytes(parts: Parts) -> bytes:
     kind, number = ("double", "<f8") if _is_far(patches) else ("float", "<f4")
     points = np.zeros(len(vertices), [("position", number, 3), ("colour", "u1", 4), ("part", "u1")])
     points["position"] = vertices
-    points["colour"] = np.round(255 * np.concatenate([patch.shown_colours() for patch in patches]).clip(0, 1))
+    shown = np.concatenate([patch.shown_colours() for patch in patches])
+    points["colour"] = np.c_[to_srgb(shown[:, :3]), np.round(255 * shown[:, 3].clip(0, 1))]
     counts = [sum(len(patch.vertices) for patch in some) for some in parts.values()]
     points["part"] = np.repeat(np.arange(len(parts)) + 1, counts)
     triangles = np.zeros(len(faces), [("count", "u1"), ("corners", "<i4", 3)])

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from dc_tf.geometry.colours import to_linear_rgba
 from dc_tf.geometry.materials import COLOUR_TEXTURE, Material, encode_texture
 from dc_tf.geometry.patches import Parts, Patch
 
-_COMPONENTS = {"uint8": 5121, "uint32": 5125, "float32": 5126}
+_COMPONENTS = {"uint32": 5125, "float32": 5126}
 _TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4"}
 _VERTEX_BUFFER, _INDEX_BUFFER = 34962, 34963
 _POINTS, _TRIANGLES = 0, 4
@@ -62,7 +63,7 @@ class _Document:
         if patch.uv is not None:
             arrays["TEXCOORD_0"] = (patch.uv * (1, -1) + (0, 1)).astype(np.float32)  # glTF's v points down.
         if patch.colours is not None:
-            arrays["COLOR_0"] = np.round(patch.colours).astype(np.uint8)
+            arrays["COLOR_0"] = to_linear_rgba(patch.colours).clip(0, 1).astype(np.float32)
         attributes = {name: self.accessor(values, _VERTEX_BUFFER) for name, values in arrays.items()}
         primitive: dict[str, Any] = {"attributes": attributes, "mode": _POINTS}
         if patch.faces is not None:
@@ -74,9 +75,7 @@ class _Document:
 
     def accessor(self, values: np.ndarray, target: int) -> int:
         entry: dict[str, Any] = {"count": len(values), "type": _TYPES[values.shape[1]]}
-        if values.dtype == np.uint8:
-            entry["normalized"] = True
-        elif values.dtype == np.float32:
+        if values.dtype == np.float32:
             entry |= {"min": [float(v.min()) for v in values.T], "max": [float(v.max()) for v in values.T]}
         view = self.view(values.tobytes(), target=target)
         return self.add("accessors", bufferView=view, componentType=_COMPONENTS[values.dtype.name], **entry)

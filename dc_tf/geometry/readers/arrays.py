@@ -1,8 +1,7 @@
-"""Grids and other arrays: binvox, NumPy and MATLAB files. Sizes are checked before anything is unpacked."""
+"""Grids and other arrays: NumPy and MATLAB files. Sizes are checked before anything is unpacked."""
 
 import io
 import math
-import re
 import zipfile
 from pathlib import PureWindowsPath
 from typing import IO
@@ -10,34 +9,17 @@ from typing import IO
 import numpy as np
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.reading_matlab import matlab_arrays
-from dc_tf.geometry.reading_points import named_points
-from dc_tf.geometry.reading_polygons import check_indices, make_trimesh
-from dc_tf.geometry.reading_source import Source, check_limit
+from dc_tf.geometry.limits import check_limit
+from dc_tf.geometry.readers.matlab import matlab_arrays
+from dc_tf.geometry.readers.polygons import check_indices, make_trimesh
+from dc_tf.geometry.readers.source import Source
+from dc_tf.geometry.readers.tables import named_points
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 
 # Which array of several is the shape. Labels come first, because they say more than occupancy does.
-_USUAL_NAMES = ("labels", "instance", "voxels", "grid", "volume", "occupancy", "points", "xyz", "vertices")
+_GRID_NAMES = ("labels", "instance", "voxels", "grid", "volume", "occupancy")
+_CLOUD_NAMES = ("points", "xyz", "vertices")
 _MOST_COLUMNS = 16
-
-
-def read_binvox(source: Source) -> Grid:
-    """The grid, where `translate` and `scale` put it if the file has them."""
-    header = re.match(rb"(?s)#binvox(.{0,2000}?)\ndata\r?\n", source.data)
-    if header is None:
-        raise InputError("has no binvox header, from '#binvox' to 'data'")
-    fields = {words[0]: words[1:] for line in header[1].splitlines() if (words := line.split())}
-    x, z, y = map(int, fields[b"dim"])
-    check_limit(x * y * z, "voxels")
-    runs = np.frombuffer(source.data, np.uint8, offset=header.end())
-    values, lengths = runs[: len(runs) // 2 * 2].reshape(-1, 2).T
-    if lengths.sum(dtype=np.int64) != x * y * z:
-        raise InputError(f"is cut short or damaged: its data does not fill {x}×{y}×{z} voxels")
-    grid = _grid(np.repeat(values, lengths).reshape(x, z, y).transpose(0, 2, 1))
-    if b"translate" not in fields or b"scale" not in fields:
-        return grid
-    origin = np.array([float(word) for word in fields[b"translate"]]).reshape(3)
-    return Grid(grid.values, origin, float(fields[b"scale"][0]) / max(x, y, z))
 
 
 def read_numpy(source: Source) -> Shape:
@@ -81,7 +63,7 @@ def from_array(array: np.ndarray) -> Grid | Points:
     if array.ndim == 3 and array.shape[2] == 3 and array.shape[1] > 64 and array.dtype.kind == "f":
         raise InputError(f"holds {len(array):,} point clouds, as an array {array.shape}; give one at a time")
     if array.ndim == 3:
-        return _grid(array)
+        return as_grid(array)
     if not _is_table(array):
         raise InputError(f"holds an array {array.shape}, which is not one grid [X, Y, Z] or cloud [N, 3]")
     table = array.T if len(array) < array.shape[1] > _MOST_COLUMNS else array
@@ -94,7 +76,8 @@ def _is_table(array: np.ndarray) -> bool:
     return array.ndim == 2 and 3 <= min(array.shape) <= _MOST_COLUMNS
 
 
-def _grid(values: np.ndarray) -> Grid:
+def as_grid(values: np.ndarray) -> Grid:
+    """A grid from booleans, labels or probabilities [X, Y, Z]."""
     check_limit(values.size, "voxels")
     low, high = values.min(), values.max()
     if not np.isfinite([low, high]).all():
@@ -123,7 +106,8 @@ def _from_arrays(arrays: dict[str, np.ndarray], first_index: int = 0) -> Shape:
         name for name, array in arrays.items() if array.squeeze().ndim >= 3 or _is_table(array.squeeze())
     ]
     names = names if names or len(arrays) != 1 else list(arrays)
-    usual = [name for name in _USUAL_NAMES if name in names]
+    usual = [name for name in _GRID_NAMES if name in names and arrays[name].squeeze().ndim >= 3]
+    usual += [name for name in _CLOUD_NAMES if name in names]
     if not usual and len(names) != 1:
         found = ", ".join(f"{name} {array.shape}" for name, array in list(arrays.items())[:6]) or "no arrays"
         raise InputError(f"should hold one grid or cloud, or one named 'voxels' or 'points', but has {found}")

@@ -6,8 +6,8 @@ import trimesh
 from trimesh.visual.material import Material, SimpleMaterial
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.reading_source import check_limit
-from dc_tf.geometry.reading_text import ranges
+from dc_tf.geometry.limits import check_limit
+from dc_tf.geometry.readers.text import ranges
 
 
 def check_indices(indices: np.ndarray, count: int, what: str = "vertex") -> np.ndarray:

@@ -1,23 +1,19 @@
-"""Wavefront OBJ and its material files.
+"""Wavefront OBJ.
 
 trimesh's own reader regroups the faces by material, and results are wanted in the file's order.
 """
 
 import re
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-from trimesh.visual.material import SimpleMaterial
 
 from dc_tf.errors import InputError
-from dc_tf.geometry import reading_text as text
-from dc_tf.geometry.reading_polygons import check_indices, distinct_corners, make_trimesh, rgba, triangulate
-from dc_tf.geometry.reading_source import Source, check_limit
+from dc_tf.geometry.limits import check_limit
+from dc_tf.geometry.readers import text
+from dc_tf.geometry.readers.mtl import read_materials
+from dc_tf.geometry.readers.polygons import check_indices, distinct_corners, make_trimesh, rgba, triangulate
+from dc_tf.geometry.readers.source import Source
 from dc_tf.geometry.shape import Mesh, Piece
-
-_COLOURS = {"kd": "diffuse", "ka": "ambient", "ks": "specular"}
-_MAP_OPTIONS = re.compile(r"^(?:-(?:imfchan\s+\w|type\s+\w+|[a-z]+(?:\s+(?:on|off|[-+.\d]+)(?=\s))+)\s+)+")
 
 PieceKey = tuple[tuple[str, ...], str]  # The path of names, and the material's name.
 
@@ -62,9 +58,7 @@ class _Lines:
         """What follows the keyword on each of those lines."""
         lines = self.where(keyword)
         spans = zip((self._starts[lines] + len(keyword)).tolist(), self._ends[lines].tolist(), strict=True)
-        return [
-            self._data[start:end].split(b" #")[0].decode(errors="replace").strip() for start, end in spans
-        ]
+        return [text.decoded(self._data[start:end].split(b" #")[0]).strip() for start, end in spans]
 
 
 def read_obj(source: Source) -> Mesh:
@@ -89,7 +83,7 @@ def read_obj(source: Source) -> Mesh:
         )
     triangles, polygons = triangulate(vertices, at_vertex, sizes)
 
-    materials = _materials(source, lines.names("mtllib"))
+    materials = read_materials(source, lines.names("mtllib"))
     keys, piece_of_polygon = _pieces(lines)
     order = np.argsort(piece_of_polygon[polygons], kind="stable")
     ends = np.cumsum(np.bincount(piece_of_polygon[polygons]))
@@ -160,39 +154,3 @@ def _pieces(lines: _Lines) -> tuple[list[PieceKey], np.ndarray]:
         piece_of_run.append(pieces.setdefault((path, names[2][m]), len(pieces)))
         check_limit(len(pieces), "pieces")
     return list(pieces), np.repeat(piece_of_run, np.diff(runs, append=len(faces)))
-
-
-def _materials(source: Source, libraries: list[str]) -> dict[str, SimpleMaterial]:
-    materials = {}
-    for line in dict.fromkeys(libraries):
-        for name in re.split(
-            r"(?i)(?<=\.mtl)\s+", line
-        ):  # A line may name several, and names may have spaces.
-            path = source.find(name) if name else None
-            if path is not None:
-                materials.update(_read_mtl(source, path))
-    return materials
-
-
-def _read_mtl(source: Source, path: Path) -> dict[str, SimpleMaterial]:
-    settings: dict[str, dict[str, Any]] = {}
-    current: dict[str, Any] = {}
-    for line in source.read(path).decode("utf-8-sig", errors="replace").splitlines():
-        keyword, rest = [*line.split(" #")[0].split(maxsplit=1), "", ""][:2]
-        keyword, rest = keyword.lower(), rest.strip()
-        if keyword == "newmtl":
-            current = settings[rest] = {"diffuse": (1.0, 1.0, 1.0)}
-            check_limit(len(settings), "pieces")
-        elif keyword == "map_kd" and rest:
-            current["image"] = source.texture(_MAP_OPTIONS.sub("", rest), path.parent)
-        elif re.fullmatch(r"(?:(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?(?:\s+|$)){1,4}", rest):
-            values = [float(word) for word in rest.split()]
-            if keyword in _COLOURS:
-                current[_COLOURS[keyword]] = np.resize(values, 3).clip(0, 1)
-            elif keyword in ("ns", "d"):
-                current[keyword] = min(values[0], 1000 if keyword == "ns" else 1)
-    materials = {}
-    for name, setting in settings.items():
-        setting["diffuse"] = np.append(setting["diffuse"], setting.pop("d", 1.0))
-        materials[name] = SimpleMaterial(name=name, glossiness=setting.pop("ns", None), **setting)
-    return materials

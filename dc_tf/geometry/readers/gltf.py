@@ -18,8 +18,10 @@ from PIL import Image
 from trimesh.visual.material import PBRMaterial
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.reading_polygons import check_indices, make_trimesh, rgba
-from dc_tf.geometry.reading_source import Source, check_limit
+from dc_tf.geometry.colours import to_srgb
+from dc_tf.geometry.limits import check_limit
+from dc_tf.geometry.readers.polygons import check_indices, make_trimesh, rgba
+from dc_tf.geometry.readers.source import Source
 from dc_tf.geometry.shape import Mesh, Points
 
 Json = dict[str, Any]
@@ -115,9 +117,12 @@ class _Document:
         return self._accessor(primitive["attributes"]["POSITION"])[used] @ matrix[:3, :3].T + matrix[:3, 3]
 
     def colors(self, primitive: Json, used: Any = slice(None)) -> np.ndarray | None:
-        """uint8 [V, 4], where there are any."""
-        index = primitive["attributes"].get("COLOR_0")
-        return None if index is None else rgba(self._accessor(index)[used])
+        """sRGB uint8 [V, 4], where there are any. glTF's are linear."""
+        if "COLOR_0" not in primitive["attributes"]:
+            return None
+        linear = np.nan_to_num(self._accessor(primitive["attributes"]["COLOR_0"])[used])
+        linear = linear if linear.dtype.kind == "f" else linear / np.iinfo(linear.dtype).max
+        return rgba(np.c_[to_srgb(linear[:, :3]), np.rint(255 * linear[:, 3:].clip(0, 1)).astype(np.uint8)])
 
     def surface(self, primitive: Json, matrix: np.ndarray) -> trimesh.Trimesh:
         """A primitive's triangles, in the scene's coordinates."""

@@ -16,6 +16,11 @@ def plain_lines(data: bytes) -> bytes:
     return (data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data) + b"\n"
 
 
+def decoded(data: bytes) -> str:
+    """UTF-8 text. Other bytes become lone surrogates, so that names in another encoding stay distinct."""
+    return data.decode("utf-8-sig", "surrogateescape")
+
+
 def without_comments(text: bytes) -> bytes:
     """Text with nothing between a # and the end of its line."""
     return re.sub(rb"#[^\n]*", b"", text) if b"#" in text else text

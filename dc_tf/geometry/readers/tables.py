@@ -6,9 +6,10 @@ import re
 import numpy as np
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.reading_polygons import rgba
-from dc_tf.geometry.reading_source import Source, check_limit
-from dc_tf.geometry.reading_text import plain_lines
+from dc_tf.geometry.limits import check_limit
+from dc_tf.geometry.readers.polygons import rgba
+from dc_tf.geometry.readers.source import Source
+from dc_tf.geometry.readers.text import decoded, plain_lines
 from dc_tf.geometry.shape import Points
 
 _SEPARATORS = (";", "\t", "|", ",", None)  # None is any run of blanks.
@@ -18,61 +19,41 @@ _AXIS = re.compile(
 )
 _COLOURS = (("red", "green", "blue"), ("r", "g", "b"))
 _BLANKS = ' \t,;|"'
-# A spreadsheet's #N/A or #DIV/0! is a damaged value, not a comment.
-_NO_POINT = re.compile(r"""[\s,;|"]*(?:$|//|%|```|#(?!N/A|[A-Z/0]+[!?]|##+[,;\t]))""")
+_TOO_FEW = "does not have the three numbers of a point"
+# An empty row or a comment. A spreadsheet's #N/A or #DIV/0! is a damaged value, not a comment.
+NO_DATA = re.compile(r"""[\s,;|"]*(?:$|//|%|```|#(?!N/A|[A-Z/0]+[!?]|##+[,;\t]))""")
 
 
 def read_table(source: Source) -> Points:
     """One point a line: the columns that a header names x, y and z, or else the first three of numbers."""
-    text = plain_lines(source.data).decode(errors="replace")
-    if "\0" in text:
-        raise InputError("is not text, so it is no table of points")
-    check_limit(max(text.count("\n") - 100, 0), "points")  # Some lines are not points.
-    text = text.replace("−", "-").replace("\xa0", " ")
-    text = re.sub(r"(?<=\d)[ \t]+# .*", "", text) if "# " in text else text
-    lines = [line.rstrip(" \t,;|") for line in text.split("\n")]
-    used = [i for i, line in enumerate(lines) if not _NO_POINT.match(line)]
+    lines = _lines(source.data)
+    used = [i for i, line in enumerate(lines) if not NO_DATA.match(line)]
     if not used:
         raise InputError("has no points")
 
-    # The middle line shows the layout, whatever stands above the table.
-    typical = lines[used[len(used) // 2]]
-    separator = max(_SEPARATORS, key=lambda separator: _score(typical, separator))
-    if _count_numbers(typical, separator) < 3:
-        raise _bad_line(used[len(used) // 2], typical, "does not have the three numbers of a point")
+    middle = used[len(used) // 2]  # It shows the layout, whatever stands above the table.
+    separator = max(_SEPARATORS, key=lambda separator: _score(lines[middle], separator))
+    if _count_numbers(lines[middle], separator) < 3:
+        raise _bad_line(middle, lines[middle], _TOO_FEW)
     first = next(k for k, i in enumerate(used) if _is_data(lines[i], separator))
-    above, used = lines[: used[first]], used[first:]
-    if re.fullmatch(
-        r"\d{1,9}", count := "".join(above).strip()
-    ):  # A .pts file starts with its count of points.
-        counts = [int(count)] + [int(lines[i]) for i in used if lines[i].strip().isdecimal()]
-        used = [i for i in used if not lines[i].strip().isdecimal()]  # And so does each further scan in it.
-        if sum(counts) != len(used):
-            raise InputError(
-                f"is cut short or damaged: it promises {sum(counts):,} points and has {len(used):,}"
-            )
+    above = lines[: used[first]]
+    names = _header(above, separator, len(_cells(lines[middle], separator)))
+    used = _point_lines(lines, used[first:], above)
 
-    names = _header(above, separator, len(_cells(typical, separator)))
-    headers = {line for line in above if line.strip(_BLANKS)}
-    used = [i for i in used if lines[i] not in headers]  # Joined files repeat them.
     rows = [lines[i] for i in used]
-    if separator != "," and "," in typical:
+    if separator != "," and "," in lines[middle]:
         rows = _with_decimal_points(rows, used)
     columns = _columns(rows, used, separator, len(names))
-    names = [
-        name or f"column{i + 1}" for i, name in enumerate([*names, *[""] * len(columns)][: len(columns)])
-    ]
+    names = [*names, *[""] * len(columns)][: len(columns)]
     if not set("xyz") <= set(names):
-        for axis, i in zip("xyz", _coordinate_columns(columns, rows, used, separator), strict=True):
-            names = [
-                axis if k == i else f"column{k + 1}" if name == axis else name for k, name in enumerate(names)
-            ]
+        axes = dict(zip(_coordinate_columns(columns, rows, used, separator), "xyz", strict=True))
+        names = [axes.get(i, "" if name in axes.values() else name) for i, name in enumerate(names)]
+    names = [name if name and name not in names[:i] else f"column{i + 1}" for i, name in enumerate(names)]
     for axis in "xyz":
         if (column := columns[names.index(axis)]).dtype.kind != "f":
             row = next(k for k, cell in enumerate(column) if not _NUMBER.fullmatch(cell) or "," in cell)
             raise _bad_line(used[row], lines[used[row]], f"has {str(column[row])!r} where {axis} should be")
-    distinct = [f"column{i + 1}" if name in names[:i] else name for i, name in enumerate(names)]
-    return named_points(dict(zip(distinct, columns, strict=True)))
+    return named_points(dict(zip(names, columns, strict=True)))
 
 
 def named_points(columns: dict[str, np.ndarray]) -> Points:
@@ -83,6 +64,28 @@ def named_points(columns: dict[str, np.ndarray]) -> Points:
         if all(name in others and others[name].dtype.kind in "fiu" for name in names):
             colors = rgba(np.stack([others[name] for name in names], axis=1))
     return Points(np.stack([columns[axis] for axis in "xyz"], axis=1).astype(float), others, colors)
+
+
+def _lines(data: bytes) -> list[str]:
+    """The lines of a table, less their remarks and trailing separators."""
+    text = decoded(plain_lines(data))
+    if "\0" in text:
+        raise InputError("is not text, so it is no table of points")
+    check_limit(max(text.count("\n") - 100, 0), "points")  # Some lines are not points.
+    text = text.replace("−", "-").replace("\xa0", " ")
+    text = re.sub(r"(?<=\d)[ \t]+# .*", "", text) if "# " in text else text
+    return [line.rstrip(" \t,;|") for line in text.split("\n")]
+
+
+def _point_lines(lines: list[str], used: list[int], above: list[str]) -> list[int]:
+    """The used lines, less the counts that start the scans of a .pts file and the headers of joined files."""
+    if re.fullmatch(r"\d{1,9}", first := "".join(above).strip()):
+        count = int(first) + sum(int(lines[i]) for i in used if lines[i].strip().isdecimal())
+        used = [i for i in used if not lines[i].strip().isdecimal()]
+        if count != len(used):
+            raise InputError(f"is cut short or damaged: it promises {count:,} points and has {len(used):,}")
+    headers = {line for line in above if line.strip(_BLANKS)}
+    return [i for i in used if lines[i] not in headers]
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
@@ -164,19 +167,21 @@ def _numbers_or_words(cells: tuple[str, ...]) -> np.ndarray:
 def _coordinate_columns(
     columns: list[np.ndarray], rows: list[str], used: list[int], separator: str | None
 ) -> list[int]:
-    """The first three columns of numbers, after one that only counts the rows."""
-    typical = _cells(rows[len(rows) // 2], separator)
-    numeric = [i for i, cell in enumerate(typical) if _NUMBER.fullmatch(cell)]
-    if (
-        len(numeric) > 3
-        and columns[numeric[0]].dtype.kind == "f"
-        and (np.diff(columns[numeric[0]]) == 1).all()
-    ):
-        numeric = numeric[1:]
+    """The first three columns of numbers, after one that numbers the rows."""
+    middle = len(rows) // 2
+    numeric = [i for i, cell in enumerate(_cells(rows[middle], separator)) if _NUMBER.fullmatch(cell)]
     if len(numeric) < 3:
-        raise _bad_line(
-            used[len(rows) // 2], rows[len(rows) // 2], "does not have the three numbers of a point"
-        )
+        raise _bad_line(used[middle], rows[middle], _TOO_FEW)
+    leading = [columns[i] for i in numeric[:4] if columns[i].dtype.kind == "f"]
+    whole = [bool((column % 1 == 0).all()) for column in leading]
+    if len(leading) == 4 and whole[0]:
+        if (np.diff(leading[0]) == 1).all() or (
+            not any(whole[1:]) and len(np.unique(leading[0])) == len(rows)
+        ):
+            return numeric[1:4]
+        if not any(whole[1:]):
+            cause = "starts with a whole number that may be x or a label; add a header that names x, y and z"
+            raise _bad_line(used[0], rows[0], cause)
     return numeric[:3]
 
 

@@ -1,7 +1,4 @@
-"""What a shape file may ask of the machine: how much memory, and which other files.
-
-The readers raise `InputError` with the cause alone. `read_shape` puts the file's name before it.
-"""
+"""Which other files a shape file may refer to, and how much they may hold together."""
 
 import io
 import os
@@ -10,25 +7,9 @@ from pathlib import Path, PureWindowsPath
 from PIL import Image
 
 from dc_tf.errors import InputError
+from dc_tf.geometry.limits import check_limit
 
-LIMITS = {
-    "bytes": 512 * 2**20,  # Of a file with those it refers to, and of an archive once unpacked.
-    "triangles": 5_000_000,
-    "vertices": 15_000_000,
-    "points": 10_000_000,
-    "voxels": 512**3,
-    "pieces": 20_000,
-    "texture pixels": 4 * 8192**2,  # Of all textures together.
-}
 _IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TGA", "TIFF", "GIF")  # Not EPS, which is a program.
-
-
-def check_limit(count: int, unit: str) -> None:
-    """Refuses a count that is past its limit. Call it before making room for that many."""
-    if count < 0:
-        raise InputError(f"is damaged: it claims {count:,} {unit}")
-    if count > LIMITS[unit]:
-        raise InputError(f"is too large: {count:,} {unit}, and the limit is {LIMITS[unit]:,}")
 
 
 class Source:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.reading_source import check_limit
+from dc_tf.geometry.limits import check_limit
 
 _HEADER = 128
 _TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8", 13: "u8"}

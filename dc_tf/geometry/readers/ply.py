@@ -12,10 +12,11 @@ import numpy as np
 from trimesh.visual.material import SimpleMaterial
 
 from dc_tf.errors import InputError
-from dc_tf.geometry import reading_text as text
-from dc_tf.geometry.reading_points import named_points
-from dc_tf.geometry.reading_polygons import check_indices, distinct_corners, make_trimesh, rgba, triangulate
-from dc_tf.geometry.reading_source import Source, check_limit
+from dc_tf.geometry.limits import check_limit
+from dc_tf.geometry.readers import text
+from dc_tf.geometry.readers.polygons import check_indices, distinct_corners, make_trimesh, rgba, triangulate
+from dc_tf.geometry.readers.source import Source
+from dc_tf.geometry.readers.tables import named_points
 from dc_tf.geometry.shape import Mesh, Points
 
 _TYPES = {
