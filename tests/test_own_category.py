@@ -153,12 +153,48 @@ def test_other_columns_are_not_taken_for_labels(header, cells, cause, tmp_path):
         read_labelled(tmp_path / "a.csv", 32)
 
 
-@pytest.mark.parametrize("text", ["1\n2\n2", "\ufefflabel\r\n1;\r\n\r\n2.0;\r\n2;\r\n", "# by me\n1, 2, 2\n"])
+@pytest.mark.parametrize(
+    "text",
+    ["1\n2\n2", "\ufefflabel\r\n1;\r\n\r\n2.0;\r\n2;\r\n", "# by me\n1, 2, 2\n", "```\n1 # top\n2\n2\n```"],
+)
 def test_label_files_as_people_save_them(text, tmp_path):
     (tmp_path / "a.seg").write_bytes(text.encode())
     assert read_label_file(tmp_path / "a.seg", 3).tolist() == [1, 2, 2]
     with pytest.raises(InputError, match=r"a\.seg: has \d labels, and its shape needs 5"):
         read_label_file(tmp_path / "a.seg", 5)
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        ("1 2 2 about", "'about' where a numbered label"),
+        ("1 2 2 #DIV/0!", "'#DIV/0!' where a numbered label"),
+        ("top leg leg N/A", "'N/A' where a label"),
+        ("top,ok leg,ok leg,new top", "several columns"),
+    ],
+)
+def test_a_damaged_label_does_not_become_a_part(labels, cause, tmp_path):
+    np.savetxt(tmp_path / "a.xyz", np.eye(4, 3))
+    (tmp_path / "a.seg").write_text(labels.replace(" ", "\n"))
+    with pytest.raises(InputError, match=f"a.seg: .*{cause}"):
+        read_labelled(tmp_path / "a.xyz", 32)
+
+
+def test_part_names_in_another_encoding_are_not_run_together(tmp_path):
+    rows = [
+        f"{x},{y},{z},{('спина', 'ножка', 'seat')[i]}"
+        for (x, y, z), i in zip(*sample(bench(0), 99), strict=True)
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(rows), encoding="cp1251")
+    with pytest.raises(InputError, match="not UTF-8"):
+        read_labelled(tmp_path / "a.csv", 32)
+
+
+def test_each_split_may_have_its_own_folders_of_points_and_labels(tmp_path):
+    make_folder(tmp_path / "train", write_seg_files, count=2)
+    write_seg_files(make_folder(tmp_path / "test", count=0), "new", bench(5))
+    splits = {key: entry.split for key, entry in find_shapes(tmp_path).items()}
+    assert splits == {"new": "test", "s0": "train", "s1": "train"}
 
 
 def names_of(*shapes, listed=()):
@@ -173,6 +209,13 @@ def test_names_lose_case_counters_and_shared_prefixes():
     assert names_of(["Part 1", "part_02"], ["1", "segment2"]) == [["part_1", "part_2"]] * 2
     assert names_of(["ножка1", "Спинка"], ["НОЖКА", "спинка"]) == [["ножка", "спинка"]] * 2
     assert names_of(["co\u0302te\u0301", "पैर"], ["Côté", "पैर"]) == [["côté", "पैर"]] * 2
+
+
+def test_a_number_is_the_name_only_where_nothing_else_tells_parts_apart():
+    shapes = ["part_1.001", "part_2.001"], ["segment1_mesh", "segment2_mesh"], ["a7_part_1", "a7_part_2"]
+    assert names_of(*shapes) == [["part_1", "part_2"]] * 3
+    counted = ["leg_part_1", "leg_part_2", "top_part_1"]
+    assert names_of(counted, counted)[0] == ["leg", "leg", "top"]
 
 
 def test_the_outermost_name_that_tells_pieces_apart_is_the_part():

@@ -120,7 +120,7 @@ def test_a_broken_or_unlisted_grid_is_named(armchairs, tmp_path, capsys):
     assert main(["prepare", "--source", str(armchairs), "--data_dir", str(tmp_path / "data")]) == 1
     errors = capsys.readouterr().err
     assert (
-        "skipped b: b.mat: not a MATLAB" in errors
+        "skipped b: chair.tar.gz/chair/b.mat: is not a MATLAB" in errors
         and "skipped z: in none of" in errors
         and "2 skipped" in errors
     )

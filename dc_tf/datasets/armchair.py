@@ -1,6 +1,5 @@
 """The 925 ShapeNet-part armchairs that Wang et al. (G2LGAN) published as labelled 32³ grids."""
 
-import zlib
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -91,12 +90,9 @@ def plan(files: Mapping[str, Path], scratch: Path) -> Plan:
 
 def _read_grid(path: Path) -> np.ndarray:
     """The labels as published, turned into the project's frame."""
-    from scipy.io import loadmat, matlab
+    from dc_tf.geometry.reading import read_shape  # It imports trimesh, which loading does not need.
 
-    try:
-        grid = loadmat(path, variable_names=["instance"])["instance"]
-    except (KeyError, ValueError, OSError, zlib.error, matlab.MatReadError) as error:
-        raise InputError(f"{path.name}: not a MATLAB file with a grid called 'instance'") from error
-    if grid.shape != (RESOLUTION,) * 3 or not grid.any() or not np.isin(grid, range(5)).all():
-        raise InputError(f"{path.name}: not a 32³ grid of the labels 0 to 4")
-    return grid.transpose(2, 0, 1).astype(np.uint8)
+    grid = getattr(read_shape(path), "values", np.empty(0))
+    if grid.shape != (RESOLUTION,) * 3 or grid.max() > len(_CHAIR.part_names):
+        raise InputError(f"{path}: not a 32³ grid of the labels 0 to 4")
+    return grid.transpose(2, 0, 1).copy()

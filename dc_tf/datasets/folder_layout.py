@@ -73,7 +73,7 @@ def _entries(folder: Path, split: str | None) -> Iterator[Entry]:
     for path in folders:
         if path.name.lower() in _SPLIT_FOLDERS and split is None:
             yield from _entries(path, _SPLIT_FOLDERS[path.name.lower()])
-        elif len(folders) == 1 and not files and split is None:  # As when a zip holds one folder.
+        elif path.name == "points" or (len(folders) == 1 and not files and split is None):  # As in a zip.
             yield from _entries(path, split)
         else:
             yield Entry(path, split)

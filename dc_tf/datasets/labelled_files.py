@@ -1,5 +1,6 @@
 """One of a user's labelled shapes as a label grid, in the axes of its file."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,11 +8,12 @@ import numpy as np
 import trimesh
 
 from dc_tf.datasets.folder_layout import label_file, shape_files
-from dc_tf.datasets.label_files import read_label_file
+from dc_tf.datasets.label_files import label_names, read_label_file
 from dc_tf.datasets.part_names import MAX_PARTS, Words, part_of, parts_of_pieces, words_of
 from dc_tf.errors import InputError
 from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.labelling import SMOOTHING, label_voxels
+from dc_tf.geometry.patches import face_normals, norm, scatter, share_out
 from dc_tf.geometry.reading import as_shape, read_shape
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 from dc_tf.geometry.voxelising import voxelise
@@ -34,18 +36,20 @@ def read_labelled(path: Path, resolution: int, listed: Sequence[str] = ()) -> tu
         raise InputError(f"{path}: names no parts, or only one; a shape needs two or more")
     if () in parts:
         raise InputError(f"{path}: {'/'.join(names[part_of_piece.index(())])!r} names no part")
+    if re.search("[\udc80-\udcff]", "".join(map("".join, parts))):
+        raise InputError(f"{path}: its part names are not UTF-8 text; save it as UTF-8")
     if len(parts) > MAX_PARTS:
         raise InputError(f"{path}: names {len(parts):,} parts, over the limit of {MAX_PARTS}")
     labels = np.array([parts.index(part) + 1 for part in part_of_piece])[owners]
 
     frame = Frame.around(shape, resolution=resolution)
-    rng = np.random.default_rng(0)
     if isinstance(shape, Mesh):
-        points, labels = _sample_faces(frame.to_project(shape.vertices)[shape.faces], labels, resolution, rng)
+        points, labels = _sample_faces(frame.to_project(shape.vertices)[shape.faces], labels, resolution)
     else:
         points = frame.to_project(shape.centres if isinstance(shape, Grid) else shape.positions)
     if len(points) > _MAX_SAMPLES:
-        kept = np.union1d(rng.choice(len(points), _MAX_SAMPLES), np.unique(labels, return_index=True)[1])
+        some = np.random.default_rng(0).choice(len(points), _MAX_SAMPLES)
+        kept = np.union1d(some, np.unique(labels, return_index=True)[1])
         points, labels = points[kept], labels[kept]
     smoothing = 0 if isinstance(shape, Grid) else SMOOTHING
     return label_voxels(voxelise(shape, frame, resolution), points, labels, smoothing), parts
@@ -63,11 +67,7 @@ def _read_file(path: Path) -> tuple[Shape, Names, np.ndarray]:
     else:
         return _named_pieces(shape)
     distinct, owners = np.unique(values, return_inverse=True)
-    if distinct.dtype.kind in "iuf":
-        if not (np.isfinite(distinct) & (distinct >= 0) & (distinct == distinct.round())).all():
-            raise InputError(f"{sidecar or path}: its labels are not all names or whole numbers from 0")
-        return shape, [(str(int(value)),) for value in distinct], owners
-    return shape, [(str(value),) for value in distinct], owners
+    return shape, [(name,) for name in label_names(distinct, sidecar or path)], owners
 
 
 def _read_folder(folder: Path) -> tuple[Shape, Names, np.ndarray]:
@@ -112,12 +112,11 @@ def _label_column(points: Points, path: Path) -> np.ndarray:
 
 
 def _sample_faces(
-    triangles: np.ndarray, labels: np.ndarray, resolution: int, rng: np.random.Generator
+    triangles: np.ndarray, labels: np.ndarray, resolution: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Points spread by area over triangles [F, 3, 3], with their labels. Every part gets at least one."""
-    areas = np.cumsum(trimesh.triangles.area(triangles))
-    count = min(int(areas[-1] * resolution**2 * _SAMPLES_A_VOXEL) + 1, _MAX_SAMPLES // 2)
-    faces = np.searchsorted(areas, (np.arange(count) + 0.5) * areas[-1] / count)
-    faces = np.concatenate([faces, np.unique(labels, return_index=True)[1]])
-    weights = rng.dirichlet(np.ones(3), len(faces))
-    return np.einsum("nc,ncd->nd", weights, triangles[faces]), labels[faces]
+    areas = norm(face_normals(triangles))
+    counts = share_out(areas, min(areas.sum() * resolution**2 * _SAMPLES_A_VOXEL, _MAX_SAMPLES // 2))
+    counts[np.unique(labels, return_index=True)[1]] += 1
+    points, faces = scatter(triangles[counts > 0], counts[counts > 0])
+    return points, labels[counts > 0][faces]

@@ -16,8 +16,6 @@ from dc_tf.datasets.shapes import SPLITS, LabelledShapes, Split
 from dc_tf.errors import InputError
 from dc_tf.outputs import PathLike
 
-__all__ = ["LabelledShapes", "Split", "load_shapes"]
-
 _PUBLIC = {f"{ShapenetPartVox.name}/{config.name}": config for config in ShapenetPartVox.BUILDER_CONFIGS}
 
 

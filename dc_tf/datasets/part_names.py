@@ -26,11 +26,16 @@ def words_of(name: str) -> Words:
 
 
 def part_of(name: str) -> Words:
-    """A name less its counters and fillers. It is empty if nothing else is there."""
+    """A name less its counters and fillers. It is empty if nothing else is there.
+
+    The number stays in `3` and `Segment_3.001`, which are both ("part", "3").
+    """
     words = words_of(name)
-    if words and words[-1].isdigit() and (len(words) == 1 or words[-2] in _NUMBERED):
-        return ("part", words[-1])
+    if len(words) == 1 and words[0].isdigit():
+        return ("part", *words)
     while words and (words[-1].isdigit() or words[-1] in _FILLERS):
+        if words[-1].isdigit() and words[-2:-1] and words[-2] in _NUMBERED:
+            return (*words[:-2], "part", words[-1])
         words = words[:-1]
     return words
 
@@ -50,7 +55,8 @@ def parts_of_pieces(paths: Sequence[tuple[str, ...]], listed: Sequence[str] = ()
         names = [part_of(name) for name in path]
         groups = [names[i] for i in range(common, len(path) - 1) if path[: i + 1] not in owners]
         parts.append(next(filter(None, [*groups, *reversed(names)]), ()))
-    return parts
+    shared = _shared_start(parts)
+    return [_number_or_name(part, shared) for part in parts]
 
 
 def name_parts(shapes: Sequence[Sequence[Words]], listed: Sequence[str] = ()) -> dict[Words, str]:
@@ -94,7 +100,7 @@ def _listed_part(path: tuple[str, ...], listed: Sequence[str]) -> Words:
         }
         if ends:
             return words_of(ends[max(ends)])
-    number = part_of(path[-1]) if path else ()
+    number = part_of(path[-1])[-2:] if path else ()
     if _is_number(number):
         return number
     raise InputError(f"{'/'.join(path)!r} mentions none of --parts")
@@ -111,6 +117,14 @@ def _listed_names(found: Sequence[Words], listed: Sequence[str]) -> dict[Words, 
     if unused := [] if numbers else [name for part, name in named.items() if part not in found]:
         raise InputError(f"no shape has the part {unused[0]!r} of --parts")
     return named | dict(zip(numbers, listed, strict=False))
+
+
+def _number_or_name(part: Words, shared: Words) -> Words:
+    """In `lamp_part_2` the number is the name if all the shape's parts start with `lamp`, else a counter."""
+    stem, end = part[:-2], part[-2:]
+    if not _is_number(end):
+        return part
+    return end if stem == shared[: len(stem)] else stem
 
 
 def _is_number(part: Words) -> bool:

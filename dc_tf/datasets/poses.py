@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from dc_tf.geometry.frames import POSES, VIEW_RESOLUTION, centre_of, voxel_of
+from dc_tf.geometry.parts import box_of, iou
 from dc_tf.geometry.voxelising import coarsen
 
 T = TypeVar("T")
@@ -48,7 +49,7 @@ def _row(
     upright = _view(shape > 0, 1.45, rng)
     wrong = [_pick(poses, rng).turn(upright) for poses in (_SAME_UP, *[_OTHER_UP] * 3)]
     # A wrong pose may look just like the right one, and then says nothing about membership.
-    weights = [1.0, 0.0] + [0.1 * (_overlap(view, upright) < 0.6) for view in wrong[1:]]
+    weights = [1.0, 0.0] + [0.1 * (iou(view, upright) < 0.6) for view in wrong[1:]]
     remains = _remains(shape, volumes, is_essential, rng)
     assembly = _view(_assembly(rng), 1.3, rng)
     maimed = _view(_assembly(rng) if remains is None else remains, 1.8, rng)
@@ -103,16 +104,16 @@ def _primitive(centre: np.ndarray, radii: np.ndarray, rng: np.random.Generator) 
 
 def _view(occupied: np.ndarray, stretch: float, rng: np.random.Generator) -> np.ndarray:
     """A shape stretched by up to `stretch` on each axis, unevenly, then refitted, worn and coarsened."""
-    used = [np.flatnonzero(occupied.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-    sides = np.array([indices[-1] + 1 - indices[0] for indices in used])
+    low, high = box_of(occupied)
+    sides = high - low
     stretched = sides * stretch ** rng.uniform(-1, 1, 3)
     lengths = np.ceil(stretched / stretched.max() * _FINE).astype(int).clip(1, _FINE)
-    for axis, (indices, side, length) in enumerate(zip(used, sides, lengths, strict=True)):
+    for axis, (start, side, length) in enumerate(zip(low, sides, lengths, strict=True)):
         knot = rng.uniform(0.3, 0.7)
         edges = np.interp(
             np.arange(length + 1) / length, (0, knot + rng.uniform(-0.17, 0.17), 1), (0, knot, 1)
         )
-        edges = indices[0] + side * (edges if axis else np.arange(length + 1) / length)  # X stays symmetric.
+        edges = start + side * (edges if axis else np.arange(length + 1) / length)  # X stays symmetric.
         # Each new slice joins two samples of the old ones, so that thin parts survive.
         near, far = ((edges[:-1] + at * np.diff(edges)).astype(int) for at in (0.2, 0.8))
         occupied = occupied.take(near, axis) | occupied.take(far, axis)
@@ -131,10 +132,6 @@ def _worn(grid: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.4:
         grid[grid] = rng.random(np.count_nonzero(grid)) < rng.uniform(0.3, 1)
     return grid
-
-
-def _overlap(a: np.ndarray, b: np.ndarray) -> float:
-    return int(np.count_nonzero(a & b)) / max(int(np.count_nonzero(a | b)), 1)
 
 
 def _pick(options: Sequence[T], rng: np.random.Generator) -> T:

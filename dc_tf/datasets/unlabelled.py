@@ -4,12 +4,11 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 import numpy as np
-import tqdm
 
 from dc_tf.datasets import occupancy_networks
-from dc_tf.datasets.catalogue import PathLike
 from dc_tf.datasets.folder_layout import find_shapes, shape_files
 from dc_tf.datasets.loading import load_shapes
+from dc_tf.datasets.plans import progress
 from dc_tf.datasets.shapes import SPLITS
 from dc_tf.datasets.solids import Solid, Solids
 from dc_tf.datasets.splitting import split_shapes
@@ -19,6 +18,7 @@ from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.reading import read_shape
 from dc_tf.geometry.shape import Mesh
 from dc_tf.geometry.voxelising import voxelise
+from dc_tf.outputs import PathLike
 
 _RESOLUTION = 64  # Of the solids of a user's files.
 
@@ -104,7 +104,7 @@ def _read_all(
     folder: Path, paths: Collection[Path], read: Callable[[Path], Solid]
 ) -> tuple[dict[Path, Solid], tuple[str, ...]]:
     solids, skipped = {}, []
-    for path in tqdm.tqdm(paths, "reading", unit="shape", leave=False, disable=None):
+    for path in progress(paths, "Reading"):
         try:
             solids[path] = read(path)
         except InputError as error:
