@@ -7,8 +7,10 @@ across its mirror plane: both halves stay, as separate channels, and the work ha
 from typing import Any
 
 import keras
+import numpy as np
 from keras import layers, ops
 
+from dc_tf.composite.gradients import reordered
 from dc_tf.composite.transformer import Tensor
 
 CELLS = (8, 8, 4)  # The folded grid that the networks work on, at any resolution.
@@ -17,26 +19,30 @@ CELLS = (8, 8, 4)  # The folded grid that the networks work on, at any resolutio
 def fold(volumes: Tensor) -> Tensor:
     """Volumes [N,R,R,R] -> [N,8,8,4,2(R/8)³], with the axes Y, Z and half of X.
 
-    The short axis comes last because oneDNN's gradients are slow, and in bfloat16 wrong, when the first
-    axis is 2 long.
+    The short axis is not first, for oneDNN's gradients are slow, and in bfloat16 wrong, if that is 2 long.
     """
-    size = volumes.shape[1]
-    f = size // 8
-    left, right = ops.unstack(ops.reshape(volumes, (-1, 2, size // 2, size**2)), axis=1)
-    halves = ops.stack([left, ops.flip(right, axis=1)], axis=1)
-    cells = ops.transpose(ops.reshape(halves, (-1, 2, 4, f, 8, f, 8, f)), (0, 4, 6, 2, 1, 3, 5, 7))
-    return ops.reshape(cells, (-1, *CELLS, 2 * f**3))
+    f = volumes.shape[1] // 8
+    cells = ops.reshape(_HalfMirrored()(volumes), (-1, 2, 4, f, 8, f, 8, f))
+    return ops.reshape(ops.transpose(cells, (0, 4, 6, 2, 1, 3, 5, 7)), (-1, *CELLS, 2 * f**3))
 
 
 def unfold(cells: Tensor, size: int, channels: int = 1) -> Tensor:
     """The inverse of `fold`, for several channels a voxel: [N,8,8,4,C 2(R/8)³] -> [N,C,R,R,R]."""
     f = size // 8
-    cells = ops.reshape(cells, (-1, *CELLS, channels * 2, f, f, f))
-    halves = ops.reshape(
-        ops.transpose(cells, (0, 4, 3, 5, 1, 6, 2, 7)), (-1, channels, 2, size // 2, size**2)
-    )
-    left, right = ops.unstack(halves, axis=2)
-    return ops.reshape(ops.concatenate([left, ops.flip(right, 2)], axis=2), (-1, channels, size, size, size))
+    cells = ops.transpose(ops.reshape(cells, (-1, *CELLS, channels * 2, f, f, f)), (0, 4, 3, 5, 1, 6, 2, 7))
+    volumes = _HalfMirrored()(ops.reshape(cells, (-1, size, size, size)))
+    return ops.reshape(volumes, (-1, channels, size, size, size))
+
+
+class _HalfMirrored(keras.Operation):
+    """Reverses the upper half of X in volumes [N,R,R,R]."""
+
+    def call(self, volumes: Tensor) -> Tensor:
+        size = volumes.shape[1]
+        return reordered(volumes, np.r_[: size // 2, size - 1 : size // 2 - 1 : -1], axis=1)
+
+    def compute_output_spec(self, volumes: Tensor) -> Tensor:
+        return keras.KerasTensor(volumes.shape, volumes.dtype)
 
 
 def coarsen(features: Tensor, channels: int) -> Tensor:
@@ -62,13 +68,26 @@ def pointwise(features: Tensor, channels: int, **options: Any) -> Tensor:
     return ops.reshape(flat, (-1, *features.shape[1:-1], channels))
 
 
+class Conv3D(layers.Conv3D):
+    """A 3³ convolution of features whose last two axes `_turned` has swapped. Its kernel is not swapped."""
+
+    def __init__(self, filters: int, **options: Any) -> None:
+        super().__init__(filters, 3, padding="same", **options)
+
+    def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
+        return super().convolution_op(inputs, ops.swapaxes(kernel, 1, 2))
+
+
+def _turned(features: Tensor) -> Tensor:
+    """Swaps the short axis with the one before it: oneDNN is nearly twice as fast with a long axis last."""
+    return ops.swapaxes(features, 2, 3)
+
+
 def residual(features: Tensor, inner: int | None = None) -> Tensor:
     """Two convolutions beside a shortcut. The block starts as the identity, so it needs no normalisation."""
-    channels = features.shape[-1]
-    hidden = layers.Conv3D(
-        inner or channels, 3, padding="same", activation="relu", kernel_initializer="he_normal"
-    )
-    return features + layers.Conv3D(channels, 3, padding="same", kernel_initializer="zeros")(hidden(features))
+    channels, features = features.shape[-1], _turned(features)
+    hidden = Conv3D(inner or channels, activation="relu", kernel_initializer="he_normal")(features)
+    return _turned(features + Conv3D(channels, kernel_initializer="zeros")(hidden))
 
 
 def with_overview(features: Tensor, width: int) -> Tensor:
@@ -90,7 +109,7 @@ class Positioned(keras.layers.Layer):
 
 def embed(volumes: Tensor, channels: int) -> Tensor:
     """Volumes [N,R,R,R] -> features [N,8,8,4,channels]."""
-    return layers.Conv3D(channels, 3, padding="same")(pointwise(fold(volumes), channels))
+    return _turned(Conv3D(channels)(_turned(pointwise(fold(volumes), channels))))
 
 
 def paint(features: Tensor, size: int, outputs: int) -> Tensor:

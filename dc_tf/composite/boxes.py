@@ -4,6 +4,9 @@ Parts are volumes [B,K,R,R,R]. A box [B,K,2,3] is a low and a high corner, in vo
 so voxel i spans [i, i + 1]. An absent part's box is the whole grid.
 """
 
+import itertools
+from collections.abc import Sequence
+
 import numpy as np
 from keras import ops
 
@@ -18,14 +21,15 @@ def split_labels(labels: Tensor, parts: int, dtype: str = "float32") -> Tensor:
     return ops.cast(ops.equal(ops.cast(labels, "uint8")[:, None], numbers), dtype)
 
 
-def strongest_part(scores: Tensor, filled: Tensor) -> Tensor:
-    """Scores [B,K,R,R,R] -> uint8 labels [B,R,R,R]: the part with the highest score, where `filled`."""
-    best, *others = ops.unstack(scores, axis=1)
-    labels = ops.ones_like(best)
+def strongest_part(scores: Tensor, filled: Tensor, weights: Sequence[float] = ()) -> Tensor:
+    """Scores [B,K,R,R,R] -> uint8 labels [B,R,R,R]: the highest weighted score's, where `filled`."""
+    each = itertools.zip_longest(ops.unstack(scores, axis=1), weights, fillvalue=1)
+    best, *others = (score if weight == 1 else score * weight for score, weight in each)
+    labels = ones = ops.cast(filled, "uint8")
     for number, score in enumerate(others, start=2):  # Several times faster than argmax on so short an axis.
-        labels = ops.maximum(labels, ops.cast(score > best, score.dtype) * number)
+        labels = ops.maximum(labels, ops.cast(score > best, "uint8") * number)
         best = ops.maximum(best, score)
-    return ops.cast(labels * ops.cast(filled, labels.dtype), "uint8")
+    return labels * ones
 
 
 def union(parts: Tensor) -> Tensor:

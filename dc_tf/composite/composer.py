@@ -3,12 +3,12 @@
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from dc_tf.composite import boxes, contacts, fast_networks, layout, mending, paper_networks
 from dc_tf.composite.aligner import Aligner
 from dc_tf.composite.architecture import ArchitectureModel
+from dc_tf.composite.fusing import fused_if_large
 from dc_tf.composite.transformer import SpatialTransformer3D, Tensor
 
 ALIGNMENTS = 2  # How often the aligner looks at a mix.
@@ -56,8 +56,7 @@ class Composer(ArchitectureModel):
             present = self._layout(codes).present
         else:
             present = ops.any(ops.not_equal(codes, 0), axis=-1)
-        # TensorFlow's sigmoid is four times as slow in bfloat16 as in float32, casts included.
-        return boxes.per_part(present, ops.cast(ops.sigmoid(ops.cast(logits, "float32")), logits.dtype))
+        return fused_if_large(_probabilities, logits)(logits, present)
 
     def locate(self, parts: Tensor, codes: Tensor, training: bool = False) -> Tensor:
         """The localiser's transforms [B,K,3,4] for the spatial transformer."""
@@ -86,9 +85,9 @@ class Composer(ArchitectureModel):
         placed = self.fit_together(self.parts(self.decode(codes), codes), self._layout(codes), solve)[2]
         occupancy = boxes.union(placed)
         # Where parts overlap the anchor gives way, so that the smaller part stays whole.
-        priority = np.where(np.arange(a.parts) == a.anchor, 0.6, 1).astype("float32")[None]
+        priority = [0.6 if part == a.anchor else 1 for part in range(a.parts)]
         filled = mending.mend(occupancy) if mend else occupancy > 0.5
-        return boxes.strongest_part(boxes.per_part(priority, placed), filled)
+        return boxes.strongest_part(placed, filled, priority)
 
     def fit_together(
         self, parts: Tensor, where: layout.Layout, solve: bool = True
@@ -130,3 +129,8 @@ class Composer(ArchitectureModel):
 
     def _layout(self, codes: Tensor) -> layout.Layout:
         return layout.unpack(codes, self.architecture.resolution)
+
+
+def _probabilities(logits: Tensor, present: Tensor) -> Tensor:
+    # TensorFlow's sigmoid is four times as slow in bfloat16 as in float32, casts included.
+    return ops.cast(boxes.per_part(present, ops.sigmoid(ops.cast(logits, "float32"))), logits.dtype)

@@ -9,7 +9,8 @@ import itertools
 import numpy as np
 from keras import ops
 
-from dc_tf.composite.boxes import blur, refit, sides, snap
+from dc_tf.composite import bits
+from dc_tf.composite.boxes import refit, sides, snap
 from dc_tf.composite.transformer import Tensor
 
 COUNT = 16
@@ -25,48 +26,48 @@ _STIFFNESS = 0.05  # The weight that keeps each face of a box where it is.
 def find(masks: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
     """For parts [B,K,R,R,R] of zeros and ones: which contacts exist [B,K,16], and their voxels [B,K,16,3]."""
     parts = masks.shape[1]
-    found = [_extremes(marks) for marks in _touching(masks, anchor)]
+    found = [_extremes(marks) for marks in _touching(_words(masks), anchor)]
     touches, voxels = (ops.concatenate(halves, axis=2) for halves in zip(*found, strict=True))
     return touches * (np.arange(parts) != anchor).astype("float32")[:, None], voxels
 
 
-def _touching(masks: Tensor, anchor: int) -> list[Tensor]:
+def _words(masks: Tensor) -> Tensor:
+    return bits.pack(masks, min(masks.shape[-1], 32))  # JAX has no 64-bit integers by default.
+
+
+def _touching(words: Tensor, anchor: int) -> list[Tensor]:
     """Each part's voxels that lie on or face to face with the anchor, and those that do with another part."""
-    # One neighbour by a face weighs 1/16, and all twenty by edges and corners together less than 0.05.
-    around = blur(masks, np.r_[1, 1 / 16, np.zeros(masks.shape[-1])])
-    return [masks * ops.cast(beside > 0.055, masks.dtype) for beside in _neighbours(around, anchor)]
+    return [ops.bitwise_and(words, beside) for beside in _neighbours(bits.grown(words), anchor)]
 
 
-def _neighbours(volumes: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
-    """The anchor's volume [B,1,R,R,R], and for each part the sum of the rest [B,K,R,R,R]."""
-    parts = volumes.shape[1]
-    others = ((np.eye(parts) == 0) & (np.arange(parts) != anchor)).astype("float32")
-    rest = ops.matmul(
-        ops.cast(others, volumes.dtype), ops.reshape(volumes, (-1, parts, volumes.shape[-1] ** 3))
-    )
-    return volumes[:, anchor : anchor + 1], ops.reshape(rest, (-1, *volumes.shape[1:]))
+def _neighbours(words: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
+    """The anchor's voxels [B,1,...], and for each part those of the rest [B,K,...]."""
+    parts = ops.unstack(words, axis=1)
+    once = twice = ops.zeros_like(parts[0])
+    for part in parts[:anchor] + parts[anchor + 1 :]:
+        once, twice = ops.bitwise_or(once, part), ops.bitwise_or(twice, ops.bitwise_and(once, part))
+    rest = [ops.bitwise_or(twice, ops.bitwise_and(once, ops.bitwise_invert(part))) for part in parts]
+    rest[anchor] = once
+    return ops.expand_dims(parts[anchor], 1), ops.stack(rest, axis=1)
 
 
 def _extremes(marks: Tensor) -> tuple[Tensor, Tensor]:
-    """Of the voxels marked 1, the farthest along each of the eight diagonals, if there is any."""
-    parts, size = marks.shape[1:3]
-    y, z = (np.ravel(index).astype("float32") for index in np.indices((size, size)))
-    lines = ops.reshape(marks, (-1, parts, size, size * size))
-    # Where the marks along X weigh 3, 9, 27 and so on, the logarithm of their sum tells the last one. This
-    # finds both ends of every line with one matrix product. An empty line ends at 0.
-    powers = 3.0 ** np.arange(1, size + 1)
-    sums = ops.cast(ops.matmul(ops.cast(np.stack([powers, powers[::-1]]), lines.dtype), lines), "float32")
-    both_ends = ops.floor(ops.log(ops.maximum(sums, 1)) / np.log(3) + 0.25)
+    """Of the marked voxels, the farthest along each of the eight diagonals, if there is any."""
+    parts, size = marks.shape[1], marks.shape[-1]
+    lines = size**2
+    y, z = np.indices((size, size), "int32").reshape(2, -1)
+    # The height counts a little less, so that ties go to the widest points. The remainder tells the line.
+    across = np.array([9 * i * y + 10 * j * z for i, j in itertools.product((1, -1), repeat=2)])
+    across = across * lines + np.arange(lines, dtype="int32")[::-1]
     exists, voxels = [], []
-    for x_sign, ends in zip((1, -1), ops.unstack(both_ends, axis=2), strict=True):
-        # The height counts a little less, so that ties go to the widest points.
-        across = np.array([0.9 * i * y + j * z for i, j in itertools.product((1, -1), repeat=2)], "float32")
-        line = ops.argmax((ends + ops.minimum(ends, 1) * 8 * size)[:, :, None] + across, axis=-1)
+    for x_sign, ends in zip((1, -1), bits.ends(marks), strict=True):
+        ends = ops.reshape(ends, (-1, parts, lines))
+        along = (ends + ops.minimum(ends, 1) * 8 * size) * 10 * lines
+        line = lines - 1 - ops.mod(ops.max(ops.expand_dims(along, 2) + across, axis=-1), lines)
         end = ops.take_along_axis(ends, line, axis=-1)
-        exists.append(ops.cast(end > 0, "float32"))
-        x = end - 1 if x_sign == 1 else size - end
-        voxels.append(ops.stack([x, ops.take(y, line), ops.take(z, line)], axis=-1))
-    return ops.concatenate(exists, axis=2), ops.concatenate(voxels, axis=2)
+        exists.append(end > 0)
+        voxels.append(ops.stack([end - 1 if x_sign == 1 else size - end, line // size, line % size], axis=-1))
+    return ops.cast(ops.concatenate(exists, 2), "float32"), ops.cast(ops.concatenate(voxels, 2), "float32")
 
 
 def close_gaps(
@@ -100,7 +101,7 @@ def close_gaps(
 
 def _gaps(placed: Tensor, positions: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
     """How far each contact must move to lie face to face with its neighbour [B,K,16,3], and its weight."""
-    masks = ops.cast(placed > 0.5, placed.dtype)
+    masks = _words(ops.cast(placed > 0.5, placed.dtype))
     step, on_part = _nearest(masks, ops.floor(positions), NEAR)
     starts = ops.floor(positions) + step
     fixed, others = _neighbours(masks, anchor)
@@ -117,18 +118,18 @@ def _gaps(placed: Tensor, positions: Tensor, anchor: int) -> tuple[Tensor, Tenso
     return gaps * apart[..., None], on_part * seen * ops.maximum(apart, _HOLD)
 
 
-def _nearest(volumes: Tensor, voxels: Tensor, reach: int) -> tuple[Tensor, Tensor]:
-    """The step from each of voxels [B,K,N,3] to the nearest filled voxel of volumes [B,K,R,R,R] in reach.
+def _nearest(words: Tensor, voxels: Tensor, reach: int) -> tuple[Tensor, Tensor]:
+    """The step from each of voxels [B,K,N,3] to the nearest filled voxel of its part in reach.
 
     Returns the steps, zero where there is none, and whether there is one [B,K,N].
     """
-    count, size = volumes.shape[1:3]
+    count, size = words.shape[1], words.shape[-1]
     steps = np.indices((2 * reach + 1,) * 3).reshape(3, -1).T - reach
     lengths = (steps**2).sum(axis=1)
     steps = steps[np.argsort(lengths, kind="stable")][: np.sum(lengths <= reach * (reach + 1))]
     side = size + 2 * reach
     strides = np.array([side * side, side, 1], "int32")
-    filled = ops.pad(ops.reshape(volumes > 0.5, (-1, size, size, size)), [(0, 0)] + [(reach, reach)] * 3)
+    filled = ops.pad(ops.reshape(bits.unpack(words), (-1, size, size, size)), [(0, 0)] + [(reach, reach)] * 3)
     first = ops.reshape(ops.arange(ops.shape(filled)[0], dtype="int32") * side**3, (-1, count, 1))
     centres = first + ops.sum((ops.cast(ops.clip(voxels, 0, size - 1), "int32") + reach) * strides, axis=-1)
     window = ops.take(ops.reshape(filled, (-1,)), centres[..., None] + (steps @ strides).astype("int32"))

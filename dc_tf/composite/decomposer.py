@@ -1,5 +1,6 @@
 """The Decomposer: an unlabelled shape to one code for each of its parts (section 3.1 of the paper)."""
 
+import functools
 from typing import Any
 
 import keras
@@ -8,6 +9,7 @@ from keras import ops
 
 from dc_tf.composite import boxes, fast_networks, layout, paper_networks, projections
 from dc_tf.composite.architecture import ArchitectureModel
+from dc_tf.composite.fusing import fused_if_large
 from dc_tf.composite.transformer import Tensor
 
 SPECK_SIZE, SPECK_REACH = 7, 3  # A speck has fewer voxels of its part than this within this reach.
@@ -62,9 +64,9 @@ class Decomposer(ArchitectureModel):
         masks = self.cut(voxels, logits)
         sizes = ops.sum(ops.cast(ops.sum(masks, axis=-1), "float32"), axis=(2, 3))
         likely = sizes >= self.least_shares * ops.sum(sizes, axis=1, keepdims=True)
-        company = boxes.count_around(boxes.per_part(likely, masks), SPECK_REACH)
+        needed = ops.cast(ops.where(likely, SPECK_SIZE, np.inf), masks.dtype)[..., None, None, None]
         # The penalty falls on every part alike where a voxel has no company at all.
-        return logits - 16 * ops.cast(company < SPECK_SIZE, logits.dtype)
+        return logits - 16 * ops.cast(boxes.count_around(masks, SPECK_REACH) < needed, logits.dtype)
 
     def cut(self, voxels: Tensor, logits: Tensor, training: bool = False) -> Tensor:
         """The parts [B,K,R,R,R] that the segmenter's logits name, as zeros and ones.
@@ -73,14 +75,33 @@ class Decomposer(ArchitectureModel):
         """
         labels = boxes.strongest_part(logits, voxels > 0.5)
         masks = boxes.split_labels(labels, self.architecture.parts, self.compute_dtype)
-        if not training:
-            return masks
-        odds = ops.exp(logits - ops.stop_gradient(ops.max(logits, axis=1, keepdims=True)))
-        soft = odds * (voxels / ops.sum(odds, axis=1))[:, None]
-        return masks + (soft - ops.stop_gradient(soft))
+        return _with_soft_gradient(masks, logits, voxels) if training else masks
 
     def encode_parts(self, masks: Tensor) -> tuple[Tensor, Tensor]:
         """The fast codes of parts that are already told apart, and the stretched parts they stand for."""
         where = layout.measure(masks, self.architecture.anchor)
         parts = boxes.stretch(masks, where.boxes)
         return self.projections(self.encoder(parts, where)) * where.present[..., None], parts
+
+
+@ops.custom_gradient
+def _with_soft_gradient(masks: Tensor, logits: Tensor, voxels: Tensor) -> tuple[Tensor, Any]:
+    """Passes masks through, with the gradient of `voxels * softmax(logits)`."""
+
+    def gradient(upstream: Tensor) -> tuple[Tensor | None, ...]:
+        return None, *fused_if_large(_soft_gradients, logits)(
+            ops.reshape(upstream, logits.shape), logits, voxels
+        )
+
+    return masks, gradient
+
+
+def _soft_gradients(upstream: Tensor, logits: Tensor, voxels: Tensor) -> tuple[Tensor, Tensor]:
+    pulls, scores = (ops.unstack(ops.cast(values, "float32"), axis=1) for values in (upstream, logits))
+    best = functools.reduce(ops.maximum, scores)
+    odds = [ops.exp(score - best) for score in scores]
+    total = sum(odds)
+    mean = sum(pull * each for pull, each in zip(pulls, odds, strict=True)) / total
+    scale = ops.cast(voxels, "float32") / total
+    to_logits = ops.stack([(pull - mean) * each * scale for pull, each in zip(pulls, odds, strict=True)], 1)
+    return ops.cast(to_logits, logits.dtype), ops.cast(mean, voxels.dtype)

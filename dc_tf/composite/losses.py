@@ -4,6 +4,7 @@ import numpy as np
 from keras import ops
 
 from dc_tf.composite import boxes
+from dc_tf.composite.fusing import fused_if_large
 from dc_tf.composite.transformer import Tensor
 
 _VOXEL_AXES = (-3, -2, -1)
@@ -22,9 +23,13 @@ def partition_of_identity_loss(matrices: Tensor) -> Tensor:
 
 def part_reconstruction_loss(logits: Tensor, parts: Tensor, counted: Tensor = 1.0) -> Tensor:
     """L_part: the binary cross-entropy of canonical parts [B,K,R,R,R], summed over the parts."""
-    # softplus(z) - y z, in a form that needs no more than bfloat16 for each voxel.
-    entropy = -ops.log_sigmoid(logits * (2 * ops.cast(parts, logits.dtype) - 1))
-    return ops.mean(ops.sum(ops.mean(ops.cast(entropy, "float32"), axis=_VOXEL_AXES) * counted, axis=1))
+    entropies = fused_if_large(_mean_entropies, logits)(logits, ops.stop_gradient(parts))
+    return ops.mean(ops.sum(entropies * counted, axis=1))
+
+
+def _mean_entropies(logits: Tensor, parts: Tensor) -> Tensor:
+    logits, parts = ops.cast(logits, "float32"), ops.cast(parts, "float32")
+    return ops.mean(ops.softplus(logits) - logits * parts, axis=_VOXEL_AXES)
 
 
 def transformation_loss(predicted: Tensor, true: Tensor, present: Tensor) -> Tensor:
@@ -41,9 +46,8 @@ def cycle_consistency_loss(occupancy: Tensor, voxels: Tensor) -> Tensor:
 
 def overlap_loss(predicted: Tensor, true: Tensor, axis: int | tuple[int, ...] = _VOXEL_AXES) -> Tensor:
     """One less the mean soft IoU. Unlike cross-entropy, it values thin parts as much as thick ones."""
-    both, each = (
-        ops.sum(ops.cast(term, "float32"), axis=axis) for term in (predicted * true, predicted + true)
-    )
+    predicted, true = ops.cast(predicted, "float32"), ops.cast(true, "float32")
+    both, each = ops.sum(predicted * true, axis=axis), ops.sum(predicted + true, axis=axis)
     return ops.mean(1 - (both + 4) / (each - both + 4))
 
 

@@ -4,17 +4,17 @@ One threshold cuts a thin bar wherever its probability dips. Here a loose piece 
 a way to the body opens, and keeps the voxels on that way. A piece that finds none stays as it is. Nothing is
 ever deleted, and a shape that is in one piece is not touched.
 
-Each row of voxels along Z is held as the bits of one integer, which makes flooding a grid cheap. The rows of
+Each row of voxels along X is held as the bits of one integer, which makes flooding a grid cheap. The rows of
 a batch are [(R+1)², B], with an empty row before each run of R and an empty run before them all. A neighbour
-is then a fixed number of rows away, and a shifted grid is a slice that needs no copy.
+is then a fixed number of rows away.
 """
 
 import math
 
-import keras
 import numpy as np
 from keras import ops
 
+from dc_tf.composite import bits
 from dc_tf.composite.transformer import Tensor
 
 THRESHOLDS = (0.3, 0.1, 0.1, 0.02, 0.02, 0.002, 0.002)
@@ -33,7 +33,7 @@ def mend(occupancy: Tensor) -> Tensor:
     def bridge(attempt: Tensor, solid: Tensor, body: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         is_broken = ops.cast(ops.any(ops.not_equal(solid, body), axis=0), "int32")
         broken = ops.reshape(ops.nonzero(is_broken), (-1,))  # Few are, and only they are worked on.
-        pieces, largest = (ops.take(bits, broken, axis=1) for bits in (solid, body))
+        pieces, largest = (ops.take(rows, broken, axis=1) for rows in (solid, body))
         passable = _to_bits(ops.take(occupancy, broken, axis=0), ops.take(thresholds, attempt))
         widened = ops.bitwise_or(pieces, _ways(largest, ops.bitwise_xor(pieces, largest), passable))
         grown = ops.take(_flood(largest, widened), (ops.cumsum(is_broken) - 1) * is_broken, axis=1)
@@ -88,22 +88,19 @@ def _flood(seeds: Tensor, mask: Tensor) -> Tensor:
 
 
 def _seed(solid: Tensor, occupancy: Tensor) -> Tensor:
-    """One voxel of the body: the first in the row that is fullest."""
-    fullest = ops.argmax(_as_rows(ops.sum(ops.round(occupancy), axis=-1)), axis=0)
+    """Some of the body: the first run of voxels in the row that is fullest."""
+    fullest = ops.argmax(_as_rows(ops.sum(ops.round(occupancy), axis=1)), axis=0)
     row = solid * ops.one_hot(fullest, solid.shape[0], axis=0, dtype=solid.dtype)
-    return ops.bitwise_and(row, -row)
+    return ops.bitwise_and(row, ops.bitwise_invert(row + ops.bitwise_and(row, -row)))
 
 
-def _dilate(bits: Tensor) -> Tensor:
+def _dilate(rows: Tensor) -> Tensor:
     """Adds all 26 neighbours. They spill into the empty rows, so mask the result."""
-    run, integers = math.isqrt(bits.shape[0]), np.iinfo(keras.backend.standardize_dtype(bits.dtype))
-    down = ops.bitwise_and(ops.right_shift(bits, 1), ops.array(integers.max, bits.dtype))
-    bits = ops.bitwise_or(ops.bitwise_or(bits, bits + bits), down)
-    empty = bits[: run + 1]
-    bits = ops.concatenate([empty, bits, empty])
+    run = math.isqrt(rows.shape[0])
+    rows = ops.bitwise_or(ops.bitwise_or(rows, rows + rows), bits.lowered(rows))
     for step in (1, run):
-        bits = ops.bitwise_or(ops.bitwise_or(bits[: -2 * step], bits[step:-step]), bits[2 * step :])
-    return bits
+        rows = ops.bitwise_or(ops.bitwise_or(ops.roll(rows, step, 0), rows), ops.roll(rows, -step, 0))
+    return rows
 
 
 def _as_rows(values: Tensor) -> Tensor:
@@ -119,20 +116,13 @@ def _shape_numbers(values: Tensor, axis: int) -> Tensor:
 
 
 def _to_bits(occupancy: Tensor, threshold: Tensor) -> Tensor:
-    """The rows of the voxels above a threshold, by way of bytes, which even bfloat16 holds exactly."""
-    size = occupancy.shape[-1]
-    weights = ops.cast(np.kron(np.eye(size // 8), 2.0 ** np.arange(8)), occupancy.dtype)
-    voxels = ops.reshape(ops.cast(occupancy > threshold, occupancy.dtype), (-1, size))
-    octets = ops.cast(ops.matmul(weights, ops.transpose(voxels)), _integers(size))
-    places = (1 << np.arange(0, size, 8)).astype(_integers(size))
-    return _as_rows(ops.reshape(ops.sum(octets * places[:, None], axis=0), (-1, size, size)))
+    """The rows of the voxels above a threshold."""
+    words = bits.pack(ops.cast(occupancy > threshold, occupancy.dtype), occupancy.shape[-1])
+    return _as_rows(ops.squeeze(words, 1))
 
 
-def _from_bits(bits: Tensor, size: int) -> Tensor:
-    cells = np.arange((size + 1) ** 2, dtype="int32").reshape(size + 1, size + 1, 1)[1:, 1:]
-    rows = ops.take(bits, ops.shape(bits)[1] * cells + _shape_numbers(bits, 1)[:, None, None, None])
-    return ops.cast(ops.bitwise_and(rows, (1 << np.arange(size)).astype(_integers(size))), "bool")
-
-
-def _integers(size: int) -> str:
-    return "int32" if size <= 32 else "int64"
+def _from_bits(rows: Tensor, size: int) -> Tensor:
+    cells = np.arange((size + 1) ** 2, dtype="int32").reshape(size + 1, size + 1)[1:, 1:]
+    return bits.unpack(
+        ops.take(rows, ops.shape(rows)[1] * cells + _shape_numbers(rows, 1)[:, None, None, None])
+    )

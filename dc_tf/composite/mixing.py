@@ -7,6 +7,7 @@ makes a step the same on any number of devices.
 import numpy as np
 from keras import ops
 
+from dc_tf.composite.gradients import reordered
 from dc_tf.composite.transformer import Tensor
 
 GROUP = 4
@@ -17,8 +18,8 @@ def mix(values: Tensor, direction: int = 1) -> Tensor:
     parts, rest = values.shape[1], tuple(values.shape[2:])
     shapes, part = np.indices((GROUP, parts))
     sources = ((shapes + direction * part) % GROUP * parts + part).ravel()
-    groups = ops.unstack(ops.reshape(values, (-1, GROUP * parts, *rest)), axis=1)
-    return ops.reshape(ops.stack([groups[source] for source in sources], axis=1), (-1, parts, *rest))
+    groups = ops.reshape(values, (-1, GROUP * parts, *rest))
+    return ops.reshape(reordered(groups, sources, axis=1), (-1, parts, *rest))
 
 
 def deal(values: Tensor, hands: int) -> list[Tensor]:

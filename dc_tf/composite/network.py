@@ -11,6 +11,8 @@ from dc_tf.composite import boxes, layout, losses, misfits, mixing
 from dc_tf.composite.architecture import ArchitectureModel
 from dc_tf.composite.composer import Composer
 from dc_tf.composite.decomposer import Decomposer
+from dc_tf.composite.fusing import fused_if_large
+from dc_tf.composite.gradients import rows_at
 from dc_tf.composite.pose import PoseFinder, pose_loss
 from dc_tf.composite.prior import PartPrior
 from dc_tf.composite.transformer import Tensor
@@ -113,7 +115,8 @@ class DecomposerComposer(ArchitectureModel):
         terms, codes, parts = preset(batch, voxels, masks, wanted, training)
         terms["pi"] = losses.partition_of_identity_loss(self.decomposer.projections.matrices.value)
         if "cycle" in wanted:
-            terms["cycle"] = losses.cycle_consistency_loss(self.cycle(codes, parts, training), voxels)
+            cycled = self.cycle(codes, parts, training)
+            terms["cycle"] = fused_if_large(losses.cycle_consistency_loss, cycled)(cycled, voxels)
         return {name: terms[name] for name in stage.weights}
 
     def cycle(self, codes: Tensor, parts: Tensor, training: bool) -> Tensor:
@@ -172,7 +175,8 @@ class DecomposerComposer(ArchitectureModel):
         true = ops.stop_gradient(true)
         logits = self.composer.decode(codes)
         parts = self.composer.parts(logits, codes)
-        loss = losses.part_reconstruction_loss(logits, true) + losses.overlap_loss(parts, true)
+        overlap = fused_if_large(losses.overlap_loss, parts)(parts, true)
+        loss = losses.part_reconstruction_loss(logits, true) + overlap
         return {"part": loss, "blend": self._blend_loss(codes, true, batch["shares"])}, codes, parts
 
     def _blend_loss(self, codes: Tensor, parts: Tensor, shares: Tensor) -> Tensor:
@@ -207,7 +211,7 @@ def _at(volumes: Tensor, probes: Tensor) -> Tensor:
     """Volumes [B,K,R,R,R] at each shape's flat voxel indices [B,S] -> [B,K,S]."""
     parts, size = volumes.shape[1:3]
     first = ops.reshape(ops.arange(ops.shape(volumes)[0] * parts, dtype="int32") * size**3, (-1, parts, 1))
-    return ops.take(ops.reshape(volumes, (-1,)), first + probes[:, None])
+    return rows_at(ops.reshape(volumes, (-1,)), first + probes[:, None])
 
 
 def own_parts(*values: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ Trilinear interpolation has a kink at each voxel centre, which is where the iden
 paths give the derivative towards the higher index.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ import keras
 import numpy as np
 from keras import ops
 
+from dc_tf.composite.fusing import fused_if_large
+from dc_tf.composite import gradients
 from dc_tf.errors import InputError
 
 Tensor = Any
@@ -80,31 +83,42 @@ def resample_axis_aligned(
 def resample(volumes: Tensor, transforms: Tensor, output_shape: Sequence[int] | None = None) -> Tensor:
     """Resamples float volumes [N,X,Y,Z] or [N,X,Y,Z,C] by any transforms [N,3,4]."""
     volumes, transforms, grid = _checked(volumes, transforms, output_shape)
-    sizes, channels = volumes.shape[1:4], tuple(volumes.shape[4:])
-
     # With this border of zeros, every position has all eight neighbours, and none needs a mask.
-    padded = ops.pad(volumes, [(0, 0), (2, 2), (2, 2), (2, 2)] + [(0, 0)] * len(channels))
-    table = ops.cast(ops.reshape(padded, (-1, *channels)), transforms.dtype)  # Its gradient is a long sum.
-    strides = [(sizes[1] + 4) * (sizes[2] + 4), sizes[2] + 4, 1]
+    padded = ops.pad(volumes, [(0, 0), (2, 2), (2, 2), (2, 2)] + [(0, 0)] * len(volumes.shape[4:]))
+    # Compiled as one, the two halves are ten times slower.
+    positions = fused_if_large(_positions, volumes)(transforms, tuple(volumes.shape[1:4]), grid)
+    table = ops.cast(padded, transforms.dtype)  # Its gradient is a long sum.
+    values = fused_if_large(_interpolate, volumes)((table, positions))
+    return ops.reshape(ops.cast(values, volumes.dtype), (-1, *grid, *volumes.shape[4:]))
 
-    first = ops.arange(ops.shape(volumes)[0], dtype="int32") * ((sizes[0] + 4) * strides[0])
-    corner = ops.reshape(first + 2 * sum(strides), (-1, 1, 1))
+
+def _positions(transforms: Tensor, sizes: Sequence[int], grid: Sequence[int]) -> list[Tensor]:
+    """For each axis, the voxel index [N,X',Y'Z'] that each output samples."""
     x, (y, z) = voxel_centres(grid[0])[:, None], _grid_points(grid[1:]).T
-    fractions = []
-    for axis, size in enumerate(sizes):
-        # Not a matrix product, which a GPU or TPU would round to ten bits or fewer.
-        a, b, c, shift = _in_voxels(transforms[:, axis], size)
-        below, fraction = _split(a * x + (b * y + c * z + shift), size)
-        corner = corner + below * strides[axis]
-        fractions.append(ops.cast(fraction[..., None] if channels else fraction, volumes.dtype))
+    rows = (_in_voxels(transforms[:, axis], size) for axis, size in enumerate(sizes))
+    # Not a matrix product, which a GPU or TPU would round to ten bits or fewer.
+    return [a * x + (b * y + c * z + shift) for a, b, c, shift in rows]
 
-    def interpolate(axis: int, offset: int) -> Tensor:
+
+def _interpolate(inputs: tuple[Tensor, list[Tensor]]) -> Tensor:
+    """Volumes with a border of two voxels, at those positions."""
+    padded, positions = inputs
+    (x, y, z), channels = padded.shape[1:4], tuple(padded.shape[4:])
+    table, strides = ops.reshape(padded, (-1, *channels)), (y * z, z, 1)
+    first = ops.arange(ops.shape(padded)[0], dtype="int32") * (x * y * z)
+    corner, fractions = ops.reshape(first + 2 * sum(strides), (-1, 1, 1)), []
+    for position, size, stride in zip(positions, (x, y, z), strides, strict=True):
+        below, fraction = _split(position, size - 4)
+        corner = corner + below * stride
+        fractions.append(fraction[..., None] if channels else fraction)
+
+    def along(axis: int, offset: int) -> Tensor:
         if axis == 3:
-            return ops.cast(ops.take(table[offset:], corner, axis=0), volumes.dtype)
-        low, high = interpolate(axis + 1, offset), interpolate(axis + 1, offset + strides[axis])
+            return ops.take(table, corner + offset, axis=0)
+        low, high = along(axis + 1, offset), along(axis + 1, offset + strides[axis])
         return low + fractions[axis] * (high - low)
 
-    return ops.reshape(interpolate(0, 0), (-1, *grid, *channels))
+    return along(0, 0)
 
 
 def voxel_centres(size: int) -> np.ndarray:
@@ -168,13 +182,13 @@ def multiply_axes(volumes: Tensor, matrices: Sequence[Tensor]) -> Tensor:
     """Applies one matrix [N,in,out] to each of X, Y and Z.
 
     Each product consumes the leading axis and appends its result, so after three the axes are back in
-    order. TensorFlow and XLA fold each transpose into its product, so none is made in memory.
+    order.
     """
     channels = tuple(volumes.shape[4:])
     axes = list(volumes.shape[1:])
     for matrix in matrices:
-        rows = ops.reshape(volumes, (-1, axes[0], int(np.prod(axes[1:]))))
-        volumes = ops.matmul(ops.swapaxes(rows, 1, 2), ops.cast(matrix, rows.dtype))
+        rows = ops.reshape(volumes, (-1, axes[0], math.prod(axes[1:])))
+        volumes = gradients.transposed_product(rows, ops.cast(matrix, rows.dtype))
         axes = [*axes[1:], matrix.shape[2]]
     volumes = ops.reshape(volumes, (-1, *axes))
     return ops.moveaxis(volumes, 1, -1) if channels else volumes

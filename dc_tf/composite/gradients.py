@@ -1,0 +1,49 @@
+"""Operations whose automatic gradients are slow in TensorFlow on a CPU, with quick ones written out."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+
+def rows_at(table: Any, indices: Any) -> Any:
+    """`table[indices]`. The automatic gradient visits every row of the table, one by one."""
+
+    def scattered(upstream: Any, table: Any) -> Any:
+        rows = ops.reshape(upstream, (-1, *table.shape[1:]))
+        return ops.scatter(ops.reshape(indices, (-1, 1)), rows, table.shape)
+
+    return _with_gradient(lambda table: ops.take(table, indices, axis=0), scattered, table)
+
+
+def reordered(values: Any, order: np.ndarray, axis: int) -> Any:
+    """The values along an axis, in the order of a permutation."""
+    return _with_gradient(
+        lambda values: ops.take(values, order, axis=axis),
+        lambda upstream, _: ops.take(upstream, np.argsort(order), axis=axis),
+        values,
+    )
+
+
+def transposed_product(large: Any, small: Any) -> Any:
+    """Matrices [N,i,r] and [N or 1,i,o] -> [N,r,o]. The automatic gradient transposes `large` in memory."""
+
+    def gradient(upstream: Any, large: Any, small: Any) -> tuple[Any, Any]:
+        to_small = ops.matmul(large, upstream)
+        shared = ops.sum(to_small, axis=0, keepdims=True) if small.shape[0] == 1 else to_small
+        return ops.matmul(small, ops.swapaxes(upstream, 1, 2)), shared
+
+    return _with_gradient(lambda a, b: ops.matmul(ops.swapaxes(a, 1, 2), b), gradient, large, small)
+
+
+def _with_gradient(function: Callable[..., Any], gradient: Callable[..., Any], *values: Any) -> Any:
+    """`function(*values)`, whose gradient is `gradient(upstream, *values)`."""
+    if any(None in tuple(value.shape) for value in values):  # An export, which cannot hold the gradient.
+        return function(*values)
+
+    @ops.custom_gradient
+    def call(*values: Any) -> tuple[Any, Callable[..., Any]]:
+        return function(*values), lambda upstream: gradient(upstream, *values)
+
+    return call(*map(ops.convert_to_tensor, values))

@@ -1,0 +1,57 @@
+"""The written-out gradients equal the automatic ones."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from dc_tf.composite import blocks, gradients
+from dc_tf.composite.decomposer import Decomposer
+
+ORDER, ROWS = np.array([2, 0, 3, 1]), np.array([[0, 2], [2, 2]])
+
+
+def pulled(function, shapes):
+    inputs = [tf.random.stateless_uniform(shape, [place, 0]) for place, shape in enumerate(shapes)]
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        value = function(*inputs)
+    found = tape.gradient(value, inputs, tf.random.stateless_normal(value.shape, [9, 9]))
+    return [value, *map(tf.convert_to_tensor, found)]
+
+
+def product(large, small):
+    return tf.matmul(large, small, transpose_a=True)
+
+
+@pytest.mark.parametrize(
+    ("ours", "plain", "shapes"),
+    [
+        (lambda x: gradients.rows_at(x, ROWS), lambda x: tf.gather(x, ROWS), [(3, 5)]),
+        (lambda x: gradients.reordered(x, ORDER, 1), lambda x: tf.gather(x, ORDER, axis=1), [(3, 4, 2)]),
+        (gradients.transposed_product, product, [(2, 3, 5), (2, 3, 4)]),
+        (gradients.transposed_product, product, [(2, 3, 5), (1, 3, 4)]),
+    ],
+)
+def test_values_and_gradients_are_the_plain_ones(ours, plain, shapes):
+    for found, expected in zip(pulled(ours, shapes), pulled(plain, shapes), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_cut_parts_carry_the_gradient_of_their_soft_probabilities():
+    decomposer, shapes = Decomposer(parts=3, resolution=16, width=4), [(2, 4, 4, 4), (2, 3, 4, 4, 4)]
+    ours = pulled(lambda voxels, logits: decomposer.cut(voxels, logits, training=True), shapes)
+    plain = pulled(lambda voxels, logits: voxels[:, None] * tf.nn.softmax(logits, axis=1), shapes)
+    assert set(np.unique(ours[0])) == {0, 1}
+    for found, expected in zip(ours[1:], plain[1:], strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_residual_block_is_two_plain_convolutions():
+    features = keras.Input((4, 4, 2, 3))
+    block = keras.Model(features, blocks.residual(features))
+    rng = np.random.default_rng(0)
+    block.set_weights([rng.normal(0, 0.2, weight.shape) for weight in block.weights])
+    x, (first, bias, second, last) = rng.normal(size=(1, 4, 4, 2, 3)).astype("float32"), block.get_weights()
+    hidden = tf.nn.relu(tf.nn.conv3d(x, first, [1] * 5, "SAME") + bias)
+    np.testing.assert_allclose(block(x), x + tf.nn.conv3d(hidden, second, [1] * 5, "SAME") + last, atol=1e-4)
