@@ -14,7 +14,7 @@ class Settings:
     A new field says what it was in the runs stored without it: `field(default=1, metadata={"before": 0})`.
     """
 
-    # The optimiser: AdamW.
+    # The optimiser.
     batch_size: int = 16  # Over all replicas.
     learning_rate: float = 2e-3
     schedule: str = "cosine"  # "cosine": warm up, then fall to zero, in each stage. "staircase": the paper's.

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from toy_task import ToyConfig, ToyTask
 
 from dc_tf.config import PRESETS
-from dc_tf.training import checkpoints, fit, loop, runs, stages
+from dc_tf.training import checkpoints, fit, loop, muon, runs, stages
 from dc_tf.training.step import TrainingStep
 from dc_tf.training.task import Stage
 
@@ -48,11 +48,21 @@ def test_the_cosine_rises_then_falls_and_every_step_learns(steps, scale):
     assert steps < 100 or (rates[-1] < 1e-3 and rates[0] < 0.21)
 
 
-@pytest.mark.parametrize("changes", [{}, {"clip_norm": 0.0, "weight_decay": 0.0, "schedule": "staircase"}])
-def test_the_loop_equals_keras_fit_with_keras_adamw(tmp_path, changes):
+@pytest.mark.parametrize(
+    ("optimiser", "changes"),
+    [
+        ("adamw", {}),
+        ("muon", {}),
+        ("adamw", {"clip_norm": 0.0, "weight_decay": 0.0, "schedule": "staircase"}),
+    ],
+)
+def test_the_loop_equals_keras_fit_with_keras_adamw(tmp_path, monkeypatch, optimiser, changes):
+    monkeypatch.setattr(muon, "_FEWEST_OUTPUTS", 8)
     config = ToyConfig(dropout=0.0, **changes)
-    loop.train(ToyTask(config), config, tmp_path)
-    fitted = fit.fit(ToyTask(config), config, verbose=0)
+    task = ToyTask(config)
+    task.stages = [dataclasses.replace(stage, optimiser=optimiser) for stage in task.stages]
+    loop.train(task, config, tmp_path)
+    fitted = fit.fit(task, config, verbose=0)
     looped = checkpoints.read(tmp_path / runs.CHECKPOINT).weights
     for ours, theirs in zip(looped, fitted.get_weights(), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
@@ -92,3 +102,13 @@ def test_the_compiled_pass_of_a_gpu_makes_the_same_update():
         step(batch, 0.01, 0)
         results.append(np.concatenate([weight.ravel() for weight in network.get_weights()]))
     np.testing.assert_allclose(*results, atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(3, 3, 8, 16), (16, 40)])
+def test_a_muon_step_follows_the_gradient_at_one_pace_in_every_direction(shape):
+    matrix = np.random.default_rng(0).normal(size=shape).reshape(-1, shape[-1])
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    gradient = ((left * np.geomspace(1, 0.02, 16)) @ right).reshape(shape).astype("float32")
+    step = np.reshape(muon.step(np.zeros_like(gradient), gradient, "float32")[1], matrix.shape)
+    paces = left.T @ step @ right.T / (0.4 * max(matrix.shape) ** 0.5)
+    np.testing.assert_allclose(paces, np.eye(16), atol=0.35)

@@ -18,7 +18,7 @@ from keras import ops
 from dc_tf import hardware
 from dc_tf.config import Settings
 from dc_tf.errors import InputError
-from dc_tf.training import settings, stages
+from dc_tf.training import muon, settings, stages
 from dc_tf.training.task import Stage, Task
 
 
@@ -53,6 +53,22 @@ class _Rates(keras.optimizers.schedules.LearningRateSchedule):
         return ops.take(self.rates, ops.minimum(step, len(self.rates) - 1))
 
 
+class _Optimiser(keras.optimizers.AdamW):
+    """Keras's AdamW, with Muon's step for the weights that it moves."""
+
+    def __init__(self, kind: str, muon_dtype: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.kind, self.muon_dtype = kind, muon_dtype
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        index = self._get_variable_index(variable)
+        if not muon.moves(self._trainable_variables[index], self.kind):
+            return super().update_step(gradient, variable, learning_rate)
+        momentum, direction = muon.step(self._momentums[index].value, gradient, self.muon_dtype)
+        self.assign(self._momentums[index], momentum)
+        self.assign_sub(variable, learning_rate * direction)
+
+
 def fit(
     task: Task,
     config: Settings,
@@ -68,8 +84,10 @@ def fit(
     for index, stage in enumerate(task.stages):
         with stages.others_frozen(network, stage):
             model = StageModel(network, stage)
-            optimiser = keras.optimizers.AdamW(
-                _Rates(stages.learning_rates(config, task.stages, index)),
+            optimiser = _Optimiser(
+                stage.optimiser,
+                network.compute_dtype,
+                learning_rate=_Rates(stages.learning_rates(config, task.stages, index)),
                 weight_decay=config.weight_decay,
                 global_clipnorm=config.clip_norm or None,
             )

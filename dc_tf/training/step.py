@@ -13,7 +13,7 @@ import tensorflow as tf
 from dc_tf import hardware
 from dc_tf.config import Settings
 from dc_tf.training import stages
-from dc_tf.training.optimiser import AdamW
+from dc_tf.training.optimiser import Optimiser
 from dc_tf.training.task import Batch, Stage
 
 Tensors = dict[Any, tf.Tensor]
@@ -41,7 +41,9 @@ class TrainingStep:
         are_weights = set(map(id, network.weights))
         self._random_states = [state for state in network.variables if id(state) not in are_weights]
         with strategy.scope():
-            self.optimiser = AdamW(self._learned, config.weight_decay)
+            self.optimiser = Optimiser(
+                self._learned, stage.optimiser, config.weight_decay, network.compute_dtype
+            )
 
         if xla is None:
             # A synchronised batch norm talks to the other replicas, which a nested function cannot.

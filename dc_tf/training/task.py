@@ -19,6 +19,7 @@ class Stage:
     weights: Mapping[str, float]  # The loss terms to compute, and their weights.
     trains: tuple[str, ...]  # Dotted attribute paths of the sub-layers that learn. The rest stay fixed.
     rate_scale: float = 1.0  # Multiplies the config's learning rate.
+    optimiser: str = "adamw"  # Or "muon".
 
 
 class Task(Protocol):
