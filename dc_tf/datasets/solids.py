@@ -44,13 +44,9 @@ class Solid:
         """Its true triangles [F, 3, 3], to measure against."""
         return voxel_faces(self.grid)[0] / self.resolution - 0.5
 
-    def triangles(self, rng: np.random.Generator) -> np.ndarray:
-        """Triangles [F, 3, 3] to picture it by."""
-        return views.grid_triangles(self.grid, rng)
-
     def views(self, count: int, size: int, rng: np.random.Generator) -> list[views.View]:
-        triangles = self.triangles(rng)
-        return [views.random_view(triangles, size, rng) for _ in range(count)]
+        triangles = views.grid_triangles(self.grid, rng)
+        return [views.random_view(triangles, size, rng, closed=True) for _ in range(count)]
 
     def samples(self, count: int, rng: np.random.Generator) -> Samples:
         """The paper's sampler, with the voxels as its pool, and each point anywhere in its voxel."""

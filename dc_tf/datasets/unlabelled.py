@@ -17,6 +17,7 @@ from dc_tf.geometry import bodies
 from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.reading import read_shape
 from dc_tf.geometry.shape import Mesh
+from dc_tf.geometry.views import View, random_view
 from dc_tf.geometry.voxelising import voxelise
 from dc_tf.outputs import PathLike
 
@@ -44,8 +45,11 @@ class FileSolid(Solid):
             return super().surface()
         return self._frame.to_project(mesh.vertices).astype(np.float32)[mesh.faces]
 
-    def triangles(self, rng: np.random.Generator) -> np.ndarray:
-        return self.surface() if self._mesh_path else super().triangles(rng)
+    def views(self, count: int, size: int, rng: np.random.Generator) -> list[View]:
+        if not self._mesh_path:
+            return super().views(count, size, rng)
+        triangles = self.surface()
+        return [random_view(triangles, size, rng) for _ in range(count)]
 
 
 def load_solids(name: str, data_dir: PathLike | None = None, source: PathLike | None = None) -> Solids:

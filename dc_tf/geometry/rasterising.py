@@ -5,6 +5,7 @@ A smaller depth is nearer.
 """
 
 import dataclasses
+import functools
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Camera:
     span: float = 1.5
     target: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
-    @property
+    @functools.cached_property
     def axes(self) -> np.ndarray:
         """Rows: the picture's right, its up, and the direction from the target to the camera."""
         azimuth, elevation = np.radians([self.azimuth, self.elevation])

@@ -16,7 +16,8 @@ from dc_tf.geometry.rasterising import Camera, rasterise
 FILL = (0.7, 0.96)  # The share of the picture that the shape's outline spans.
 FRONT_SHARE = 0.75  # Of the cameras are within 80° of the front. The rest are anywhere around.
 ELEVATIONS = (0.0, 40.0)
-_SUPERSAMPLING = 2
+_LARGE = 256  # Pixels a side. A smaller view is drawn twice as large, and halved.
+_SHADOW_SIZE = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,14 +49,16 @@ def random_camera(rng: np.random.Generator) -> Camera:
     return Camera(azimuth, rng.uniform(*ELEVATIONS), distance=1 / rng.uniform(0.1, 0.45))
 
 
-def random_view(triangles: np.ndarray, size: int, rng: np.random.Generator) -> View:
-    """A view of triangles [F, 3, 3] in the project's frame."""
-    camera, fine = random_camera(rng), size * _SUPERSAMPLING
+def random_view(triangles: np.ndarray, size: int, rng: np.random.Generator, closed: bool = False) -> View:
+    """A view of triangles [F, 3, 3] in the project's frame. `closed` ones are from `grid_triangles`."""
+    camera, fine = random_camera(rng), size * (2 if size < _LARGE else 1)
     matrix = _framed(camera, triangles[:, 0], rng)
     screen = _on_screen(matrix, triangles, fine)
-    face = rasterise(screen, fine)[0].ravel()
+    (ax, ay, _), (bx, by, _), (cx, cy, _) = screen.transpose(1, 2, 0)
+    facing = np.flatnonzero(((bx - ax) * (cy - ay) > (by - ay) * (cx - ax)) | (not closed))
+    face = rasterise(screen[facing], fine)[0].ravel()
     pixels = np.flatnonzero(face >= 0)
-    seen = triangles[face[pixels]]
+    seen = triangles[facing[face[pixels]]]
     places, normals = (seen[:, 0] + seen[:, 1] + seen[:, 2]) / 3, face_normals(seen)
     normals *= (np.sign(normals @ camera.axes[2]) / np.maximum(norm(normals), 1e-20))[:, None]
 
@@ -69,7 +72,7 @@ def random_view(triangles: np.ndarray, size: int, rng: np.random.Generator) -> V
 
     values = np.zeros((fine * fine, 6), np.float32)
     values[pixels] = np.c_[np.ones_like(light), light * ~second, light * second, places]
-    values = _halved(values.reshape(fine, fine, 6))
+    values = values.reshape(fine, fine, 6) if fine == size else _halved(values.reshape(fine, fine, 6))
     coarse = _halved(values[: size // 2 * 2, : size // 2 * 2])
     layers = np.dstack([values[..., :3], _floor_shadow(matrix, triangles[:, 0], size)])
     surface = np.dstack([coarse[..., 0], coarse[..., 3:] / np.maximum(coarse[..., :1], 1e-3)])
@@ -137,10 +140,11 @@ def _second_paint(places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def _floor_shadow(matrix: np.ndarray, points: np.ndarray, size: int) -> np.ndarray:
     dropped = points[:: 1 + len(points) // 1500].copy()
     dropped[:, 1] = points[:, 1].min()
-    column, row = _on_screen(matrix, dropped, size)[:, :2].clip(0, size - 1).astype(np.intp).T
-    shadow = np.zeros((size, size), np.float32)
+    shadow = np.zeros((_SHADOW_SIZE, _SHADOW_SIZE), np.float32)
+    column, row = _on_screen(matrix, dropped, len(shadow))[:, :2].clip(0, len(shadow) - 1).astype(np.intp).T
     shadow[row, column] = 1.5
-    return ndimage.gaussian_filter(shadow, size / 32, truncate=2.5)
+    blurred = Image.fromarray(ndimage.gaussian_filter(shadow, 2, truncate=2.5))
+    return np.asarray(blurred.resize((size, size), Image.Resampling.BILINEAR))
 
 
 def _patches(size: int, rng: np.random.Generator) -> np.ndarray:
