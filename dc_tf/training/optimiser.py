@@ -48,16 +48,16 @@ class Optimiser:
         momentum.assign(moved, read_value=False)
         weight.assign_sub(rate * direction, read_value=False)
 
-
-def _decay(weight: tf.Variable, share: tf.Tensor) -> None:
-    weight.assign_sub(weight * share, read_value=False)
-
     def release(self) -> None:
         """Frees the moments. TensorFlow never lets go of the variables of a graph with a custom gradient."""
         for moment in self.moments:
             for copy in getattr(moment, "values", [moment]):  # One for each replica.
                 with tf.device(copy.device):
                     tf.raw_ops.AssignVariableOp(resource=copy.handle, value=tf.zeros(0))
+
+
+def _decay(weight: tf.Variable, share: tf.Tensor) -> None:
+    weight.assign_sub(weight * share, read_value=False)
 
 
 def _adam(
