@@ -53,7 +53,7 @@ class _Rates(keras.optimizers.schedules.LearningRateSchedule):
         return ops.take(self.rates, ops.minimum(step, len(self.rates) - 1))
 
 
-class _Optimiser(keras.optimizers.AdamW):
+class StageOptimiser(keras.optimizers.AdamW):
     """Keras's AdamW, with Muon's step for the weights that it moves."""
 
     def __init__(self, kind: str, muon_dtype: str, **kwargs: Any) -> None:
@@ -84,7 +84,7 @@ def fit(
     for index, stage in enumerate(task.stages):
         with stages.others_frozen(network, stage):
             model = StageModel(network, stage)
-            optimiser = _Optimiser(
+            optimiser = StageOptimiser(
                 stage.optimiser,
                 network.compute_dtype,
                 learning_rate=_Rates(stages.learning_rates(config, task.stages, index)),
