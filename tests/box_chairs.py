@@ -37,7 +37,9 @@ class RuleModel:
     """The widest slab is the seat, with legs below it, and a back and arms above. It moves no part."""
 
     part_names, resolution, category = PART_NAMES, 32, "chair"
-    network = types.SimpleNamespace(pose_finder=lambda views: np.zeros((len(views), 2)))
+    network = types.SimpleNamespace(
+        pose_finder=lambda views: np.zeros((len(views), 2)), prior=types.SimpleNamespace(pairings=[0])
+    )
 
     def part_index(self, name):
         if name not in self.part_names:

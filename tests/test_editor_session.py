@@ -19,7 +19,7 @@ from dc_tf.editor import transfers
 from dc_tf.editor.library import Library, preparations
 from dc_tf.editor.session import BUILT, Session
 from dc_tf.errors import InputError
-from dc_tf.geometry import drawing, reading_source
+from dc_tf.geometry import drawing, limits
 from dc_tf.geometry.patches import bounds_of
 
 A, B, C = "demo A", "demo B", "demo C"
@@ -194,7 +194,7 @@ def test_prepared_shapes_have_every_body_that_a_mix_asks_for(session):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_upload_gives_its_reason_and_loses_nothing(session, monkeypatch, name, data, message):
-    monkeypatch.setitem(reading_source.LIMITS, "bytes", 5000)
+    monkeypatch.setitem(limits.LIMITS, "bytes", 5000)
     session.take(B, "leg")
     before = state(session)
     with pytest.raises(InputError) as refusal:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import dc_tf
 from dc_tf.errors import InputError
+from dc_tf.geometry.colours import part_colours, to_linear
 from dc_tf.geometry.patches import bounds_of, join
 from dc_tf.geometry.topology import components
 
@@ -118,8 +119,37 @@ def test_absent_parts_stay_absent():
     assert list(dc_tf.mix({"leg": plain, "seat": armed}).parts) == ["seat", "leg"]
     with pytest.raises(InputError, match="has no arm"):
         dc_tf.mix({"arm": plain})
-    with pytest.raises(InputError, match="take_apart"):
-        dc_tf.mix({"arm": "chair.obj"})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda a: dc_tf.mix({"arm": "chair.obj"}), "take_apart or sample can give parts, not a str"),
+        (lambda a: dc_tf.mix([a, a]), "by the name of the part"),
+        (lambda a: dc_tf.swap("a.obj", "b.obj", "leg"), "not a str"),
+        (lambda a: dc_tf.swap(a.exploded(), a, "leg"), "result of an edit; give all"),
+        (lambda a: dc_tf.redraw(a.exploded(), "leg"), "result of an edit"),
+        (lambda a: dc_tf.interpolate(a, dc_tf.take_apart(RuleModel(), a.grid)), "the same model"),
+        (lambda a: dc_tf.take_apart("chair", a.grid), "model of named parts.* got a str"),
+        (lambda a: dc_tf.sample("chair"), "model of named parts"),
+        (lambda a: dc_tf.sample(MODEL, seed=-1), "seed must be at least 0"),
+        (lambda a: dc_tf.gallery(["a.obj"]), "not files"),
+    ],
+)
+def test_a_wrong_argument_is_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call(apart(box_chair()))
+
+
+def test_a_part_has_one_colour_in_every_format(tmp_path):
+    """Blender takes glTF's factors and an OBJ's Kd as linear, and a PLY's colours as sRGB."""
+    shape, srgb = apart(box_chair()), part_colours(4)[1]
+    for suffix in ("obj", "ply"):
+        shape.save(tmp_path / f"a.{suffix}")
+    factor = saved(shape).geometry["back"].visual.material.baseColorFactor[:3] / 255
+    diffuse = (tmp_path / "a.mtl").read_text().partition("Kd")[2].split()[:3]
+    np.testing.assert_allclose([factor, np.array(diffuse, float)], [to_linear(srgb)] * 2, atol=0.005)
+    np.testing.assert_array_equal(trimesh.load(tmp_path / "a.ply").visual.vertex_colors[0, :3], srgb)
 
 
 def test_meshes_points_and_grids_mix_and_are_left_unchanged():

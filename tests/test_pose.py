@@ -20,9 +20,9 @@ CHAIR = chairs(1, seed=5)[0] > 0
 Z_UP = Pose("+z", "-y")
 
 
-def model_with(finder, resolution=32):
-    network = types.SimpleNamespace(pose_finder=finder)
-    return types.SimpleNamespace(network=network, resolution=resolution, category="chair")
+def model_with(finder, resolution=32, shapes=743):
+    network = types.SimpleNamespace(pose_finder=finder, prior=types.SimpleNamespace(pairings=[shapes]))
+    return types.SimpleNamespace(network=network, resolution=resolution, category="chair", part_index=None)
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +104,12 @@ def test_a_foreign_shape_is_refused_unless_forced(model, foreign):
     with pytest.raises(InputError, match=r"^a\.obj: does not look like the chair .* --force"):
         open_shape(model, foreign, up="y", name="a.obj")
     assert "does not look like" in open_shape(model, foreign, force=True).note
+
+
+def test_a_finder_that_has_seen_few_shapes_must_be_surer_to_refuse():
+    def doubter(views):
+        return np.full((len(views), 2), -2.0)
+
+    assert "does not look" not in open_shape(model_with(doubter, shapes=16), CHAIR).note
+    with pytest.raises(InputError, match="does not look"):
+        open_shape(model_with(doubter), CHAIR)

@@ -35,17 +35,15 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
         raise InputError("give one image or shape, as in: dc-tf abstract photo.png --out tree.glb")
     path, out = Path(args[0]).expanduser(), common.required(flags, "out", "tree.glb")
 
+    from dc_tf.editing.inputs import is_image
     from dc_tf.geometry import frames, images, reading
     from dc_tf.hierarchy.tree import check_pruning, destinations
 
     # All that can be refused is refused before TensorFlow loads.
     check_pruning(flags.threshold, flags.max_primitives)
     frames.poses_with(flags.up, flags.front)
-    shape = reading.read_shape(path) if path.suffix.lower() in reading.SUFFIXES else None
+    shape = None if is_image(str(path)) else reading.read_shape(path)
     if shape is None:
-        if path.is_file() and path.suffix.lower() not in images.SUFFIXES:
-            known = " ".join(images.SUFFIXES + reading.SUFFIXES)
-            raise InputError(f"{path}: is not of a known format; those are {known}")
         if flags.up or flags.front:
             raise InputError("--up and --front are a shape's axes, and an image has none")
         images.open_image(path, 32)

@@ -138,7 +138,9 @@ def save_series(flags: absl_flags.FlagValues, shapes: Sequence["Assembly"], fold
 
 
 def say_if_missing(shape: "Decomposition", part: str) -> None:
-    name = shape.part_names[shape.model.part_index(part)]
+    from dc_tf.editing.mixing import part_name
+
+    name = part_name(shape, part)
     if name not in shape.parts:
         say(f"{shape.name} has no {name}, so the result has none")
 

@@ -123,7 +123,7 @@ class Assembly:
         """
         path = check_destination(path, self.files)
         if path.suffix.lower() == ".obj":
-            writing.write(self._for_file(path, colour_parts), path)
+            writing.write(self._for_file(colour_parts), path)
         else:
             outputs.write_bytes(path, self._encode(path, colour_parts))
 
@@ -138,13 +138,12 @@ class Assembly:
             stream = io.BytesIO()
             np.save(stream, self.voxels())
             return stream.getvalue()
-        return writing.encode(self._for_file(path, colour_parts), path)
+        return writing.encode(self._for_file(colour_parts), path)
 
-    def _for_file(self, path: Path, colour_parts: bool) -> Parts:
+    def _for_file(self, colour_parts: bool) -> Parts:
         """The parts in the file's coordinates, each patch with a material or colours."""
         colour_parts = colour_parts or all(patch.is_plain for patch in self.patches)
-        palette = part_colours(len(self.part_names)) if colour_parts else np.array([UNLABELLED])
-        palette = to_linear(palette) if path.suffix.lower() == ".glb" else palette / 255
+        palette = to_linear(part_colours(len(self.part_names)) if colour_parts else np.array([UNLABELLED]))
         to_file, parts = np.linalg.inv(self.frame.matrix), {}
         for name, patches in self.parts.items():
             colour = palette[self._label(name) if colour_parts else 0]

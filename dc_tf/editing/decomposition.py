@@ -47,6 +47,17 @@ def take_apart(
     return Decomposition(model, division, opened.frame, voxel_labels, opened.name, opened.files)
 
 
+def check_apart(*shapes: "Decomposition") -> None:
+    """Refuses what cannot give parts to one new shape."""
+    for shape in shapes:
+        if not isinstance(shape, Decomposition):
+            kind = "the result of an edit" if isinstance(shape, Assembly) else f"a {type(shape).__name__}"
+            hint = "; give all the parts' sources to one mix" * isinstance(shape, Assembly)
+            raise InputError(f"only a shape from take_apart or sample can give parts, not {kind}{hint}")
+        if shape.model is not shapes[0].model:
+            raise InputError("the shapes must all be taken apart by the same model")
+
+
 def decode(
     model: "PartModel", codes: np.ndarray, like: Assembly | None = None, only: Sequence[str] = ()
 ) -> list["Decomposition"]:

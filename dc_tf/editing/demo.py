@@ -21,11 +21,8 @@ from dc_tf.geometry.rendering import Figure
 if TYPE_CHECKING:
     from dc_tf.editing.model import PartModel
 
-_CHAIRS = {
-    "A": 18,
-    "B": 0,
-    "C": 17,
-}  # Places in the procedural series: a spindle, an office and a club chair.
+# Places in the procedural series: a spindle, an office and a club chair.
+_CHAIRS = {"A": 18, "B": 0, "C": 17}
 _SEED, _FINENESS = 1, 112
 _SWAPS = [("A", "B", "leg"), ("B", "A", "back"), ("C", "A", "leg")]
 _MIXES = [
@@ -41,8 +38,8 @@ _COLUMNS, _CELL = 6, 280
 class _Panel:
     title: str
     subtitle: str
-    figures: list[Figure]
-    captions: list[str | list[str]]  # A list names the source of each part, beside its colour.
+    figures: list[Figure] = dataclasses.field(default_factory=list)
+    captions: list[str | list[str]] = dataclasses.field(default_factory=list)  # A list: each part's source.
 
 
 def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = print) -> None:
@@ -51,7 +48,7 @@ def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = prin
         raise InputError(f"the demo needs a model of chairs, with the parts {', '.join(chairs.PART_NAMES)}")
 
     say("Taking three chairs apart")
-    shapes, apart = {}, _Panel("Take apart", "plain meshes in, named parts out", [], [])
+    shapes, apart = {}, _Panel("Take apart", "plain meshes in, named parts out")
     for name, mesh in plain_chairs().items():
         mesh.export(folder / f"{name}.glb")
         shapes[name] = shape = take_apart(model, mesh, up="+y", front="+z", force=True)
@@ -62,10 +59,7 @@ def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = prin
         apart.captions.extend([name, f"the parts of {name}"])
 
     say("Swapping and mixing their parts")
-    swaps, mixes = (
-        _Panel("Swap", "one part, refitted", [], []),
-        _Panel("Mix", "any part from any shape", [], []),
-    )
+    swaps, mixes = _Panel("Swap", "one part, refitted"), _Panel("Mix", "any part from any shape")
     for base, donor, part in _SWAPS:
         result = swap(shapes[base], shapes[donor], part)
         result.save(folder / f"{base}_with_{part}_of_{donor}.glb")
@@ -78,7 +72,7 @@ def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = prin
         mixes.captions.append(list(recipe.values()))
 
     say("Morphing a fourth into one of them")
-    morph = _Panel("Interpolate", "a dining chair becomes C, decoded from the parts’ codes alone", [], [])
+    morph = _Panel("Interpolate", "a dining chair becomes C, decoded from the parts’ codes alone")
     grid = chairs.chairs(_MORPH_START + 1, _SEED, model.resolution, arms=True)[-1] > 0
     start = take_apart(model, grid, up="+y", front="+z", force=True)
     for step, result in enumerate(interpolate(start, shapes["C"], _COLUMNS)):

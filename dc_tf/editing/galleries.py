@@ -1,5 +1,6 @@
 """Several results in one picture, for a notebook or a file."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -22,6 +23,8 @@ def gallery(*rows: Iterable[Any], titles: Sequence[object] = (), size: int = 192
     if not all(isinstance(row, Iterable) for row in rows):
         raise InputError("a gallery takes rows of shapes, as in gallery([a, b])")
     shapes = [list(row) for row in rows]
+    if any(isinstance(shape, str | os.PathLike) for row in shapes for shape in row):
+        raise InputError("a gallery takes shapes and not files; open those with take_apart")
     if any(getattr(shape, "ndim", 3) != 3 for row in shapes for shape in row):
         raise InputError("a gallery takes rows of grids [X, Y, Z], as in gallery([grid]) or gallery(batch)")
     names = next((shape.part_names for row in shapes for shape in row if hasattr(shape, "part_names")), ())

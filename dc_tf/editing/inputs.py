@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dc_tf.errors import InputError
+from dc_tf.geometry import images
 from dc_tf.geometry.frames import POSES, VIEW_RESOLUTION, Frame, Pose, poses_with
-from dc_tf.geometry.reading import as_shape, read_shape
+from dc_tf.geometry.reading import SUFFIXES, as_shape, read_shape
 from dc_tf.geometry.shape import Shape
 from dc_tf.geometry.voxelising import coarsen, voxelise
 
@@ -22,6 +23,7 @@ _CLEAR_LEAD = 4.0  # Of the found pose over the given one, before the user is to
 # Most files have +Y or +Z up, and that settles the ties of a symmetric shape.
 _PRIOR = np.array([{"+y": 1.0, "+z": 0.5}.get(pose.up, 0) + (pose == POSES[0]) for pose in POSES])
 
+_MANY_SHAPES = 500  # In training. A finder that has seen fewer doubts more true shapes.
 _NUDGES = ((0, 0, 0), (-1, -1, 0), (0, 1, -1), (1, 0, 1))  # In halves of a view's voxel.
 
 
@@ -39,6 +41,21 @@ class OpenedShape:
     def files(self) -> tuple[Path, ...]:
         """Every file that was read, materials and textures included."""
         return self.shape.files
+
+
+def check_model(model: object) -> None:
+    if not hasattr(model, "part_index"):
+        kind = type(model).__name__
+        raise InputError(f'this needs a model of named parts, such as dc_tf.load("chair"), and got a {kind}')
+
+
+def is_image(name: str) -> bool:
+    """Whether a file's name is an image's, and not a shape's. Any other is refused."""
+    if not name.lower().endswith(SUFFIXES + images.SUFFIXES):
+        raise InputError(
+            f"{name}: is not of a known format; those are {' '.join(SUFFIXES + images.SUFFIXES)}"
+        )
+    return name.lower().endswith(images.SUFFIXES)
 
 
 def open_shape(
@@ -59,6 +76,7 @@ def open_shape(
       force: Whether to take a shape that does not look like one of the model's category.
       name: What messages call it, by default its path.
     """
+    check_model(model)
     allowed = [POSES.index(pose) for pose in poses_with(up, front)]
     if isinstance(source, str | os.PathLike):
         name, shape = name or str(source), read_shape(source)
@@ -73,7 +91,7 @@ def open_shape(
 
     uprightness, membership = _judge(model, grid)
     best, chosen = int(uprightness.argmax()), max(allowed, key=lambda index: uprightness[index])
-    is_foreign = membership[[best, chosen]].max() < _LEAST_MEMBERSHIP
+    is_foreign = membership[[best, chosen]].max() < _least_membership(model)
     foreign = f"does not look like the {model.category} shapes that this model was trained on"
     if is_foreign and not force:
         raise InputError(
@@ -93,6 +111,12 @@ def open_shape(
     return OpenedShape(
         name, shape, dataclasses.replace(frame, pose=pose), upright, f"{name}: {'; '.join(remarks)}"
     )
+
+
+def _least_membership(model: "PartModel") -> float:
+    """The fewer shapes a pose finder has seen, the surer it must be before it refuses one."""
+    shapes = float(np.sum(model.network.prior.pairings[0])) or _MANY_SHAPES  # Counted when training ends.
+    return _LEAST_MEMBERSHIP - 0.6 * np.log(max(_MANY_SHAPES / shapes, 1))
 
 
 def _judge(model: "PartModel", grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dc_tf.editing.assembly import Assembly
-from dc_tf.editing.decomposition import Decomposition, decode
+from dc_tf.editing.decomposition import Decomposition, check_apart, decode
 from dc_tf.editing.formats import is_decoded
+from dc_tf.editing.inputs import check_model
 from dc_tf.editing.mixing import assemble, axis_aligned, part_name
 from dc_tf.errors import InputError
 from dc_tf.geometry.materials import Material
@@ -22,7 +23,8 @@ _ATTEMPTS = 8  # Now and then a part's code decodes to nothing, and is drawn aga
 
 def sample(model: "PartModel", count: int = 1, seed: int = 0) -> list[Decomposition]:
     """New shapes from the model's prior, in the project's frame. Their parts can go into a `mix`."""
-    _check_count("count", count, 1)
+    check_model(model)
+    _check_number("the seed", seed, 0)
     return decode(model, model.sample(count, seed=seed))
 
 
@@ -35,7 +37,9 @@ def redraw(
 
     With "original" geometry the other parts keep their own triangles. With "decoded" all are drawn.
     """
-    _check_count("count", count, 1)
+    check_apart(shape)
+    _check_number("the count", count, 1)
+    _check_number("the seed", seed, 0)
     part = part_name(shape, part)
     drawn = decode_redrawn(
         shape.codes, part, count, seed, shape, is_decoded(geometry) or list(shape.parts) == [part]
@@ -71,9 +75,7 @@ def interpolate(
     Given a part, only that part changes, and with "original" geometry the others keep their own triangles.
     Whatever changes is drawn by the model.
     """
-    _check_count("steps", steps, 2)
-    if end.model is not start.model:
-        raise InputError("both shapes must be taken apart by the same model")
+    check_apart(start, end)
     part = None if part is None else part_name(start, part)
     if part is not None and part not in start.parts and part not in end.parts:
         raise InputError(f"neither {start.name} nor {end.name} has any {part}")
@@ -129,6 +131,6 @@ def paint_to_match(drawn: Sequence[Decomposition], patches: Sequence[Patch]) -> 
         new.parts = {name: [patch.painted(material) for patch in some] for name, some in new.parts.items()}
 
 
-def _check_count(name: str, count: int, least: int) -> None:
-    if count < least:
-        raise InputError(f"{name} must be at least {least}, not {count}")
+def _check_number(name: str, number: int, least: int) -> None:
+    if number < least:
+        raise InputError(f"{name} must be at least {least}, not {number}")

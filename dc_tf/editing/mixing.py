@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dc_tf.editing.assembly import Assembly
-from dc_tf.editing.decomposition import Decomposition, decode
+from dc_tf.editing.decomposition import Decomposition, check_apart, decode
 from dc_tf.editing.formats import is_decoded
 from dc_tf.errors import InputError
 from dc_tf.geometry import joining
@@ -23,6 +23,7 @@ def swap(
 
     If the donor lacks the part, so does the result.
     """
+    check_apart(shape, donor)
     names = [part_name(shape, name) for name in ([part] if isinstance(part, str) else part)]
     return mix({name: donor if name in names else shape for name in shape.part_names}, geometry, like=shape)
 
@@ -39,14 +40,11 @@ def mix(parts: Choice, geometry: str = "original", like: Decomposition | None = 
         part, and closes the gaps. "decoded" has the model draw the whole shape from the parts' codes.
       like: The result is in this shape's coordinates and units and stands on its floor. By default the first.
     """
-    if not parts or not all(isinstance(shape, Decomposition) for shape in parts.values()):
-        raise InputError(
-            "a mix takes shapes from take_apart or sample, by the name of the part that each gives"
-        )
+    if not parts or not isinstance(parts, Mapping):
+        raise InputError('a mix takes shapes by the name of the part that each gives, as in {"leg": a}')
     like = like or next(iter(parts.values()))
+    check_apart(like, *parts.values())
     model, named = like.model, {part_name(like, name): shape for name, shape in parts.items()}
-    if any(shape.model is not model for shape in named.values()):
-        raise InputError("the shapes of a mix must all be taken apart by the same model")
     choice = {name: named[name] for name in model.part_names if name in named and name in named[name].parts}
     if not choice:
         raise InputError("; ".join(f"{shape.name} has no {name}" for name, shape in named.items()))

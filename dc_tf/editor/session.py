@@ -15,7 +15,7 @@ import trimesh
 
 from dc_tf.editing.assembly import Assembly
 from dc_tf.editing.decomposition import Decomposition, take_apart
-from dc_tf.editing.inputs import open_shape
+from dc_tf.editing.inputs import is_image, open_shape
 from dc_tf.editor import transfers
 from dc_tf.editor.design import Design, Nudge
 from dc_tf.editor.library import Library
@@ -109,7 +109,7 @@ class Session:
     ) -> str:
         """Puts a shape on the shelf, or shows an image's tree. Returns a line for the user."""
         name = transfers.shown_name(name)
-        if transfers.is_image(name):
+        if is_image(name):
             open_image(data, 32, name)  # So that a bad one is refused by name, before the model loads.
             model = self.library.tree_model
             tree = model.from_image(data)

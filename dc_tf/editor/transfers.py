@@ -9,8 +9,8 @@ from pathlib import Path
 
 from dc_tf.editing.assembly import Assembly
 from dc_tf.errors import InputError, printable
-from dc_tf.geometry import images, reading
-from dc_tf.geometry.reading_source import check_limit
+from dc_tf.geometry import reading
+from dc_tf.geometry.limits import check_limit
 from dc_tf.geometry.shape import Shape
 
 _LONGEST_NAME = 40
@@ -22,16 +22,9 @@ def shown_name(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
 
 
-def is_image(name: str) -> bool:
-    return name.lower().endswith(images.SUFFIXES)
-
-
 def read_upload(name: str, data: bytes) -> Shape:
-    """Reads it from an empty folder of its own, where it can refer to no other file."""
-    suffix = next((suffix for suffix in reading.SUFFIXES if name.lower().endswith(suffix)), None)
-    if suffix is None:
-        known = " ".join(reading.SUFFIXES + images.SUFFIXES)
-        raise InputError(f"{name}: is not of a known format; those are {known}")
+    """Reads a shape from an empty folder of its own, where it can refer to no other file."""
+    suffix = next(suffix for suffix in reading.SUFFIXES if name.lower().endswith(suffix))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"upload{suffix}")
         try:
