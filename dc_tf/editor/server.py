@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import errno
+import importlib.resources
 import io
 import ipaddress
 import secrets
@@ -12,13 +13,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import viser
+from viser._messages import RunJavascriptMessage
 
 from dc_tf.editor import stage
 from dc_tf.editor.library import Library
 from dc_tf.editor.session import Session
 from dc_tf.editor.tab import Tab
 from dc_tf.errors import InputError
+from dc_tf.geometry.limits import LIMITS
 
+_DROPPING = importlib.resources.files("dc_tf.editor") / "dropping.js"
+# viser's messages would cover the shelf.
+_STYLE = "<style>.mantine-Notifications-root {top: auto !important; bottom: 1em}</style>"
 _BROWSER_KEY = "dc_tf browser"
 _MOST_CLOSED = 4  # Sessions of closed tabs that are kept, for a reload or a dropped connection.
 
@@ -30,6 +36,9 @@ class _LocalServer(viser.ViserServer):
     def headers_of(self, client: viser.ClientHandle) -> Any:
         request = self._websock_server._live_connections[client.client_id].request
         return request.headers if request else {}
+
+    def run_on_every_page(self, script: str) -> None:
+        self._websock_server.queue_message(RunJavascriptMessage(source=script))
 
 
 class Editor:
@@ -45,10 +54,12 @@ class Editor:
             self._server = server = _LocalServer(address, port, "dc_tf", verbose=False)
         shown = "127.0.0.1" if ipaddress.ip_address(address).is_unspecified else address
         self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{server.get_port()}"
-        server.gui.configure_theme(show_logo=False, show_share_button=False, brand_color=(56, 132, 196))
+        server.gui.configure_theme(show_logo=False, show_share_button=False, brand_color=(31, 106, 168))
         server.gui.main_panel.dock_right()
         server.gui.main_panel.set_width(340)
         stage.set_up(server)
+        server.run_on_every_page(f"const MOST_BYTES = {LIMITS['bytes']};\n{_DROPPING.read_text('utf-8')}")
+        server.gui.add_html(_STYLE)
         server.on_client_disconnect(self._close_tab)
         server.on_client_connect(self._open_tab)
 

@@ -17,7 +17,7 @@ import viser
 from scipy.spatial.transform import Rotation
 
 from dc_tf.editing.decomposition import Decomposition
-from dc_tf.editor.session import Session, ShownTree
+from dc_tf.editor.session import BUILT, Session, ShownTree
 from dc_tf.geometry.colours import part_colours
 from dc_tf.geometry.patches import Parts, Patch, bounds_of, join
 from dc_tf.hierarchy.tree import node_colour, node_name
@@ -152,7 +152,7 @@ class Stage:
         self._show_tree(session.tree)
         fitted = session.design.recipe.fitted
         self._design.show(session.design.shape.parts, self._colours)
-        self._design.place(fitted.bounds, -_APART * (session.tree is not None), 0, "")
+        self._design.place(fitted.bounds, -_APART * (session.tree is not None), 0, BUILT)
         movable = len(session.selected) == 1 and session.selected[0] in fitted.parts
         self._arrows.visible = movable
         if movable and not self._dragging:
@@ -188,4 +188,5 @@ class Stage:
         nodes = shown.tree.level(shown.depth)
         self._tree.show(shown.tree.parts(shown.depth), {node_name(node): node_colour(node) for node in nodes})
         bounds = bounds_of([patch for (patch,) in shown.tree.parts().values()])
-        self._tree.place(bounds, _APART, 0, f"{shown.name}: {len(nodes)} primitive{'s' * (len(nodes) > 1)}")
+        label = f"{len(nodes)} primitive{'s' * (len(nodes) > 1)} for {shown.name}"
+        self._tree.place(bounds, _APART, 0, label)

@@ -57,7 +57,7 @@ class Tab:
         gui, session = self._gui, self.session
         self._part = gui.add_dropdown("Part", (*session.part_names, _ALL), hint="Or click it in your shape")
         self._on(self._part, lambda part: session.select(None if part == _ALL else part))
-        self._donor = gui.add_dropdown("Take from", (_CHOOSE,), hint="Or click it on the shelf")
+        self._donor = gui.add_dropdown("Take from", (_CHOOSE,), hint="Or click it in the top row")
         self._on(self._donor, session.take)
         actions = {
             "Redraw": session.redraw,
@@ -78,11 +78,15 @@ class Tab:
 
     def _add_files(self) -> None:
         gui, session = self._gui, self.session
-        self._on(gui.add_upload_button("Upload a shape or an image"), self._upload, busy="Reading the file")
+        self._on(
+            gui.add_upload_button("Upload a shape or an image", hint="Or drop files on the page"),
+            self._upload,
+            busy="Reading the file",
+        )
         with gui.add_folder("Upload options", expand_by_default=False):
             self._up, self._front = gui.add_dropdown("Up", _AXES), gui.add_dropdown("Front", _AXES)
             self._force = gui.add_checkbox("Force", False, hint="Take a shape of another category")
-        self._closing = gui.add_dropdown("Close", (_CHOOSE,), hint="Take a shape off the shelf")
+        self._closing = gui.add_dropdown("Close", (_CHOOSE,), hint="Take a shape out of the top row")
         self._on(self._closing, session.close)
         formats = gui.add_button_group("Download", ("GLB", "OBJ", "STL", "PLY"))
         solid = gui.add_checkbox("Solid", False, hint="One watertight mesh, for printing")
@@ -92,7 +96,7 @@ class Tab:
 
     def _add_tree(self) -> None:
         gui, session = self._gui, self.session
-        self._subject = gui.add_dropdown("Tree of", (_CHOOSE,), hint="Or upload an image")
+        self._subject = gui.add_dropdown("Tree of", (_CHOOSE,), hint="Or drop an image on the page")
         self._on(
             self._subject,
             lambda name: session.show_tree(None if name == _NO_TREE else name),
@@ -201,6 +205,7 @@ def _key(session: Session) -> str:
         )
     return (
         '<div style="margin:0 0.75rem 0.6rem; font-size:0.8rem; overflow-wrap:anywhere">'
-        f'<div style="opacity:0.65">Click a part on the shelf to use it in your shape.</div>'
+        f'<div style="opacity:0.65">Click a part in the top row to use it in your shape.'
+        " Drop shapes or an image anywhere.</div>"
         f"{''.join(rows)}</div>"
     )
