@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -146,3 +147,13 @@ def test_painting_keeps_a_smooth_parts_normals_beside_its_flat_lids():
     mesh.vertex_attributes["normal"] = mesh.vertex_normals
     gltf = gltf_of(dc_tf.take_apart(MODEL, mesh).exploded().to_bytes())
     assert all("NORMAL" in mesh["primitives"][0]["attributes"] for mesh in gltf["meshes"])
+
+
+def test_an_obj_with_normals_has_no_two_faces_on_the_same_vertices():
+    box = trimesh.creation.box()
+    doubled = Patch(box.vertices, np.concatenate([box.faces, box.faces[:, ::-1]]))
+    data = writing.encode(
+        {"a": [doubled], "b": [Patch(box.vertices, box.faces, normals=box.vertices)]}, Path("a.obj")
+    )
+    faces = [frozenset(line.split()) for line in data.splitlines() if line.startswith(b"f ")]
+    assert len(set(faces)) == len(faces) == 36

@@ -13,6 +13,7 @@ from dc_tf.geometry.colours import to_srgb
 from dc_tf.geometry.materials import COLOUR_TEXTURE, Material, encode_texture
 from dc_tf.geometry.patches import Parts, Patch, bounds_of, face_normals, join, norm
 from dc_tf.geometry.readers.stl import STL_TRIANGLE
+from dc_tf.geometry.topology import distinct
 from dc_tf.geometry.writing_gltf import glb_bytes
 
 SUFFIXES = (".glb", ".obj", ".ply", ".stl")
@@ -114,9 +115,10 @@ def _obj_bytes(parts: Parts, library: str | None, names: dict[Material | None, s
     text = [f"mtllib {library}\n"] if library else []
     position = " %.15g" * 3 if _is_far(_all(parts)) else " %.9g" * 3
     first = {"v": 1, "vt": 1, "vn": 1}
+    has_normals = any(patch.normals is not None for patch in _all(parts))
     for name, patches in parts.items():
         text.append(f"o {_word(name)}\n")
-        for patch in patches:
+        for patch in [layer for each in patches for layer in _layers(each)] if has_normals else patches:
             if patch.colours is None:
                 text.append(_lines("v" + position, patch.vertices))
             else:
@@ -139,6 +141,18 @@ def _obj_bytes(parts: Parts, library: str | None, names: dict[Material | None, s
             for kind in used:
                 first[kind] += len(patch.vertices)
     return "".join(text).encode()
+
+
+def _layers(patch: Patch) -> list[Patch]:
+    """The patch with its doubled faces on vertices of their own.
+
+    Blender drops a second face on the same vertices, and in an OBJ with normals that spoils the others'.
+    """
+    assert patch.faces is not None
+    firsts = distinct(patch.faces)[0]
+    if len(firsts) == len(patch.faces):
+        return [patch]
+    return [patch.select(patch.faces[firsts]), patch.select(np.delete(patch.faces, firsts, axis=0))]
 
 
 def _lines(pattern: str, rows: np.ndarray) -> str:
