@@ -14,7 +14,7 @@ from dc_tf.errors import InputError
 from dc_tf.hierarchy import imagenet, losses, superquadrics
 from dc_tf.hierarchy.config import TREE_PRESETS
 from dc_tf.hierarchy.network import TreeNetwork
-from dc_tf.hierarchy.paper_networks import NormalisedConvolution
+from dc_tf.hierarchy.paper_networks import NormalisedConvolution, _convolve_small
 from dc_tf.hierarchy.tree import FIELDS
 
 # A tree and samples whose loss the authors' code gives as 0.0983094.
@@ -159,3 +159,18 @@ def test_imagenet_weights_name_their_extra(paper, monkeypatch):
     monkeypatch.setitem(sys.modules, "safetensors.numpy", None)
     with pytest.raises(InputError, match=r"\.\[imagenet\]"):
         imagenet.load_into(paper.encoder.trunk, __file__)
+
+
+def test_a_small_convolution_has_the_stock_gradients():
+    features, kernel = (
+        tf.random.stateless_normal((2, 5, 4, 3), (0, 0)),
+        tf.random.stateless_normal((3, 3, 3, 6), (0, 1)),
+    )
+    results = []
+    for convolve in _convolve_small, lambda *both: tf.nn.conv2d(*both, 1, "SAME"):
+        with tf.GradientTape() as tape:
+            tape.watch([features, kernel])
+            outputs = tf.sin(convolve(features, kernel))
+        results.append(tape.gradient(outputs, [features, kernel]))
+    for found, expected in zip(*results, strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -1,5 +1,6 @@
 """The paper preset's networks against the stock layers they stand for."""
 
+import h5py
 import keras
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from keras import layers, ops
 
 from dc_tf import hardware
-from dc_tf.composite import spectral
+from dc_tf.composite import fusing, lean_layers, spectral, transformer
 from dc_tf.composite.lean_layers import BatchNormalization, FifthDropout
 from dc_tf.composite.paper_networks import PaperEncoder, PaperLocaliser, PaperPartDecoder
 from dc_tf.composite.transformer import resample
@@ -62,6 +63,16 @@ def test_spectral_convolution_equals_the_direct_one(grid, width, channels, filte
     assert relative_error(rounded, expected) < 2e-2
 
 
+def test_a_large_batch_of_cells_goes_through_spectra_to_the_same_result(monkeypatch):
+    inputs = tf.constant(np.random.default_rng(0).normal(size=(16, 3, 4, 5, 32)), "float32")
+    lean, stock = lean_layers.Conv3DTranspose(4), layers.Conv3DTranspose(4, 5, 2, "same")
+    expected = value_and_gradients(stock, inputs, True)
+    lean.build(inputs.shape)
+    lean.set_weights(stock.get_weights())
+    monkeypatch.setattr(ops, "conv", lambda *_, **__: pytest.fail("convolved directly"))
+    assert max(map(relative_error, value_and_gradients(lean, inputs, True), expected)) < 1e-4
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("mixed_bfloat16", 2e-2)])
 def test_batch_norm_equals_the_stock_one(dtype, tolerance):
     rng = np.random.default_rng(0)
@@ -75,13 +86,51 @@ def test_batch_norm_equals_the_stock_one(dtype, tolerance):
     assert max(map(relative_error, *results)) < tolerance
 
 
+def test_compiled_batch_norm_is_exact_on_a_grid_that_is_mostly_one_value():
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random((2**17, 1)) < 0.85, 0.3, rng.random((2**17, 8))).astype("float32")
+    layer = BatchNormalization(momentum=0)
+    layer.build(values.shape)
+    found = tf.function(lambda x: value_and_gradients(layer, x, True), autograph=False)(tf.constant(values))
+    np.testing.assert_allclose(layer.moving_mean, values.mean(axis=0, dtype=float), rtol=1e-5)
+    stock = layers.BatchNormalization(dtype="float64")
+    assert max(map(relative_error, found, value_and_gradients(stock, tf.constant(values), True))) < 1e-3
+
+
+def test_compiled_dropout_has_the_plain_mask_and_it_is_its_gradient(monkeypatch):
+    monkeypatch.setattr(fusing, "LARGE", 1)
+    inputs, compiled = tf.ones((50, 40)), FifthDropout(seed=0)
+    step = tf.function(lambda x: value_and_gradients(compiled, x, True), autograph=False)
+    kept, gradient = step(inputs)
+    assert "_XlaMustCompile" in str(step.get_concrete_function(inputs).graph.as_graph_def())
+    np.testing.assert_array_equal(kept, FifthDropout(seed=0)(inputs, training=True))
+    np.testing.assert_allclose(gradient, kept * np.cos(kept), rtol=1e-5)
+
+
+def test_a_large_batch_is_resampled_in_compiled_pieces_to_the_same_result(monkeypatch):
+    rng = np.random.default_rng(0)
+    inputs = [rng.random((5, 3, 5, 4)), np.eye(3, 4) + rng.normal(0, 0.3, (5, 3, 4))]
+    inputs, layer = [tf.constant(x, "float32") for x in inputs], transformer.SpatialTransformer3D()
+
+    def results(*inputs):
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs = tf.sin(layer(*inputs))
+        return [outputs, *tape.gradient(outputs, inputs)]
+
+    expected = results(*inputs)
+    for module in fusing, transformer:
+        monkeypatch.setattr(module, "LARGE", 100)  # Two pieces are compiled, and the last is too small.
+    assert max(map(relative_error, tf.function(results, autograph=False)(*inputs), expected)) < 1e-5
+
+
 def test_dropout_drops_a_fifth_independently():
     dropout, ones = FifthDropout(seed=0), np.ones((20_000, 8), "float32")
     kept = np.asarray(dropout(ones, training=True))
     assert set(np.unique(kept)) == {0, 1.25}
     np.testing.assert_allclose((kept == 0).mean(axis=0), 0.2, atol=0.01)
     np.testing.assert_allclose(np.corrcoef(kept.T), np.eye(8), atol=0.03)
-    assert not np.array_equal(kept, dropout(ones, training=True))
+    assert abs(np.corrcoef(kept.ravel(), np.ravel(dropout(ones, training=True)))[0, 1]) < 0.01
     assert np.array_equal(dropout(ones), ones)
 
 
@@ -107,6 +156,23 @@ def test_saved_networks_give_float32_for_any_batch_under_mixed_precision(tmp_pat
     for found, expected in zip(loaded(grids), model(grids), strict=True):
         assert found.dtype == tf.float32
         assert relative_error(found, expected) < 3e-2
+
+
+def test_layers_keep_the_names_under_which_stored_models_hold_their_weights(tmp_path):
+    """Keras names them after their classes."""
+    voxels = keras.Input((32, 32, 32))
+    keras.Model(voxels, PaperPartDecoder(32)(PaperEncoder(32)(voxels))).save_weights(
+        tmp_path / "m.weights.h5"
+    )
+    with h5py.File(tmp_path / "m.weights.h5") as file:
+        names = [
+            name for stack in ("encoder", "part_decoder") for name in file[f"layers/paper_{stack}/steps"]
+        ]
+    assert [name for name in names if "conv" in name] == [
+        *("coarse_conv3d", "conv3d", "conv3d_1", "conv3d_from_octants", "conv3d_to_octants"),
+        *("coarse_conv3d_transpose", "conv3d_transpose", "conv3d_transpose_1"),
+        *("octant_conv3d_transpose", "spectral_conv3d_transpose"),
+    ]
 
 
 def test_batch_statistics_are_shared_between_replicas():

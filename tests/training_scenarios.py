@@ -7,11 +7,13 @@ import dataclasses
 import json
 import sys
 from pathlib import Path
+from unittest import mock
 
 import keras
 import numpy as np
 
 from dc_tf import hardware, saving
+from dc_tf.composite.lean_layers import BatchNormalization
 from dc_tf.config import PRESETS
 from dc_tf.datasets.generated import generated_shapes
 from dc_tf.training import fit, stages
@@ -66,7 +68,16 @@ def two_devices(folder):
             "updates": np.stack([flat(copy) - before for copy in copies]),
         }
 
-    for name, task in {"toy": ToyTask(ToyConfig()), "fast": tiny_task()}.items():
+    class LeanTask(ToyTask):
+        def network(self):
+            with mock.patch.object(keras.layers, "BatchNormalization", lambda **_: BatchNormalization()):
+                return super().network()
+
+    for name, task in {
+        "toy": ToyTask(ToyConfig()),
+        "lean": LeanTask(ToyConfig()),
+        "fast": tiny_task(),
+    }.items():
         np.savez(folder / f"{name}_1", **first_step(task, one))
         np.savez(folder / f"{name}_2", **first_step(task, two))
 

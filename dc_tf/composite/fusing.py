@@ -10,12 +10,12 @@ from typing import Any
 
 import keras
 
-_LARGE = 2**20  # Numbers in a tensor. With fewer, compiling takes longer than it is likely to save.
+LARGE = 2**20  # Numbers in a tensor. With fewer, compiling takes longer than it is likely to save.
 
 
 def fused_if_large(function: Callable[..., Any], tensor: Any) -> Callable[..., Any]:
     """`fused(function)` in a graph where `tensor` is large and of one shape, as in a training step."""
-    if None in tuple(tensor.shape) or math.prod(tensor.shape) < _LARGE or hasattr(tensor, "numpy"):
+    if None in tuple(tensor.shape) or math.prod(tensor.shape) < LARGE or hasattr(tensor, "numpy"):
         return function
     return fused(function)
 

@@ -8,7 +8,7 @@ output channel leaves most of each register idle. Those layers work here on *oct
 voxels is then a 3³ kernel on cells, with eight times the channels.
 """
 
-import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,10 +17,13 @@ import numpy as np
 from keras import ops
 
 from dc_tf.composite import spectral
+from dc_tf.composite.fusing import fused_if_large
 from dc_tf.composite.transformer import Tensor
 
 # JAX refuses the option, and needs none: a mean there is already over every device.
 _SYNCHRONIZED = keras.backend.backend() == "tensorflow"
+_MIXER = np.array([[16, 13], [0x85EBCA6B, 0xC2B2AE35]], "uint32")  # MurmurHash3's shifts and factors.
+_SPECTRAL_BATCH = 16  # With fewer grids, transforming a kernel on cells costs more than it saves.
 # Along one axis: the neighbouring cell, the half of it that is read, and the half that is written.
 _CELL, _READ, _WRITTEN = np.ogrid[-1:2, :2, :2]
 
@@ -35,8 +38,23 @@ def _convolve_cells(cells: Tensor, kernel: Tensor, taps: np.ndarray) -> Tensor:
     for _ in range(3):
         kernel = ops.tensordot(kernel, selection, [[0], [3]])
     kernel = ops.transpose(kernel, (2, 5, 8, 3, 6, 9, 0, 4, 7, 10, 1))
-    kernel = ops.reshape(kernel, (3, 3, 3, int(np.prod(kernel.shape[3:7])), -1))
-    return ops.conv(ops.reshape(cells, (-1, *cells.shape[1:4], kernel.shape[3])), kernel, padding="same")
+    kernel = ops.reshape(kernel, (3, 3, 3, math.prod(kernel.shape[3:7]), -1))
+    cells = ops.reshape(cells, (-1, *cells.shape[1:4], kernel.shape[3]))
+    if min(kernel.shape[3:]) >= 32 and (cells.shape[0] or 0) >= _SPECTRAL_BATCH:
+        return spectral.conv_transpose(cells, ops.swapaxes(ops.flip(kernel, (0, 1, 2)), 3, 4))
+    return ops.conv(cells, kernel, padding="same")
+
+
+def _from_octants(cells: Tensor) -> Tensor:
+    x, y, z = cells.shape[1:4]
+    channels = math.prod(cells.shape[4:]) // 8
+    voxels = ops.transpose(ops.reshape(cells, (-1, x, y, z, 2, 2, 2, channels)), (0, 1, 4, 2, 5, 3, 6, 7))
+    return ops.reshape(voxels, (-1, 2 * x, 2 * y, 2 * z, channels))
+
+
+def _finish(layer: keras.Layer, sums: Tensor) -> Tensor:
+    """Applies a layer's bias and activation. `ops.add` has a kernel for biases, which + lacks."""
+    return layer.activation(ops.add(sums, layer.bias))
 
 
 class Conv3DToOctants(keras.layers.Conv3D):
@@ -50,7 +68,9 @@ class Conv3DToOctants(keras.layers.Conv3D):
         halves = ops.reshape(inputs, (-1, x, 2, y, 2, z, 2, inputs.shape[-1]))
         cells = ops.transpose(halves, (0, 1, 3, 5, 2, 4, 6, 7))
         outputs = _convolve_cells(cells, self.kernel, 2 * _CELL + _READ - _WRITTEN + 2)
-        return ops.reshape(self.activation(outputs + ops.tile(self.bias, [8])), (-1, x, y, z, 8, filters))
+        return ops.reshape(
+            self.activation(ops.add(outputs, ops.tile(self.bias, [8]))), (-1, x, y, z, 8, filters)
+        )
 
     def compute_output_shape(self, input_shape: Sequence[int]) -> tuple:
         return (input_shape[0], *(size // 2 for size in input_shape[1:4]), 8, self.filters)
@@ -67,7 +87,7 @@ class Conv3DFromOctants(keras.layers.Conv3D):
         self.input_spec = keras.InputSpec(ndim=6)
 
     def convolution_op(self, inputs: Tensor, kernel: Tensor) -> Tensor:
-        return _convolve_cells(inputs, kernel, 2 * _CELL + _READ + 1)
+        return super().convolution_op(_from_octants(inputs), kernel)
 
     def compute_output_shape(self, input_shape: Sequence[int]) -> tuple:
         return (*input_shape[:4], self.filters)
@@ -80,11 +100,12 @@ class OctantConv3DTranspose(keras.layers.Conv3DTranspose):
         super().__init__(filters, 5, 2, padding="same", **kwargs)
 
     def call(self, inputs: Tensor) -> Tensor:
-        _, x, y, z, _ = inputs.shape
         cells = _convolve_cells(inputs, ops.swapaxes(self.kernel, 3, 4), _WRITTEN - 2 * _CELL + 1)
-        halves = ops.reshape(cells, (-1, x, y, z, 2, 2, 2, self.filters))
-        voxels = ops.transpose(halves, (0, 1, 4, 2, 5, 3, 6, 7))
-        return self.activation(ops.reshape(voxels, (-1, 2 * x, 2 * y, 2 * z, self.filters)) + self.bias)
+        return _finish(self, _from_octants(cells))
+
+
+class Conv3DTranspose(OctantConv3DTranspose):
+    """The same, for a layer that stored models know by the stock class's name."""
 
 
 class SpectralConv3DTranspose(keras.layers.Conv3DTranspose):
@@ -94,7 +115,7 @@ class SpectralConv3DTranspose(keras.layers.Conv3DTranspose):
         super().__init__(filters, kernel_size, padding="same", **kwargs)
 
     def call(self, inputs: Tensor) -> Tensor:
-        return self.activation(spectral.conv_transpose(inputs, self.kernel) + self.bias)
+        return _finish(self, spectral.conv_transpose(inputs, self.kernel))
 
 
 def _patch_matrix() -> np.ndarray:
@@ -138,13 +159,14 @@ class CoarseConv3DTranspose(keras.layers.Conv3DTranspose):
             ops.matmul(ops.reshape(inputs, (-1, channels)), kernel), (-1, 8 * 27, self.filters)
         )
         outputs = ops.matmul(ops.cast(_patch_matrix().T, inputs.dtype), patches)
-        return self.activation(ops.reshape(outputs, (-1, 4, 4, 4, self.filters)) + self.bias)
+        return _finish(self, ops.reshape(outputs, (-1, 4, 4, 4, self.filters)))
 
 
 class BatchNormalization(keras.layers.BatchNormalization):
-    """`BatchNormalization(synchronized=True)` on the last axis, with its gradient written out.
+    """`BatchNormalization(synchronized=True)` on the last axis, in four passes through memory.
 
-    Under mixed precision the stock layer keeps a float32 copy of its input until the backward pass.
+    The stock layer makes dozens, and keeps a float32 copy of its input. oneDNN's kernel is faster still, but
+    its sums over a million voxels are 1% off.
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -154,8 +176,7 @@ class BatchNormalization(keras.layers.BatchNormalization):
         if not (training and self.trainable):
             return super().call(inputs)
         rows = ops.reshape(inputs, (-1, inputs.shape[-1]))
-        values = ops.cast(ops.stop_gradient(rows), "float32")
-        mean, square = _over_replicas(ops.mean(values, axis=0), ops.mean(ops.square(values), axis=0))
+        mean, square = _over_replicas(*fused_if_large(_means, rows)(ops.stop_gradient(rows)))
         variance = ops.maximum(square - mean * mean, 0)
         for moving, new in (self.moving_mean, mean), (self.moving_variance, variance):
             moving.assign(moving * self.momentum + new * (1 - self.momentum))
@@ -164,37 +185,43 @@ class BatchNormalization(keras.layers.BatchNormalization):
         return ops.reshape(outputs, ops.shape(inputs))
 
 
+@ops.custom_gradient
+def _normalise(rows: Tensor, weights: Tensor, statistics: Tensor) -> tuple[Tensor, Any]:
+    """Normalises rows [M,C]. `weights` are γ and β, and `statistics` the rows' mean and 1 / deviation."""
+    (gamma, beta), (mean, inverse) = ops.unstack(weights), ops.unstack(statistics)
+    scale, combine = gamma * inverse, fused_if_large(_combine, rows)
+
+    def gradient(upstream: Tensor) -> tuple[Tensor, Tensor, None]:
+        upstream = ops.reshape(upstream, ops.shape(rows))
+        to_beta, product = fused_if_large(_means, rows)(upstream, rows)
+        to_gamma = (product - mean * to_beta) * inverse
+        level, tilt = _over_replicas(to_beta, to_gamma * inverse)
+        to_rows = combine([upstream, rows], [scale, -scale * tilt], scale * (mean * tilt - level))
+        return to_rows, ops.stack([to_gamma, to_beta]) * ops.cast(ops.shape(rows)[0], "float32"), None
+
+    return combine([rows], [scale], beta - mean * scale), gradient
+
+
+def _means(rows: Tensor, others: Tensor = None) -> tuple[Tensor, Tensor]:
+    """The float32 means [C] of rows [M,C], and of their products with others, by default themselves."""
+    rows = ops.cast(rows, "float32")
+    others = rows if others is None else ops.cast(others, "float32")
+    return ops.mean(rows, axis=0), ops.mean(rows * others, axis=0)
+
+
+def _combine(terms: list[Tensor], factors: list[Tensor], shift: Tensor) -> Tensor:
+    """A weighted sum, made in float32: what the statistics take back is too small to add in bfloat16."""
+    products = (ops.cast(term, "float32") * factor for term, factor in zip(terms, factors, strict=True))
+    return ops.cast(sum(products, shift), terms[0].dtype)
+
+
 def _over_replicas(*means: Tensor) -> list[Tensor]:
     """Averages over the replicas, whose shares of a batch are equal."""
     return ops.unstack(ops.moments(ops.stack(means)[None], axes=[0], synchronized=_SYNCHRONIZED)[0])
 
 
-@ops.custom_gradient
-def _normalise(rows: Tensor, weights: Tensor, statistics: Tensor) -> tuple[Tensor, Any]:
-    """Normalises rows [M,C]. `weights` are γ and β, and `statistics` the rows' mean and 1 / deviation."""
-    (gamma, beta), (mean, inverse) = ops.unstack(weights), ops.unstack(statistics)
-    scale = gamma * inverse
-
-    def gradient(upstream: Tensor) -> tuple[Tensor, Tensor, None]:
-        precise, count = ops.cast(upstream, "float32"), ops.cast(ops.shape(rows)[0], "float32")
-        to_beta = ops.sum(precise, axis=0)
-        to_gamma = (ops.sum(ops.cast(upstream * rows, "float32"), axis=0) - mean * to_beta) * inverse
-        level, tilt = _over_replicas(to_beta / count, to_gamma * inverse / count)
-        # What the statistics take back is so small that adding it in bfloat16 would round it away.
-        taken = rows * ops.cast(tilt, rows.dtype) + ops.cast(level - mean * tilt, rows.dtype)
-        to_rows = ops.cast((precise - ops.cast(taken, "float32")) * scale, rows.dtype)
-        return to_rows, ops.stack([to_gamma, to_beta]), None
-
-    return ops.cast(ops.cast(rows, "float32") * scale + (beta - mean * scale), rows.dtype), gradient
-
-
 class FifthDropout(keras.layers.Dropout):
-    """`Dropout(0.2)` that draws one random number for four values, since drawing is most of its cost.
-
-    The four base-5 digits of a uniform number below 5⁴ are independent, and each is zero one time in five.
-    """
-
-    _MASKS = (np.array(list(itertools.product(range(5), repeat=4))) > 0) * 1.25
+    """`Dropout(0.2)` whose mask is a keyed hash of each value's place, so it is neither drawn nor stored."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(0.2, **kwargs)
@@ -202,8 +229,21 @@ class FifthDropout(keras.layers.Dropout):
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         if not training:
             return inputs
-        shape = ops.shape(inputs)
-        draws = keras.random.randint(
-            (*shape[:-1], shape[-1] // 4), 0, len(self._MASKS), seed=self.seed_generator
-        )
-        return inputs * ops.reshape(ops.take(ops.cast(self._MASKS, inputs.dtype), draws, axis=0), shape)
+        keys = keras.random.randint((2,), 0, 2**31 - 1, seed=self.seed_generator)
+        return _dropout(inputs, keys)
+
+
+@ops.custom_gradient
+def _dropout(values: Tensor, keys: Tensor) -> tuple[Tensor, Any]:
+    """It is its own gradient, which therefore does not keep the values."""
+    drop = fused_if_large(_drop_a_fifth, values)
+    return drop(values, keys), lambda upstream: (drop(upstream, keys), None)
+
+
+def _drop_a_fifth(values: Tensor, keys: Tensor) -> Tensor:
+    bits = ops.cast(ops.arange(ops.size(values), dtype="int32"), "uint32")
+    for key, shift, factor in zip(ops.unstack(ops.cast(keys, "uint32")), *_MIXER, strict=True):
+        bits = bits + key
+        bits = ops.bitwise_xor(bits, ops.right_shift(bits, shift)) * factor
+    kept = ops.reshape(bits >= np.uint32(2**32 // 5), ops.shape(values))
+    return values * (ops.cast(kept, values.dtype) * 1.25)

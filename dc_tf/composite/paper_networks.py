@@ -82,7 +82,7 @@ class PaperPartDecoder(_Stack):
         for convolution in (
             lean_layers.CoarseConv3DTranspose(128, activation="relu"),
             layers.Conv3DTranspose(64, 3, 2, "same", activation="relu"),
-            layers.Conv3DTranspose(32, 5, 2, "same", activation="relu"),
+            lean_layers.Conv3DTranspose(32, activation="relu"),
             lean_layers.SpectralConv3DTranspose(16, 5, activation="relu"),
             lean_layers.OctantConv3DTranspose(1),
         ):

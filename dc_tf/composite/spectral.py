@@ -24,7 +24,8 @@ def conv_transpose(inputs: Tensor, kernel: Tensor) -> Tensor:
     """As `ops.conv_transpose(inputs, kernel, 1, "same")`: inputs [N,X,Y,Z,in], kernel [k,k,k,out,in]."""
     sizes, (width, _, _, filters, channels) = inputs.shape[1:4], kernel.shape
     centre = (width - 1) // 2
-    periods = [2 * math.ceil((size + width // 2) / 2) for size in sizes]  # Even, and too long to wrap.
+    periods = [size + width // 2 for size in sizes]  # Too long to wrap.
+    periods[0] += periods[0] % 2  # The axis that is halved.
 
     def fourier(positions: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [_fourier_matrix(positions[axis], periods[axis], half=axis == 0) for axis in range(3)]

@@ -17,8 +17,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from dc_tf.composite.fusing import fused_if_large
 from dc_tf.composite import gradients
+from dc_tf.composite.fusing import LARGE, fused_if_large
 from dc_tf.errors import InputError
 
 Tensor = Any
@@ -83,6 +83,13 @@ def resample_axis_aligned(
 def resample(volumes: Tensor, transforms: Tensor, output_shape: Sequence[int] | None = None) -> Tensor:
     """Resamples float volumes [N,X,Y,Z] or [N,X,Y,Z,C] by any transforms [N,3,4]."""
     volumes, transforms, grid = _checked(volumes, transforms, output_shape)
+    # A large batch goes through in pieces, as the compiled gradient takes 100 bytes for each voxel.
+    most = -(-LARGE // int(np.prod(volumes.shape[1:])))
+    if (volumes.shape[0] or 0) > most:
+        cuts = list(range(most, volumes.shape[0], most))
+        pieces = zip(ops.split(volumes, cuts), ops.split(transforms, cuts), strict=True)
+        return ops.concatenate([resample(*piece, grid) for piece in pieces])
+
     # With this border of zeros, every position has all eight neighbours, and none needs a mask.
     padded = ops.pad(volumes, [(0, 0), (2, 2), (2, 2), (2, 2)] + [(0, 0)] * len(volumes.shape[4:]))
     # Compiled as one, the two halves are ten times slower.

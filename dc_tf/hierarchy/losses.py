@@ -4,22 +4,21 @@ A batch has N points [B,N,3], whether each is `inside` the shape [B,N], and thei
 `members` [B,M,N] is 1 where a point belongs to a node's part, and `logits` [B,M,N] is s (1 - F).
 """
 
-import functools
 import math
 import operator
-from collections.abc import Callable
 
 import keras
 import numpy as np
 from keras import ops
 
+from dc_tf.composite.fusing import fused
 from dc_tf.composite.transformer import Tensor
 from dc_tf.hierarchy.superquadrics import Nodes, levels, occupancy_logits
 
 Terms = dict[str, Tensor]
 
 FEWEST_POINTS = 6  # A part with fewer is left out of the part loss.
-_PAIRS_AT_ONCE = 3_000_000
+_PAIRS_AT_ONCE = 800_000  # So that they stay in the cache.
 _MOST_ENTROPY = -math.log(1e-6)  # The release keeps its probabilities above 1e-6.
 
 
@@ -87,11 +86,7 @@ def compatibility_loss(qualities: Tensor, logits: Tensor, members: Tensor) -> Te
 
 
 def fused_tree_losses(nodes: Nodes, points: Tensor, inside: Tensor, weights: Tensor) -> Terms:
-    """`tree_losses` compiled by XLA, apart from the convolutions, which it would slow down on a CPU.
-
-    The backward pass computes the point-primitive pairs again, so none is kept in between, and a large
-    batch goes through in equal pieces.
-    """
+    """`tree_losses` compiled by XLA. A large batch goes through in equal pieces."""
     if keras.backend.backend() != "tensorflow":
         return tree_losses(nodes, points, inside, weights)
     count, pairs = points.shape[0], points.shape[1] * nodes["sizes"].shape[1]
@@ -99,41 +94,8 @@ def fused_tree_losses(nodes: Nodes, points: Tensor, inside: Tensor, weights: Ten
     pieces = []
     for start in range(0, count, size):
         rows = operator.itemgetter(slice(start, start + size))
-        pieces.append(_fused_piece(*keras.tree.map_structure(rows, (nodes, points, inside, weights))))
+        pieces.append(fused(tree_losses)(*keras.tree.map_structure(rows, (nodes, points, inside, weights))))
     return {name: sum(piece[name] for piece in pieces) / len(pieces) for name in pieces[0]}
-
-
-def _fused_piece(nodes: Nodes, *samples: Tensor) -> Terms:
-    import tensorflow as tf
-
-    forward, backward = _compiled()
-
-    @tf.custom_gradient
-    def terms(*values: Tensor) -> tuple[Terms, Callable[..., list[Tensor]]]:
-        fields = dict(zip(nodes, values, strict=True))
-        results = forward(fields, *samples)
-
-        def gradients(*upstream: Tensor) -> list[Tensor]:
-            found = backward(tf.nest.pack_sequence_as(results, upstream), fields, *samples)
-            return [found[name] for name in nodes]
-
-        return results, gradients
-
-    return terms(*nodes.values())
-
-
-@functools.cache
-def _compiled() -> tuple[Callable[..., Terms], Callable[..., Nodes]]:
-    import tensorflow as tf
-
-    def backward(upstream: Terms, nodes: Nodes, *samples: Tensor) -> Nodes:
-        with tf.GradientTape() as tape:
-            tape.watch(nodes)
-            total = sum(upstream[name] * term for name, term in tree_losses(nodes, *samples).items())
-        return tape.gradient(total, nodes)
-
-    compile_ = functools.partial(tf.function, jit_compile=True, autograph=False)
-    return compile_(tree_losses), compile_(backward)
 
 
 def _has_points(members: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from dc_tf.composite.transformer import Tensor
 from dc_tf.hierarchy.superquadrics import Nodes, unit
 
 FEATURES = 512
+_SMALL_SIDE = 16  # Up to here, oneDNN's gradient of a kernel is slower than a matrix product.
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (
     np.array([0.485, 0.456, 0.406], np.float32),
     np.array([0.229, 0.224, 0.225], np.float32),
@@ -44,9 +45,13 @@ class NormalisedConvolution(keras.Layer):
         kernel, bias = (
             ops.cast(x, features.dtype) for x in (self.kernel * gain, self.offset - self.mean * gain)
         )
-        if self.stride == 1:
-            return ops.conv(features, kernel, padding="same") + bias
-        return ops.conv(_padded(features, self.size // 2), kernel, self.stride) + bias
+        if self.stride > 1:
+            sums = ops.conv(_padded(features, self.size // 2), kernel, self.stride)
+        elif features.shape[1] <= _SMALL_SIDE:
+            sums = _convolve_small(features, kernel)
+        else:
+            sums = ops.conv(features, kernel, padding="same")
+        return ops.add(sums, bias)  # It has a kernel for biases, which + lacks.
 
 
 def resnet18(size: int) -> keras.Model:
@@ -120,6 +125,21 @@ def dense(units: int, activation: str | None = None) -> layers.Dense:
     layer = layers.Dense(units, activation, kernel_initializer=kernel, bias_initializer=bias, dtype="float32")
     layer.build((None, FEATURES))
     return layer
+
+
+@ops.custom_gradient
+def _convolve_small(features: Tensor, kernel: Tensor) -> tuple[Tensor, Any]:
+    """`ops.conv(features, kernel, padding="same")`, with the kernel's gradient as one matrix product."""
+    (height, width), (size, _, channels, filters) = features.shape[1:3], kernel.shape
+
+    def gradient(upstream: Tensor) -> tuple[Tensor, Tensor]:
+        padded = _padded(features, size // 2)
+        windows = [padded[:, y : y + height, x : x + width] for y, x in np.ndindex(size, size)]
+        patches = ops.reshape(ops.concatenate(windows, axis=-1), (-1, size * size * channels))
+        to_kernel = ops.matmul(ops.transpose(patches), ops.reshape(upstream, (-1, filters)))
+        return ops.conv_transpose(upstream, kernel, padding="same"), ops.reshape(to_kernel, kernel.shape)
+
+    return ops.conv(features, kernel, padding="same"), gradient
 
 
 def _padded(features: Tensor, margin: int) -> Tensor:
