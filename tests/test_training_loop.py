@@ -187,12 +187,12 @@ def test_weights_that_overflow_after_a_finite_loss_are_not_saved(tmp_path, monke
 
 
 def test_a_full_disk_leaves_the_last_good_checkpoint(tmp_path, monkeypatch, unbroken):
-    def full(path, **arrays):
-        path.write_bytes(b"PK")
+    def full(file, array, **options):
+        file.write(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match="the disk is full"):
-        before_step(patch, 5, lambda _: patch.setattr(np, "savez", full))
+        before_step(patch, 5, lambda _: patch.setattr(np, "save", full))
         train(tmp_path)
     assert checkpoints.read(tmp_path / runs.CHECKPOINT).progress.step == 4
     assert not list(tmp_path.glob(".dc-tf-*"))
@@ -263,7 +263,7 @@ def test_a_damaged_file_is_named(tmp_path, unbroken, name, damage, message):
 def test_a_checkpoint_of_another_format_or_network_is_refused(unbroken, monkeypatch):
     path = unbroken / runs.CHECKPOINT
     with pytest.raises(InputError, match="other layers"):
-        checkpoints.restore([keras.Variable(np.zeros(2))], checkpoints.read(path).weights, path)
+        checkpoints.restore([keras.Variable(np.zeros(2))], path, "weights")
     monkeypatch.setattr(checkpoints, "FORMAT_VERSION", 0)
     with pytest.raises(InputError, match="is in format 1"):
         checkpoints.read(path)

@@ -4,7 +4,6 @@ usage: training_process.py WORKDIR [step|save COUNT SIGNAL]
 """
 
 import itertools
-import os
 import signal
 import sys
 
@@ -27,13 +26,13 @@ def main(workdir, moment=None, count="0", name="SIGKILL"):
             signal.raise_signal(signal.Signals[name])
         return original(*arguments)
 
-    def savez(path, original=np.savez, **arrays):
-        original(path, **arrays)
-        if moment == "save" and next(counter) == int(count):
-            os.truncate(path, path.stat().st_size // 2)
+    def save(file, array, original=np.save, **options):
+        original(file, array, **options)
+        is_header = array.dtype.kind == "U"  # The first of a checkpoint's arrays.
+        if moment == "save" and is_header and next(counter) == int(count):
             signal.raise_signal(signal.Signals[name])
 
-    TrainingStep.__call__, np.savez = call, savez
+    TrainingStep.__call__, np.save = call, save
     try:
         loop.train(ToyTask(CONFIG), CONFIG, workdir)
     except (InputError, Stopped) as error:

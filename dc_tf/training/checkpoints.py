@@ -5,10 +5,11 @@ Keras layers that are held in a list. There is no random state or data order to 
 the seed, the stage and the step.
 """
 
+import contextlib
 import dataclasses
 import json
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,38 +39,58 @@ class Progress:
 
 @dataclasses.dataclass
 class Checkpoint:
+    """To be written, its lists may be variables or `arrays`, of which only one at a time is copied."""
+
     progress: Progress
-    weights: list[np.ndarray]  # In the order of network.weights, so with the moving statistics.
-    moments: list[np.ndarray]  # Of the stage's optimiser.
-    best_weights: list[np.ndarray]  # The stage's best so far. Empty before its first validation.
+    weights: Iterable[Any]  # In the order of network.weights, so with the moving statistics.
+    moments: Iterable[Any]  # Of the stage's optimiser.
+    best_weights: Iterable[Any]  # The stage's best so far. Empty before its first validation.
 
 
 def write(path: Path, checkpoint: Checkpoint) -> None:
-    arrays: dict[str, Any] = {
-        f"{name}/{place}": array for name in _LISTS for place, array in enumerate(getattr(checkpoint, name))
-    }
     header = {"format": FORMAT_VERSION, "progress": dataclasses.asdict(checkpoint.progress)}
-    with outputs.whole_file(path) as draft:
-        np.savez(draft, header=json.dumps(header), **arrays)
+    with outputs.whole_file(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+
+        def add(key: str, values: Any) -> None:
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as entry:
+                np.save(entry, np.asarray(values), allow_pickle=False)
+
+        add("header", json.dumps(header))
+        for name in _LISTS:
+            for place, values in enumerate(getattr(checkpoint, name)):
+                add(f"{name}/{place}", values)
 
 
 def read(path: Path) -> Checkpoint:
+    with _opened(path) as archive:
+        header = json.loads(archive["header"].item())
+        saving.check_version(header.get("format"), FORMAT_VERSION)
+        progress = Progress(**header["progress"])
+    return Checkpoint(progress, *(list(arrays(path, name)) for name in _LISTS))
+
+
+def arrays(path: Path, name: str) -> Iterator[np.ndarray]:
+    """One of a checkpoint's lists, read as it is used."""
+    with _opened(path) as archive:
+        for place in range(sum(key.startswith(f"{name}/") for key in archive.files)):
+            yield archive[f"{name}/{place}"]
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     try:
         with np.load(path, allow_pickle=False) as archive:
-            header = json.loads(archive["header"].item())
-            saving.check_version(header.get("format"), FORMAT_VERSION)
-            counts = {name: sum(key.startswith(f"{name}/") for key in archive.files) for name in _LISTS}
-            lists = {name: [archive[f"{name}/{place}"] for place in range(counts[name])] for name in _LISTS}
-            return Checkpoint(Progress(**header["progress"]), **lists)
+            yield archive
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: is damaged, or is not a checkpoint") from error
 
 
-def restore(variables: Sequence[Any], arrays: Sequence[np.ndarray], path: Path) -> None:
-    """Assigns the arrays that were read from `path`."""
-    if [tuple(variable.shape) for variable in variables] != [array.shape for array in arrays]:
+def restore(variables: Sequence[Any], path: Path, name: str) -> None:
+    """Assigns one of a checkpoint's lists."""
+    stored = list(arrays(path, name))
+    if [tuple(variable.shape) for variable in variables] != [array.shape for array in stored]:
         raise InputError(f"{path}: was written for a network with other layers; train in a new folder")
-    for variable, array in zip(variables, arrays, strict=True):
+    for variable, array in zip(variables, stored, strict=True):
         variable.assign(array)

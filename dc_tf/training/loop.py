@@ -1,18 +1,17 @@
 """The training loop of every model: stages, validation, checkpoints and the final network."""
 
 import contextlib
-import dataclasses
 import errno
 import math
 import resource
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from dc_tf import hardware, outputs, saving
@@ -79,13 +78,11 @@ class _Run:
         self.plain = self.network if strategy is tf.distribute.get_strategy() else task.network()
 
         self.path = workdir / runs.CHECKPOINT
-        self.state = checkpoints.Checkpoint(checkpoints.Progress(), [], [], [])
+        self.progress = checkpoints.Progress()
         if self.path.exists():
-            self.state = checkpoints.read(self.path)
-            self.state.progress.resumes += 1
-            checkpoints.restore(self.network.weights, self.state.weights, self.path)
-            self.state.weights = []
-        self.progress = self.state.progress
+            self.progress = checkpoints.read(self.path).progress
+            self.progress.resumes += 1
+            checkpoints.restore(self.network.weights, self.path, "weights")
 
     def complete(self) -> None:
         workers.meet(self.strategy, f"{self.config} {self.task.data_checksum} {self._place()}")
@@ -93,7 +90,6 @@ class _Run:
             for index in range(self.progress.stage, len(self.task.stages)):
                 if index > self.progress.stage:
                     self.progress.stage, self.progress.step = index, 0
-                    self.state.moments, self.state.best_weights = [], []
                 if self.progress.step < self.task.stages[index].steps:
                     self._train_stage(asked_to_stop)
         if self.leads:
@@ -106,9 +102,10 @@ class _Run:
         rates = stages.learning_rates(self.config, self.task.stages, index)
         step = TrainingStep(self.network, stage, self.config, self.strategy)
         if progress.step:
-            checkpoints.restore(step.optimiser.moments, self.state.moments, self.path)
+            checkpoints.restore(step.optimiser.moments, self.path, "moments")
 
         with contextlib.ExitStack() as stack:
+            stack.callback(step.optimiser.release)
             batches = stages.batches(self.task, self.config, index, progress.step)
             stack.callback(batches.close)
             if self.leads:
@@ -137,10 +134,9 @@ class _Run:
         validates = (
             done % self.config.validate_every == 0 or done == self.task.stages[self.progress.stage].steps
         )
-        if validates:
-            self._validate(reporter)
         if validates or stops or time.monotonic() - self.counted_wall > SAVE_EVERY_SECONDS:
-            self._save(step)
+            self._check_weights()
+            self._save(step, is_best=validates and self._validate(reporter))
 
     def _diverged(self, faulty: str) -> InputError:
         kept = f"{self.path} is the last good state" if self.path.exists() else "nothing was saved"
@@ -149,35 +145,38 @@ class _Run:
             "Try a lower learning_rate in a new folder"
         )
 
-    def _finite_weights(self) -> list[np.ndarray]:
+    def _check_weights(self) -> None:
         """A step's loss is from before its update, so it cannot vouch for what is about to be saved."""
-        weights = self.network.get_weights()
-        if not all(np.isfinite(weight).all() for weight in weights):
+        if not all(tf.reduce_all(tf.math.is_finite(weight.value)) for weight in self.network.weights):
             raise self._diverged("weights")
-        return weights
 
-    def _validate(self, reporter: Reporter) -> None:
-        weights = self._finite_weights()
+    def _validate(self, reporter: Reporter) -> bool:
+        """Whether the network is the stage's best so far."""
         if self.plain is not self.network:
-            self.plain.set_weights(weights)
+            self.plain.set_weights(self.network.get_weights())
         figures = {name: float(value) for name, value in self.task.validate(self.plain).items()}
         reporter.validated(self.progress.step, figures, self.task.pictures(self.plain))
         name = self.task.stages[self.progress.stage].name
-        to_beat = self.progress.best[name]["score"] if self.state.best_weights else math.nan
-        if math.isnan(to_beat) or figures["score"] >= to_beat:
+        to_beat = self.progress.best.get(name, {}).get("score", math.nan)
+        is_best = math.isnan(to_beat) or figures["score"] >= to_beat
+        if is_best:
             self.progress.best[name] = {"step": self.progress.step, **figures}
-            self.state.best_weights = weights
             saving.save(self.plain, self.workdir / runs.BEST)
+        return is_best
 
-    def _save(self, step: TrainingStep) -> None:
+    def _save(self, step: TrainingStep, is_best: bool) -> None:
+        """The stage's best weights pass from one checkpoint to the next, and take no memory in between."""
         self._count_costs()
-        moments = [moment.numpy() for moment in step.optimiser.moments]
+        weights = self.network.weights
+        best: Iterable[Any] = []
+        if self.task.stages[self.progress.stage].name in self.progress.best:
+            best = weights if is_best else checkpoints.arrays(self.path, "best_weights")
         checkpoints.write(
-            self.path, dataclasses.replace(self.state, weights=self._finite_weights(), moments=moments)
+            self.path, checkpoints.Checkpoint(self.progress, weights, step.optimiser.moments, best)
         )
 
     def _finish(self) -> None:
-        self.plain.set_weights(self.state.best_weights)
+        checkpoints.restore(self.plain.weights, self.path, "best_weights")
         self.task.finish(self.plain)
         saving.save(self.plain, self.workdir / runs.MODEL)
         (self.workdir / runs.BEST).unlink(missing_ok=True)
