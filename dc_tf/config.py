@@ -5,6 +5,7 @@ import dataclasses
 from dc_tf.errors import InputError
 
 VARIANTS = ("full", "without_transformer", "segmentation_transformer", "complement_me")
+CLASSIFIER_FOLDER, CLASSIFIER_STEPS = "~/.cache/dc_tf/classifiers", 2000  # Of evaluation's classifiers.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -16,15 +17,15 @@ class Settings:
 
     # The optimiser.
     batch_size: int = 16  # Over all replicas.
-    learning_rate: float = 2e-3
+    learning_rate: float = 2e-3  # The highest that the schedule reaches.
     schedule: str = "cosine"  # "cosine": warm up, then fall to zero, in each stage. "staircase": the paper's.
     decay_rate: float = 0.8  # The staircase multiplies the rate by this,
     decay_steps: int = 3320  # every so many steps.
-    weight_decay: float = 0.05
+    weight_decay: float = 0.05  # Of kernels and matrices.
     clip_norm: float = 1.0  # Of the whole gradient, after the sum over replicas. 0 turns it off.
 
     # The run.
-    seed: int = 0
+    seed: int = 0  # Of the first weights, the batches and the dropout masks.
     precision: str = "auto"  # "auto", "float32" or "mixed_bfloat16".
     validate_every: int = 1000  # Steps. Each stage's last step is validated too.
 
@@ -36,7 +37,7 @@ class Config(Settings):
     # The networks.
     networks: str = "fast"  # "fast" or "paper": what is inside the Decomposer and the Composer.
     variant: str = "full"  # A row of the paper's table: see dc_tf.composite.variants.
-    width: int = 48  # Channels of the fast segmenter at its finest level.
+    width: int = 48  # Channels of the fast networks at their finest level.
     code_channels: int = 16  # Numbers per part and cell in the fast code.
     learned_projections: bool = True  # False gives each part a fixed share of the code.
 
@@ -59,6 +60,9 @@ class Config(Settings):
         "arm"  # Names, with commas between. Augmenting drops these, where the data has them.
     )
     generated_share: float = 0.1  # Of each batch of chairs: procedural ones, with and without arms.
+
+    # How the kernels learn: "adamw" or "muon".
+    optimiser: str = dataclasses.field(default="adamw", kw_only=True, metadata={"before": "adamw"})
 
     def __post_init__(self) -> None:
         for name, known in (("networks", ("fast", "paper")), ("variant", VARIANTS)):

@@ -12,7 +12,7 @@ from typing import Any
 from absl import flags
 
 import dc_tf
-from dc_tf.config import PRESETS
+from dc_tf.config import CLASSIFIER_FOLDER, CLASSIFIER_STEPS, PRESETS
 from dc_tf.datasets.loading import load_shapes
 from dc_tf.datasets.shapes import LabelledShapes
 from dc_tf.errors import InputError
@@ -47,9 +47,9 @@ flags.DEFINE_string("budget", str(CONFIGS / "table_budget.toml"), "The config of
 flags.DEFINE_string("paper_budget", str(CONFIGS / "paper_short.toml"), "The config of the paper row.", FLAGS)
 flags.DEFINE_string("dataset", "armchair", "The data set.", FLAGS)
 flags.DEFINE_string("source", None, "Its files, if it is not prepared yet.", FLAGS)
-flags.DEFINE_string("classifier_dir", classifier.FOLDER, "Where plausibility classifiers are kept.", FLAGS)
+flags.DEFINE_string("classifier_dir", CLASSIFIER_FOLDER, "Where plausibility classifiers are kept.", FLAGS)
 flags.DEFINE_integer(
-    "classifier_steps", classifier.STEPS, "How long to train the classifier.", 1, None, FLAGS
+    "classifier_steps", CLASSIFIER_STEPS, "How long to train the classifier.", 1, None, FLAGS
 )
 flags.DEFINE_integer("draws", 5, "Rounds of random swaps and mixes to average.", 1, None, FLAGS)
 

@@ -7,9 +7,11 @@ import subprocess
 import sys
 
 import pytest
+from toy_task import ToyConfig, ToyTask
 from training_scenarios import tiny_shapes
 
 import dc_tf
+from dc_tf.cli import train
 from dc_tf.cli.main import main
 from dc_tf.config import PRESETS
 from dc_tf.datasets import loading
@@ -78,3 +80,17 @@ def test_another_runs_folder_is_refused_before_tensorflow_loads(tmp_path):
         [sys.executable, "-c", program, tmp_path], capture_output=True, text=True, check=True
     )
     assert done.stdout == "1 False\n" and "(seed is 0 there and 5 here)" in done.stderr
+
+
+def test_a_run_of_format_1_adopts_its_folders_new_grids_once(tmp_path, monkeypatch, capsys):
+    config = ToyConfig()
+    task, origin = ToyTask(config), {"dataset": "mine", "data_dir": None, "source": str(tmp_path / "meshes")}
+    monkeypatch.setattr(train, "_config", lambda *_: config)
+    monkeypatch.setattr(train, "_task", lambda *_: task)
+    record = {"config": dataclasses.asdict(config), "data_checksum": "sampled", "origin": origin}
+    runs.write_json(tmp_path / runs.RECORD, record)
+    resume = ["train", f"--workdir={tmp_path}"]
+    assert main([*resume, "--source=elsewhere"]) == 1 and "other data" in capsys.readouterr().err
+    assert main(resume) == 0 and "gives other grids" in capsys.readouterr().err
+    task.data_checksum = "edited"
+    assert main(resume) == 1 and "other data" in capsys.readouterr().err

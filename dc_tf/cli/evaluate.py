@@ -13,30 +13,24 @@ from absl import flags as absl_flags
 
 from dc_tf import outputs
 from dc_tf.cli import common, train
+from dc_tf.config import CLASSIFIER_FOLDER, CLASSIFIER_STEPS
 from dc_tf.errors import InputError
 
 
 def define_flags(flags: absl_flags.FlagValues) -> None:
     common.define_model_flag(flags)
-    for name, default, text in (
-        (
-            "dataset",
-            None,
-            f"A data set's name. By default the one in the model's run, or {train.DEFAULT_DATASET}.",
-        ),
-        ("data_dir", None, "Where prepared data sets are kept, if not in TFDS's own folder."),
-        ("source", None, "The data set's files, if it is not prepared yet."),
-        ("out", "out/evaluation", "The folder to write."),
-        ("classifier_dir", "~/.cache/dc_tf/classifiers", "Where plausibility classifiers are kept."),
-    ):
-        absl_flags.DEFINE_string(name, default, text, flags)
+    train.define_data_flags(flags)
+    absl_flags.DEFINE_string("out", "out/evaluation", "The folder to write.", flags)
+    absl_flags.DEFINE_string(
+        "classifier_dir", CLASSIFIER_FOLDER, "Where plausibility classifiers are kept.", flags
+    )
     absl_flags.DEFINE_enum("split", "test", ("test", "validation"), "Choose models on validation.", flags)
     absl_flags.DEFINE_integer("draws", 5, "Rounds of random swaps and mixes to average.", 1, 100, flags)
     absl_flags.DEFINE_integer("seed", 0, "Of those draws.", 0, flag_values=flags)
     text = "For a tree model: how many shapes also give Chamfer-L1 and each primitive count."
     absl_flags.DEFINE_integer("detailed", 16, text, 0, flag_values=flags)
     absl_flags.DEFINE_integer(
-        "classifier_steps", 2000, "How long to train the classifier.", 1, flag_values=flags
+        "classifier_steps", CLASSIFIER_STEPS, "How long to train the classifier.", 1, flag_values=flags
     )
 
 
@@ -45,7 +39,6 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
         raise InputError(f"takes flags only, and was given {args[0]!r}; name the model with --model")
     folder = outputs.check_folder(flags.out)
 
-    from dc_tf.datasets.loading import load_shapes
     from dc_tf.evaluation import classifier, report
     from dc_tf.hierarchy.model import TreeModel
     from dc_tf.models import load
@@ -61,11 +54,9 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
         print(tree_report.evaluate(model, solids, folder, flags.split, flags.seed, flags.detailed))
         common.say(f"Wrote {report.TABLE}, {report.SCORES} and {tree_report.SHEET} in {folder}")
         return 0
-    data = load_shapes(origin["dataset"] or train.DEFAULT_DATASET, origin["data_dir"], origin["source"])
+    data = train.shapes_at(origin)
     report.check(model, data, flags.split)
-    judge = classifier.trained_classifier(
-        data, Path(flags.classifier_dir).expanduser(), flags.classifier_steps
-    )
+    judge = classifier.trained_classifier(data, flags.classifier_dir, flags.classifier_steps)
     print(report.headline(report.evaluate(model, data, judge, folder, flags.split, flags.draws, flags.seed)))
     common.say(f"Wrote {report.TABLE}, {report.SCORES} and the sheets in {folder}")
     return 0

@@ -29,6 +29,7 @@ from dc_tf.training import runs, settings
 from dc_tf.training.stopping import Stopped
 
 if TYPE_CHECKING:
+    from dc_tf.datasets.shapes import LabelledShapes
     from dc_tf.datasets.solids import Solids
     from dc_tf.training.task import Task
 
@@ -49,20 +50,37 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     for name, text in {
         "workdir": "The run's folder.",
         "config": "A preset, or a TOML file of changes to one. A new run's default is fast.",
-        "dataset": f"The name of a data set (see dc-tf prepare). A new run's default is {DEFAULT_DATASET}.",
-        "data_dir": "Where prepared data sets are kept, if not in TFDS's own folder.",
-        "source": "The data set's files, if it is not prepared yet.",
         "tpu": "The name of a TPU to train on, or local on a TPU VM.",
     }.items():
         absl_flags.DEFINE_string(name, None, text, flag_values=flags)
+    define_data_flags(flags)
     source = "".join(map(inspect.getsource, _KINDS[::-1]))
     comments = dict(re.findall(r"^ +(\w+): .*?(?:\(\n.*?)?  # (.*)$", source, re.MULTILINE))
     for name, field in _FIELDS.items():
-        values = [
-            f"{key}: {getattr(preset, name)}" for key, preset in _PRESETS.items() if hasattr(preset, name)
-        ]
-        text = f"{comments.get(name, '')} ({', '.join(values)})".strip()
+        text = f"{comments.get(name, '')} ({_preset_values(name)})".strip()
         _DEFINERS[type(field.default)](name, None, text, flag_values=flags)
+
+
+def define_data_flags(flags: absl_flags.FlagValues) -> None:
+    """The flags that `data_origin` reads."""
+    for name, text in {
+        "dataset": f"A data set's name (see dc-tf prepare). By default the run's own, or {DEFAULT_DATASET}.",
+        "data_dir": "Where prepared data sets are kept, if not in TFDS's own folder.",
+        "source": "The data set's files, if it is not prepared yet.",
+    }.items():
+        absl_flags.DEFINE_string(name, None, text, flag_values=flags)
+
+
+def _preset_values(name: str) -> str:
+    """Each of a setting's values once, after the presets that have it."""
+    presets: dict[object, list[str]] = {}
+    for key, preset in _PRESETS.items():
+        if hasattr(preset, name):
+            presets.setdefault(getattr(preset, name), []).append(key)
+    return "; ".join(
+        f"{'default' if keys == list(_PRESETS) else ', '.join(keys)}: {'none' if value == '' else value}"
+        for value, keys in presets.items()
+    )
 
 
 def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
@@ -81,6 +99,11 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     from dc_tf.training.loop import train
 
     task = _task(config, origin)
+    if recorded is not None and runs.migrate(workdir, recorded, task.data_checksum, origin):
+        report(
+            "dc-tf train",
+            f"{origin['source']}: gives other grids than when the run began; it goes on with these",
+        )
     try:
         model = train(task, config, workdir, strategy, origin)
     except Stopped as stop:
@@ -95,11 +118,16 @@ def _task(config: Config | TreeConfig, origin: dict[str, str | None]) -> "Task":
         from dc_tf.training.tree_task import TreeTask
 
         return TreeTask(config, solids_at(origin))
-    from dc_tf.datasets.loading import load_shapes
     from dc_tf.training.composite_task import CompositeTask
 
-    shapes = load_shapes(origin["dataset"] or DEFAULT_DATASET, origin["data_dir"], origin["source"])
-    return CompositeTask(config, shapes)
+    return CompositeTask(config, shapes_at(origin))
+
+
+def shapes_at(origin: dict[str, str | None]) -> "LabelledShapes":
+    """A part model's data."""
+    from dc_tf.datasets.loading import load_shapes
+
+    return load_shapes(origin["dataset"] or DEFAULT_DATASET, origin["data_dir"], origin["source"])
 
 
 def solids_at(origin: dict[str, str | None]) -> "Solids":

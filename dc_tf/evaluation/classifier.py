@@ -15,15 +15,13 @@ from keras import layers, ops
 from dc_tf import saving
 from dc_tf.composite import blocks
 from dc_tf.composite.transformer import Tensor
-from dc_tf.config import Settings
+from dc_tf.config import CLASSIFIER_STEPS, Settings
 from dc_tf.datasets.augment import augment
 from dc_tf.datasets.shapes import LabelledShapes
 from dc_tf.evaluation import draws, metrics
 from dc_tf.training import loop, runs
 from dc_tf.training.task import Batch, Stage
 
-FOLDER = "~/.cache/dc_tf/classifiers"
-STEPS = 2000
 SIMILAR = 0.5  # A mix of shapes whose mean IoU is above this may be plausible, and is left out.
 _SETTINGS = Settings(batch_size=32, learning_rate=1e-3, validate_every=250)
 
@@ -106,7 +104,7 @@ class ClassifierTask:
 
 
 def trained_classifier(
-    data: LabelledShapes, folder: str | Path, steps: int = STEPS
+    data: LabelledShapes, folder: str | Path, steps: int = CLASSIFIER_STEPS
 ) -> PlausibilityClassifier:
     """The data set's classifier. It is trained once, and kept in a subfolder named after the data."""
     task = ClassifierTask(data, steps)

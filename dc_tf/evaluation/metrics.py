@@ -10,12 +10,6 @@ from dc_tf.geometry import parts
 CANONICAL_SIZE = 32
 
 
-def iou(a: np.ndarray, b: np.ndarray) -> float:
-    """The intersection over union of two masks, or NaN if both are empty."""
-    either = np.count_nonzero(a | b)
-    return np.count_nonzero(a & b) / either if either else np.nan
-
-
 def mean_iou(
     predicted: np.ndarray, true: np.ndarray, canonical: Callable[[np.ndarray], np.ndarray] = np.asarray
 ) -> np.ndarray:
@@ -23,7 +17,7 @@ def mean_iou(
     scores = []
     for ours, theirs in zip(predicted, true, strict=True):
         numbers = range(1, int(max(ours.max(), theirs.max())) + 1)
-        ious = [iou(canonical(ours == part), canonical(theirs == part)) for part in numbers]
+        ious = [parts.iou(canonical(ours == part), canonical(theirs == part)) for part in numbers]
         scores.append(np.nanmean(ious) if ious else np.nan)
     return np.array(scores)
 
@@ -56,7 +50,7 @@ def fidelity(mixed: np.ndarray, segmented: np.ndarray, sources: np.ndarray) -> n
     originals = {(s, k): stretched(segmented[s] == k + 1) for row in sources for k, s in enumerate(row)}
     return np.array(
         [
-            np.nanmean([iou(stretched(shape == k + 1), originals[s, k]) for k, s in enumerate(row)])
+            np.nanmean([parts.iou(stretched(shape == k + 1), originals[s, k]) for k, s in enumerate(row)])
             for shape, row in zip(mixed, sources, strict=True)
         ]
     )

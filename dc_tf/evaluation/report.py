@@ -74,7 +74,7 @@ def headline(result: dict[str, Any]) -> str:
         rows[f"The {result['shapes'] - result['twins']} without training twins"] = result["without_twins"]
     return (
         f"{tables.comparison(rows)}\n\n"
-        f"Triples are reconstruction / swap / mix, over {result['draws']} draws. "
+        f"Triples are reconstruction / swap / mix. Rounds of random draws: {result['draws']}. "
         f"The classifier's own accuracy on this split is {result['classifier_accuracy']:.2f}."
     )
 

@@ -10,6 +10,7 @@ from dc_tf.datasets.solids import Samples, Solid
 from dc_tf.geometry import views, voxelising
 from dc_tf.geometry.frames import centre_of, voxel_of
 from dc_tf.geometry.patches import face_normals, join, norm
+from dc_tf.geometry.surface_voxels import surface_voxels
 from dc_tf.hierarchy.tree import Tree
 
 SURFACE_POINTS = 30_000
@@ -45,7 +46,7 @@ def chamfer_l1(a: np.ndarray, b: np.ndarray) -> float:
 
     def directed(points: np.ndarray, others: np.ndarray) -> float:
         index = spatial.KDTree(others, 32, compact_nodes=False, balanced_tree=False)
-        return float(index.query(points)[0].mean())
+        return float(index.query(points, workers=-1)[0].mean())
 
     return (directed(a, b) + directed(b, a)) / 2
 
@@ -66,7 +67,7 @@ def tree_surface(tree: Tree, rng: np.random.Generator, count: int = SURFACE_POIN
 def outer_surface(triangles: np.ndarray, rng: np.random.Generator, count: int = SURFACE_POINTS) -> np.ndarray:
     """Points [count,3] on triangles [F,3,3] in the project's frame, but none buried in the shape."""
     corners = triangles.reshape(-1, 3)
-    surface = voxelising.rasterise(corners, np.arange(len(corners)).reshape(-1, 3), _BURIAL_RESOLUTION)
+    surface = surface_voxels(corners, np.arange(len(corners)).reshape(-1, 3), _BURIAL_RESOLUTION)
     buried = ndimage.minimum_filter(voxelising.fill(surface), 3, mode="constant")
     return _visible_points(
         triangles, lambda points, _: ~buried[tuple(voxel_of(points, _BURIAL_RESOLUTION).T)], count, rng

@@ -15,8 +15,9 @@ from dc_tf import outputs
 from dc_tf.datasets.solids import Solid, Solids
 from dc_tf.errors import InputError
 from dc_tf.evaluation import tree_metrics as metrics
+from dc_tf.evaluation.metrics import overlaps
 from dc_tf.evaluation.report import SCORES, TABLE
-from dc_tf.evaluation.scores import TWIN_IOU
+from dc_tf.evaluation.scores import has_twin
 from dc_tf.evaluation.tables import markdown
 from dc_tf.geometry import drawing
 from dc_tf.geometry.frames import voxel_of
@@ -28,6 +29,7 @@ from dc_tf.hierarchy.tree import Tree
 SHEET = "trees.png"
 IOU_POINTS = 20_000
 _MOST_FOR_REFERENCE = 2000  # Training shapes, for the mean shape and for twins.
+_RESOLUTION = 32  # At which those are compared.
 _MOST_FOR_NAMING = 200
 _SHOWN = 6
 
@@ -46,21 +48,27 @@ def evaluate(
     if not solids:
         raise InputError(f"{data.category}: has no {split} shapes")
     training = _spaced(data.splits["train"], _MOST_FOR_REFERENCE)
-    reference, slow = _Reference(training) if training else None, set(_spaced(solids, detailed))
+    slow, twins = set(_spaced(solids, detailed)), {}
+    if training:
+        grids = _grids(training)
+        mean_shape, twins = (
+            _mean_shape(grids),
+            dict(zip(solids, has_twin(_grids(solids), grids).tolist(), strict=True)),
+        )
     found: dict[str, list[dict[str, float]]] = collections.defaultdict(list)
     shown, predicted = [], []
     for solid in tqdm.tqdm(solids, "scoring", unit="shape", leave=False, disable=None):
         image, rng = metrics.fixed_views([solid], model.image_size, seed=seed)[0], metrics.generator_of(solid)
         trees, samples = _trees(model, image, solid.grid, solid in slow), solid.samples(IOU_POINTS, rng)
         surface = metrics.outer_surface(solid.surface(), rng) if solid in slow else None
-        twin = {"twin": reference.has_twin(solid)} if reference else {}
+        twin = {"twin": twins[solid]} if twins else {}
         for name, tree in trees.items():
             figures = {"primitives": len(tree.leaves), "iou": metrics.iou(tree, samples), **twin}
             if surface is not None:
                 figures["chamfer_l1"] = metrics.chamfer_l1(metrics.tree_surface(tree, rng), surface)
             found[name].append(figures)
-        if reference:
-            guess = reference.mean_shape[tuple(voxel_of(samples.points, 32).T)]
+        if training:
+            guess = mean_shape[tuple(voxel_of(samples.points, _RESOLUTION).T)]
             found["The mean training shape"].append({"iou": metrics.sampled_iou(guess, samples), **twin})
         predicted.append(trees[f"Image, predicted, depth {model.depth}"])
         pruned = trees.get("Image, refined, pruned", trees["Image, predicted, pruned"])
@@ -84,7 +92,7 @@ def _trees(model: TreeModel, image: np.ndarray, grid: np.ndarray, detailed: bool
     trees = {f"Image, predicted, depth {depth}": from_image.cut(depth) for depth in range(model.depth + 1)}
     trees["Image, predicted, pruned"] = pruned = from_image.pruned(model.threshold)
     trees["Shape, predicted"], trees["Shape, refined"] = from_shape, refining.rebuild(from_shape, grid)
-    counts = [2**depth for depth in range(2, model.depth)] * detailed
+    counts = [2**depth for depth in range(2, model.depth)] if detailed else []
     for count in counts:
         trees[f"Shape, refined, at most {count}"] = refining.rebuild(from_shape.pruned(1, count), grid)
     if model.network.fast:
@@ -96,25 +104,14 @@ def _trees(model: TreeModel, image: np.ndarray, grid: np.ndarray, detailed: bool
     return trees
 
 
-class _Reference:
-    """The training shapes at 32³: the grid that best stands for them all, and which shapes repeat one."""
+def _grids(solids: Sequence[Solid]) -> np.ndarray:
+    return np.stack([s.grid if s.resolution == _RESOLUTION else coarsen(s.grid, _RESOLUTION) for s in solids])
 
-    def __init__(self, training: Sequence[Solid]) -> None:
-        self._grids = np.stack([self._flat(solid) for solid in training])
-        self._volumes, shares = self._grids.sum(axis=1), self._grids.mean(axis=0)
-        candidates = [(shares >= level).astype(np.float32) for level in np.arange(0.1, 0.6, 0.05)]
-        self.mean_shape = max(candidates, key=lambda grid: self._ious(grid).mean()).reshape((32,) * 3) > 0
 
-    def has_twin(self, solid: Solid) -> bool:
-        return bool(self._ious(self._flat(solid)).max() > TWIN_IOU)
-
-    def _ious(self, grid: np.ndarray) -> np.ndarray:
-        both = self._grids @ grid
-        return both / (self._volumes + grid.sum() - both)
-
-    @staticmethod
-    def _flat(solid: Solid) -> np.ndarray:
-        return (solid.grid if solid.resolution == 32 else coarsen(solid.grid, 32)).ravel().astype(np.float32)
+def _mean_shape(grids: np.ndarray) -> np.ndarray:
+    """The grid that best stands for them all."""
+    candidates = grids.mean(axis=0) >= np.arange(0.1, 0.6, 0.05).reshape(-1, 1, 1, 1)
+    return candidates[overlaps(candidates, grids).mean(axis=1).argmax()]
 
 
 def _agreement(

@@ -12,8 +12,6 @@ from dc_tf.geometry.frames import POSES, Frame, voxel_of
 from dc_tf.geometry.shape import Grid, Points, Shape
 from dc_tf.geometry.surface_voxels import surface_voxels
 
-rasterise = surface_voxels  # Its former name, which evaluation.tree_metrics uses.
-
 _SPACING_POINTS = 20_000  # Enough of a cloud to tell how dense it is.
 _GAP = 1.2  # The radius of the gaps to close in a cloud, over the usual distance to a fourth neighbour.
 

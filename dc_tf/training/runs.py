@@ -24,6 +24,8 @@ from dc_tf import outputs
 from dc_tf.config import Settings
 from dc_tf.errors import InputError
 
+FORMAT_VERSION = 2
+
 RECORD = "run.json"
 CHECKPOINT = "checkpoint.npz"
 BEST = "best.keras"
@@ -41,6 +43,7 @@ class Record:
     config: dict[str, Any]
     data_checksum: str
     origin: dict[str, str | None]  # Where the data came from. It may move, so this is not compared.
+    format: int = FORMAT_VERSION
 
     def settings(self, like: Settings) -> dict[str, Any]:
         """The run's settings. A field of `like` that is newer than the run has the value from before it."""
@@ -64,9 +67,28 @@ def read_record(workdir: Path) -> Record | None:
         return None
     try:
         fields = json.loads(path.read_bytes())
-        return Record(dict(fields["config"]), fields["data_checksum"], dict(fields["origin"]))
+        return Record(
+            dict(fields["config"]),
+            fields["data_checksum"],
+            dict(fields["origin"]),
+            int(fields.get("format", 1)),
+        )
     except (ValueError, TypeError, KeyError) as error:
         raise InputError(f"{path}: is damaged, or is not the record of a dc_tf run") from error
+
+
+def migrate(workdir: Path, recorded: Record, data_checksum: str, origin: Origin) -> bool:
+    """Lets an unfinished run of format 1 go on from its folder of shapes. True if their grids have changed.
+
+    Its checksum is of grids that were voxelised by samples, which cannot be made again. The folder's path
+    vouches for the data this once, and the new checksum from then on.
+    """
+    is_same_folder = bool(origin.get("source")) and origin == recorded.origin
+    is_stale = recorded.format == 1 and recorded.data_checksum != data_checksum
+    if not (is_stale and is_same_folder) or is_finished(workdir):
+        return False
+    write_json(workdir / RECORD, dataclasses.asdict(Record(recorded.config, data_checksum, recorded.origin)))
+    return True
 
 
 def is_finished(workdir: Path) -> bool:
