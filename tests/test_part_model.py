@@ -78,6 +78,21 @@ def test_samples_are_seeded_varied_and_whole(chair):
     assert metrics.overlaps(shapes, shapes)[np.triu_indices(24, 1)].max() < 0.9
 
 
+def test_a_draw_is_surer_than_the_prior_alone_gives(chair):
+    plain = chair.network.prior.sample(12, np.random.default_rng(0))
+    least = [chair.run(chair.network.sureness, codes).min(axis=1) for codes in (plain, chair.sample(12))]
+    assert least[1].mean() > least[0].mean()
+
+
+def test_a_back_keeps_most_of_its_height_above_another_seat(chair):
+    def rise(labels):
+        seat, back = ((labels == part).any(axis=(1, 3))[:, ::-1].argmax(axis=1) for part in (2, 1))
+        return seat - back
+
+    mixed = chair.mix({"back": GRIDS[::-1], "seat": GRIDS, "leg": GRIDS, "arm": GRIDS})
+    assert (rise(mixed) >= 0.6 * np.minimum(rise(ARMCHAIRS[::-1]), rise(ARMCHAIRS))).all()
+
+
 def test_chunks_change_nothing_and_no_batch_size_retraces(chair, monkeypatch):
     whole = chair.segment(GRIDS)
     graphs = dict(chair._graphs._traced)

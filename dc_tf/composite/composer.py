@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from dc_tf.composite import boxes, contacts, fast_networks, layout, mending, paper_networks
@@ -12,6 +13,8 @@ from dc_tf.composite.fusing import fused_if_large
 from dc_tf.composite.transformer import SpatialTransformer3D, Tensor
 
 ALIGNMENTS = 2  # How often the aligner looks at a mix.
+_KEPT_RISE = 0.85  # Of the height above the anchor that the localiser gives a part.
+_TOP_FACE = np.array([[0, 0, 0], [0, 1, 0]], "float32")
 
 
 @keras.saving.register_keras_serializable("dc_tf")
@@ -106,6 +109,8 @@ class Composer(ArchitectureModel):
         foreign = foreign[..., None, None]
         unsettled = ops.cast(ops.logical_not(self.localiser.is_untouched(where)), "float32")
         touches = where.touches * where.present[..., None] * unsettled[:, None, None]
+        # What rises above the anchor has no contact at its top, so nothing else keeps that from sinking.
+        rise = ops.relu(free - _anchor_top(free, a.anchor)) * foreign * _TOP_FACE
         zero = ops.array(0, "int32")
 
         def align(step: Tensor, now: Tensor) -> tuple[Tensor, Tensor]:
@@ -117,6 +122,8 @@ class Composer(ArchitectureModel):
             start, rescale = self.localiser.to_grid(now, where)
             now = ops.while_loop(lambda step, _: step < done * ALIGNMENTS, align, (zero, start))[1]
             now = contacts.close_gaps(parts, own_sides, now, touches, where.points, a.anchor)
+            least = ops.floor(_anchor_top(now, a.anchor) + _KEPT_RISE * rise * scale * rescale)
+            now = ops.where(rise > 0, ops.maximum(now, ops.minimum(least, a.resolution)), now)
             return done + 1, free + foreign * (now - start) / (scale * rescale), now, scale * rescale
 
         fitted, scale = self.localiser.to_grid(free, where)
@@ -129,6 +136,11 @@ class Composer(ArchitectureModel):
 
     def _layout(self, codes: Tensor) -> layout.Layout:
         return layout.unpack(codes, self.architecture.resolution)
+
+
+def _anchor_top(all_boxes: Tensor, anchor: int) -> Tensor:
+    """The anchor's high corner [B,1,1,3]."""
+    return all_boxes[:, anchor : anchor + 1, 1:]
 
 
 def _probabilities(logits: Tensor, present: Tensor) -> Tensor:

@@ -71,6 +71,12 @@ class DecomposerComposer(ArchitectureModel):
         placed = ops.cast(self.composer(self.decomposer(voxels)), "float32")
         return ops.log(boxes.blur(placed, np.exp(-np.linspace(0, 32, self.resolution))) + 1e-30)
 
+    def sureness(self, codes: Tensor) -> Tensor:
+        """How sure the decoder is of each part's voxels [B,K]. It is 1 for an absent part."""
+        chances = ops.sigmoid(ops.cast(self.composer.decode(codes), "float32"))
+        sure = ops.sum(chances * chances, axis=(2, 3, 4)) / (ops.sum(chances, axis=(2, 3, 4)) + 1e-6)
+        return ops.where(ops.any(ops.not_equal(codes, 0), axis=-1), sure, 1)
+
     def fit_boxes(self, sources: Sequence[Tensor], solve: bool = True) -> tuple[Tensor, Tensor, Tensor]:
         """Fits together part k of the k-th labels [B,R,R,R], for every k.
 

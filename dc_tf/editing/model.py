@@ -14,6 +14,7 @@ from dc_tf.errors import InputError
 from dc_tf.geometry import parts
 
 CHUNK_VOXELS = 32 * 32**3  # So many go through the network at once, however many shapes there are.
+_DRAWS = 4  # From the prior, for each that is kept.
 
 
 def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> "PartModel":
@@ -119,17 +120,23 @@ class PartModel:
         """The codes of new shapes, drawn from the model's prior."""
         if count < 1:
             raise InputError(f"the count must be at least 1, not {count}")
-        return self.network.prior.sample(count, np.random.default_rng(seed))
+        drawn = self.network.prior.sample(count * _DRAWS, np.random.default_rng(seed))
+        return self._surest(drawn, slice(None))
 
     def redraw(self, codes: np.ndarray, part: str, seed: int = 0) -> np.ndarray:
         """The codes with one part drawn anew from the prior, whether or not the shapes had it."""
-        codes, index = self._codes(codes).copy(), self.part_index(part)
+        codes, index = np.repeat(self._codes(codes), _DRAWS, axis=0), self.part_index(part)
         codes[:, index] = self.network.prior.redraw(codes, index, np.random.default_rng(seed))
-        return codes
+        return self._surest(codes, slice(index, index + 1))
 
     def run(self, function: Callable[..., Any], *arrays: Any) -> Any:
         """Calls a function of tensors on arrays, in chunks, as a graph traced once for any batch size."""
         return self._graphs.run(function, max(CHUNK_VOXELS // self.resolution**3, 1), *arrays)
+
+    def _surest(self, codes: np.ndarray, drawn: slice) -> np.ndarray:
+        """Of each run of draws, the one whose least sure drawn part is surest. An unsure part is ragged."""
+        sureness = self.run(self.network.sureness, codes)[:, drawn].min(axis=1)
+        return codes[np.arange(0, len(codes), _DRAWS) + sureness.reshape(-1, _DRAWS).argmax(axis=1)]
 
     def _probabilities(self, voxels: tf.Tensor) -> tf.Tensor:
         logits = tf.cast(self.network.part_logits(voxels), "float32")
