@@ -4,6 +4,7 @@ import functools
 import importlib.resources
 import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ import tensorflow as tf
 
 from dc_tf import saving
 from dc_tf.errors import InputError
+
+_MOST_AT_ONCE = 4  # Chunks. Each holds its own working memory.
 
 
 def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> Any:
@@ -63,9 +66,13 @@ class Graphs:
             graph = tf.function(lambda *tensors: function(*tensors), autograph=False)  # Hides its defaults.
             self._traced[key] = graph.get_concrete_function(*specs)
         count, results = len(keras.tree.flatten(arrays)[0]), None
-        for start in range(0, count, chunk):
-            rows = slice(start, start + chunk)
-            done = self._traced[key](*keras.tree.map_structure(functools.partial(_rows, rows), arrays))
+        chunks = [slice(start, start + chunk) for start in range(0, count, chunk)]
+
+        def call(rows: slice) -> Any:
+            return self._traced[key](*keras.tree.map_structure(functools.partial(_rows, rows), arrays))
+
+        each = map if len(chunks) == 1 else _threads().map
+        for rows, done in zip(chunks, each(call, chunks), strict=True):
             if results is None:
                 results = keras.tree.map_structure(
                     lambda t: np.empty((count, *t.shape[1:]), t.dtype.as_numpy_dtype), done
@@ -73,6 +80,12 @@ class Graphs:
             for result, tensor in zip(keras.tree.flatten(results), keras.tree.flatten(done), strict=True):
                 result[rows] = tensor.numpy()[: len(result[rows])]
         return results
+
+
+@functools.cache
+def _threads() -> ThreadPoolExecutor:
+    """Chunks run side by side, for most of their operations are too small to share between cores."""
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE), thread_name_prefix="chunks")
 
 
 def _rows(rows: slice, array: np.ndarray) -> tf.Tensor:

@@ -21,6 +21,7 @@ from dc_tf.errors import InputError
 FORMAT_VERSION = 1
 MAX_BYTES = 2**31  # Unpacked.
 
+_MOST_COMPRESSED = 2**25  # Bytes. More would hold training up at every save.
 _VERSION_KEY = "dc_tf_format"
 _METADATA, _CONFIG, _WEIGHTS = "metadata.json", "config.json", "model.weights.h5"
 _OUR_MODULE = re.compile(r"dc_tf(\.[a-z]\w*)+")
@@ -32,13 +33,14 @@ def save(network: keras.Model, path: outputs.PathLike) -> None:
     if Path(path).suffix != ".keras":
         raise InputError(f"{path}: a model's name must end in .keras")
     with outputs.whole_file(path) as draft:
-        unversioned = draft.with_name(f"unversioned-{draft.name}")
-        network.save(unversioned)
-        with zipfile.ZipFile(unversioned) as source, zipfile.ZipFile(draft, "w") as archive:
-            metadata = json.loads(source.read(_METADATA)) | {_VERSION_KEY: FORMAT_VERSION}
+        unpacked = draft.with_name("unpacked")
+        network.save(unpacked, zipped=False)  # Zipping it, Keras would hold all of it in memory.
+        metadata = json.loads((unpacked / _METADATA).read_bytes()) | {_VERSION_KEY: FORMAT_VERSION}
+        is_small = (unpacked / _WEIGHTS).stat().st_size <= _MOST_COMPRESSED
+        with zipfile.ZipFile(draft, "w") as archive:
             archive.writestr(_METADATA, json.dumps(metadata))
-            archive.writestr(_CONFIG, source.read(_CONFIG))
-            archive.writestr(_WEIGHTS, source.read(_WEIGHTS))
+            archive.write(unpacked / _CONFIG, _CONFIG)
+            archive.write(unpacked / _WEIGHTS, _WEIGHTS, zipfile.ZIP_DEFLATED if is_small else None)
 
 
 def load(path: outputs.PathLike, precision: str = "auto") -> keras.Model:

@@ -38,6 +38,7 @@ EDITS = (
     "Taking a part {take:.0f} ms, {decoded:.0f} if decoded; redrawing {redraw:.0f}, blending {blend:.0f}, "
     "moving {move:.0f}"
 )
+CLICKS = "Taking a part {take:.0f} ms, {decoded:.0f} if decoded; redrawing {redraw:.0f}, blending {blend:.0f}"
 GROWTH = FAST + "; memory grows {growth_mb:.0f} MB after the first thousand"
 
 
@@ -81,7 +82,8 @@ ROWS = (
         prepare="write_meshes 100000"),
     Row("mesh-1m", "Swap, two meshes of 1,000,000 triangles", "mesh_swap 1000000", SECONDS,
         prepare="write_meshes 1000000"),
-    Row("editor", "An edit in the editor, on the server", "editor_edits", EDITS, "150 ms"),
+    Row("editor", "An edit in the editor, on the server", "editor_edits", EDITS),
+    Row("editor-page", "The same, from the click to the frame", "editor_clicks", CLICKS, "150 ms"),
     Row("tree-baseline", "Tree baseline, training", "tree_baseline", IMAGES),
     Row("tree-paper", "`tree-paper`, training", "tree_training tree-paper tree", IMAGES, "2×, 4 GB",
         "tree-baseline"),

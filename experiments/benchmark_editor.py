@@ -45,14 +45,11 @@ _STOPWATCH = """() => {
 _IS_QUIET = "performance.now() > Math.max(watch.shown, watch.busy) + 300"
 
 
-def clicks(rounds: int = 8) -> dict[str, dict[str, float]]:
-    """The median milliseconds of each kind of edit on the demo chairs, "undrawn" and "drawn"."""
+def clicks(drawn: bool, rounds: int = 8) -> dict[str, float]:
+    """The median milliseconds of each kind of edit on the demo chairs."""
     with _open_editor() as page:
-        figures = {}
-        for name, draws in (("undrawn", False), ("drawn", True)):
-            page.set_drawing(draws)
-            figures[name] = {kind: statistics.median(times) for kind, times in _edit(page, rounds).items()}
-    return figures
+        page.set_drawing(drawn)
+        return {kind: statistics.median(times) for kind, times in _edit(page, rounds).items()}
 
 
 def picture(path: str) -> None:
@@ -124,7 +121,7 @@ def main() -> None:
     if args.picture:
         picture(args.picture)
     else:
-        print(json.dumps(clicks(args.rounds)))
+        print(json.dumps({"undrawn": clicks(False, args.rounds), "drawn": clicks(True, args.rounds)}))
 
 
 if __name__ == "__main__":

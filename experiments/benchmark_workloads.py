@@ -255,5 +255,11 @@ def editor_edits() -> Figures:
     }
 
 
+def editor_clicks() -> Figures:
+    from benchmark_editor import clicks
+
+    return clicks(drawn=False)
+
+
 if __name__ == "__main__":
     print(json.dumps(globals()[sys.argv[1]](*(int(w) if w.isdigit() else w for w in sys.argv[2:]))))

@@ -5,7 +5,6 @@ Run it once for each new format version. test_stored_formats.py opens every fixt
 
 import contextlib
 import shutil
-import zipfile
 from pathlib import Path
 
 import keras
@@ -14,6 +13,7 @@ from toy_task import ToyConfig, ToyTask
 from training_scenarios import flat, tiny_task
 
 from dc_tf import saving
+from dc_tf.hierarchy.network import TreeNetwork
 from dc_tf.training import checkpoints, loop, runs
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -24,21 +24,38 @@ def answers(network, voxels):
     return {"codes": np.asarray(codes), "parts": np.asarray(network.composer(codes)).mean(axis=(3, 4))}
 
 
-def store_model(folder):
-    keras.utils.set_random_seed(0)
-    rng, task = np.random.default_rng(0), tiny_task()
-    network = task.network()
-    for weight in network.trainable_weights:  # Coarse values compress well, and no layer stays at zero.
+def tree_answers(network):
+    rng, lifter = np.random.default_rng(0), network.lifter
+    seen = lifter._see(rng.random((1, 32, 32, 3), "float32"), training=False)
+    logits, cameras = lifter._build(*seen, training=False)
+    sizes = network.split(rng.random((1, 8, 8, 8)) < 0.3)["sizes"]
+    order = [np.prod(weight.shape) for weight in network.weights]  # A checkpoint is a flat list.
+    return {"solid": np.mean(logits, axis=3), "cameras": cameras, "sizes": sizes, "order": np.array(order)}
+
+
+def coarsen_weights(network):
+    """Coarse values compress well, and no layer stays at zero."""
+    rng = np.random.default_rng(0)
+    for weight in network.trainable_weights:
         weight.assign(np.round(32 * weight.numpy() + rng.uniform(-1, 1, weight.shape)) / 32)
+
+
+def store_tree_model(folder):
+    keras.utils.set_random_seed(0)
+    network = TreeNetwork(depth=1, image_size=32, width=4)
+    coarsen_weights(network)
+    saving.save(network, folder / "tree.keras")
+    np.savez_compressed(folder / "tree_answers.npz", **tree_answers(network))
+
+
+def store_model(folder):
+    store_tree_model(folder)
+    keras.utils.set_random_seed(0)
+    task = tiny_task()
+    network = task.network()
+    coarsen_weights(network)
     network.pose_finder.set_weights([0 * weight for weight in network.pose_finder.get_weights()])
-    saving.save(network, folder / "loose.keras")
-    with (
-        zipfile.ZipFile(folder / "loose.keras") as loose,
-        zipfile.ZipFile(folder / "model.keras", "w", zipfile.ZIP_DEFLATED) as packed,
-    ):
-        for name in loose.namelist():
-            packed.writestr(name, loose.read(name))
-    (folder / "loose.keras").unlink()
+    saving.save(network, folder / "model.keras")
     voxels = task.validation[:2] > 0
     np.savez_compressed(folder / "answers.npz", voxels=voxels, **answers(network, voxels))
 

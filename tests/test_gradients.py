@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from dc_tf.composite import blocks, gradients
+from dc_tf.composite import blocks, boxes, gradients, losses
 from dc_tf.composite.decomposer import Decomposer
 
 ORDER, ROWS = np.array([2, 0, 3, 1]), np.array([[0, 2], [2, 2]])
@@ -55,3 +55,22 @@ def test_a_residual_block_is_two_plain_convolutions():
     x, (first, bias, second, last) = rng.normal(size=(1, 4, 4, 2, 3)).astype("float32"), block.get_weights()
     hidden = tf.nn.relu(tf.nn.conv3d(x, first, [1] * 5, "SAME") + bias)
     np.testing.assert_allclose(block(x), x + tf.nn.conv3d(hidden, second, [1] * 5, "SAME") + last, atol=1e-4)
+
+
+def test_stretching_repeats_slices_and_sums_their_gradients():
+    def repeated(parts):
+        return tf.repeat(tf.repeat(parts[:, :, 1:5, :, 6:], 2, axis=2), 4, axis=4)
+
+    box, shapes = np.array([[[[1, 0, 6], [5, 8, 8]]] * 2], "float32"), [(1, 2, 8, 8, 8)]
+    ours = pulled(lambda parts: boxes.stretch(parts, box), shapes)
+    for found, expected in zip(ours, pulled(repeated, shapes), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_cross_entropy_has_the_right_slope_at_zero_and_far_from_it():
+    logits, true = tf.constant([0.0, 0.0, -90.0, 90.0, 2.0]), tf.constant([0.0, 1.0, 1.0, 1.0, 0.0])
+    with tf.GradientTape() as tape:
+        tape.watch(logits)
+        entropy = losses.cross_entropy(logits, true)
+    np.testing.assert_allclose(entropy, tf.nn.sigmoid_cross_entropy_with_logits(true, logits), atol=1e-6)
+    np.testing.assert_allclose(tape.gradient(entropy, logits), tf.sigmoid(logits) - true, atol=1e-6)

@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from make_format_fixture import FIXTURES, answers
+from make_format_fixture import FIXTURES, answers, tree_answers
 from toy_task import ToyConfig, ToyTask
 from training_scenarios import flat
 
@@ -23,6 +23,15 @@ def test_a_stored_model_opens_and_gives_the_same_answers(version):
     network, stored = saving.load(folder / "model.keras", "float32"), np.load(folder / "answers.npz")
     assert network.part_names == ("back", "seat", "leg", "arm")
     for name, answer in answers(network, stored["voxels"]).items():
+        assert stored[name].std() > 0
+        np.testing.assert_allclose(answer, stored[name], atol=1e-3)
+
+
+@pytest.mark.parametrize("version", range(1, saving.FORMAT_VERSION + 1))
+def test_a_stored_tree_model_opens_and_gives_the_same_answers(version):
+    folder = FIXTURES / f"model_format_{version}"
+    stored = np.load(folder / "tree_answers.npz")
+    for name, answer in tree_answers(saving.load(folder / "tree.keras", "float32")).items():
         assert stored[name].std() > 0
         np.testing.assert_allclose(answer, stored[name], atol=1e-3)
 

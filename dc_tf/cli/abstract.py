@@ -50,12 +50,9 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     inputs = [path, *(shape.files if shape else ())]
     destinations(out, inputs)
 
-    from dc_tf import models
-    from dc_tf.hierarchy.model import TreeModel
+    from dc_tf.hierarchy.model import load
 
-    model = models.load(flags.model)
-    if not isinstance(model, TreeModel):
-        raise InputError(f"{flags.model}: is not a tree model; train one with --config tree-fast")
+    model = load(flags.model)
     options = (flags.threshold, flags.max_primitives, flags.refine)
     if shape is None:
         tree = model.from_image(path, *options)

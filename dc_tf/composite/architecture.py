@@ -12,7 +12,7 @@ MAX_PARTS = 64
 
 @dataclasses.dataclass(frozen=True)
 class Architecture:
-    """The sizes of a Decomposer-Composer. `Config` describes `networks`, `width` and `code_channels`."""
+    """The sizes of a Decomposer-Composer. `Config` describes those that are settings."""
 
     parts: int = 4
     resolution: int = 32
@@ -21,6 +21,7 @@ class Architecture:
     code_channels: int = 16
     anchor: int = 0  # The part that the others attach to, counted from 0.
     learned_projections: bool = True
+    slim: bool = False
 
     def __post_init__(self) -> None:
         if self.networks not in ("fast", "paper"):

@@ -83,10 +83,18 @@ def _turned(features: Tensor) -> Tensor:
     return ops.swapaxes(features, 2, 3)
 
 
-def residual(features: Tensor, inner: int | None = None) -> Tensor:
-    """Two convolutions beside a shortcut. The block starts as the identity, so it needs no normalisation."""
+def activated(features: Tensor) -> Tensor:
+    """Batch norm, and then ReLU."""
+    return ops.relu(layers.BatchNormalization(momentum=0.95, synchronized=True)(features))
+
+
+def residual(features: Tensor, inner: int | None = None, normalised: bool = False) -> Tensor:
+    """Two convolutions beside a shortcut. The block starts as the identity."""
     channels, features = features.shape[-1], _turned(features)
-    hidden = Conv3D(inner or channels, activation="relu", kernel_initializer="he_normal")(features)
+    if normalised:
+        hidden = activated(Conv3D(inner or channels, use_bias=False)(features))
+    else:
+        hidden = Conv3D(inner or channels, activation="relu", kernel_initializer="he_normal")(features)
     return _turned(features + Conv3D(channels, kernel_initializer="zeros")(hidden))
 
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from keras import ops
 
+from dc_tf.composite.gradients import with_gradient
 from dc_tf.composite.transformer import Tensor, multiply_axes, resample_axis_aligned
 
 _KEPT_LENGTH = 1.5  # In voxels.
@@ -144,8 +145,24 @@ def stretch(parts: Tensor, boxes: Tensor) -> Tensor:
     Unlike trilinear resampling this loses nothing: `refit` to the same box gives the part back exactly.
     """
     size = parts.shape[-1]
-    copied = corner(boxes)[..., None] + _slice_of_cell(sides(boxes), size)
-    return _apply(parts, ops.equal(np.arange(size, dtype="float32")[:, None], copied[..., None, :]))
+    copied = ops.cast(corner(boxes)[..., None] + _slice_of_cell(sides(boxes), size), "int32")
+
+    def stretched(parts: Tensor) -> Tensor:
+        """Along X and Y it copies whole rows, in a third of the time of two matrix products."""
+        x, y, z = ops.unstack(ops.reshape(copied, (-1, 3, size)), axis=1)
+        planes = x + size * ops.expand_dims(ops.arange(ops.shape(x)[0], dtype="int32"), 1)
+        rows = ops.take(ops.reshape(parts, (-1, size)), size * planes[..., None] + ops.expand_dims(y, 1), 0)
+        along_z = ops.cast(
+            ops.equal(np.arange(size, dtype="int32")[:, None], ops.expand_dims(z, 1)), parts.dtype
+        )
+        return ops.reshape(
+            ops.matmul(ops.reshape(rows, (-1, size**2, size)), along_z), (-1, *parts.shape[1:])
+        )
+
+    def summed(upstream: Tensor, _: Tensor) -> Tensor:
+        return _apply(upstream, ops.equal(copied[..., None], np.arange(size, dtype="int32")))
+
+    return with_gradient(stretched, summed, parts)
 
 
 def refit(parts: Tensor, own_sides: Tensor, boxes: Tensor) -> Tensor:

@@ -33,7 +33,9 @@ class Composer(ArchitectureModel):
         super().__init__(**kwargs)
         a = self.architecture
         if a.fast:
-            self.part_decoder = fast_networks.FastPartDecoder(a.parts, a.resolution, a.width, a.code_channels)
+            self.part_decoder = fast_networks.FastPartDecoder(
+                a.parts, a.resolution, a.width, a.code_channels, a.slim
+            )
             self.localiser = fast_networks.BoxLocaliser(a.parts, a.resolution, a.anchor)
             self.aligner = Aligner(a.parts, a.resolution, fast_networks.part_width(a.width), a.anchor)
         else:

@@ -35,12 +35,14 @@ class Decomposer(ArchitectureModel):
         basis = projections.random_basis(channels) if learned else np.eye(channels, dtype="float32")
         start = projections.partition(basis, a.parts)
         if a.fast:
-            self.segmenter = fast_networks.segmenter(a.parts, a.resolution, a.width)
+            self.segmenter = fast_networks.segmenter(a.parts, a.resolution, a.width, a.slim)
             # A part that gets a smaller share of a shape's voxels than this is taken to be absent.
             self.least_shares = self.add_weight(
                 shape=(a.parts,), initializer="zeros", trainable=False, autocast=False
             )
-            self.encoder = fast_networks.FastEncoder(a.resolution, a.width, a.code_channels, mixing=basis)
+            self.encoder = fast_networks.FastEncoder(
+                a.resolution, a.width, a.code_channels, a.slim, mixing=basis
+            )
             self.projections = projections.Projections(start, learned, fast_networks.CODE_CELLS, layout.SIZE)
             self.code_size = fast_networks.CODE_CELLS * channels + a.parts * layout.SIZE
         else:

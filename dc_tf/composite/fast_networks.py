@@ -18,8 +18,9 @@ CODE_GRID = (4, 4, 2)
 CODE_CELLS = math.prod(CODE_GRID)
 
 
-def segmenter(parts: int, size: int, width: int) -> keras.Model:
+def segmenter(parts: int, size: int, width: int, slim: bool) -> keras.Model:
     """A U-Net: occupancy [B,R,R,R] -> part logits [B,K,R,R,R], which mean something on filled voxels."""
+    width = _narrowed(width, slim)
     voxels = keras.Input((size,) * 3, dtype=keras.config.dtype_policy().compute_dtype)
     fine = blocks.residual(blocks.Positioned()(blocks.embed(voxels, width)))
     coarse = blocks.residual(blocks.Positioned()(blocks.coarsen(fine, 2 * width)), width)
@@ -29,23 +30,27 @@ def segmenter(parts: int, size: int, width: int) -> keras.Model:
 
 
 def part_width(width: int) -> int:
-    """The part networks are narrower than the segmenter, for they run K times and have the easier job."""
+    """Of the networks that run once for each part."""
     return max(2 * width // 3, 1)
 
 
-def part_encoder(size: int, width: int, channels: int) -> keras.Model:
+def _narrowed(width: int, slim: bool) -> int:
+    return max(width // 2, 1) if slim else width
+
+
+def part_encoder(size: int, width: int, channels: int, slim: bool) -> keras.Model:
     """Stretched parts [N,R,R,R] -> their encodings [N,4,4,2,c]."""
     part = keras.Input((size,) * 3, dtype=keras.config.dtype_policy().compute_dtype)
     fine = ops.relu(blocks.pointwise(blocks.fold(part), width))
-    coarse = blocks.residual(blocks.coarsen(fine, 2 * width), width)
+    coarse = blocks.residual(blocks.coarsen(fine, 2 * width), _narrowed(width, slim))
     return keras.Model(part, blocks.pointwise(coarse, channels), name="part_encoder")
 
 
-def volume_decoder(size: int, width: int, channels: int, outputs: int = 1) -> keras.Model:
+def volume_decoder(size: int, width: int, channels: int, slim: bool, outputs: int = 1) -> keras.Model:
     """Cells [N,4,4,2,C] -> logits [N,outputs,R,R,R]."""
     cells = keras.Input((*CODE_GRID, channels))
     coarse = blocks.residual(blocks.Positioned()(blocks.pointwise(cells, 2 * width)), width)
-    fine = blocks.residual(blocks.refine(blocks.with_overview(coarse, width), width))
+    fine = blocks.residual(blocks.refine(blocks.with_overview(coarse, width), width), _narrowed(width, slim))
     return keras.Model(cells, blocks.paint(ops.relu(fine), size, outputs), name="volume_decoder")
 
 
@@ -56,9 +61,11 @@ class FastEncoder(keras.layers.Layer):
         mixing: the first values [K c, K c] of the matrix that mixes the parts' encodings into one code.
     """
 
-    def __init__(self, size: int, width: int, channels: int, mixing: np.ndarray, **kwargs: Any) -> None:
+    def __init__(
+        self, size: int, width: int, channels: int, slim: bool, mixing: np.ndarray, **kwargs: Any
+    ) -> None:
         super().__init__(autocast=False, **kwargs)
-        self.part_encoder = part_encoder(size, part_width(width), channels)
+        self.part_encoder = part_encoder(size, part_width(width), channels, slim)
         self.mixer = layers.Dense(len(mixing), use_bias=False, dtype="float32")
         self.mixer.build((None, len(mixing)))
         self.mixer.set_weights([mixing])
@@ -78,15 +85,15 @@ class FastEncoder(keras.layers.Layer):
 class FastPartDecoder(keras.layers.Layer):
     """The shared part decoder: part codes [N,n] -> logits [N,R,R,R] of stretched parts."""
 
-    def __init__(self, parts: int, size: int, width: int, channels: int, **kwargs: Any) -> None:
+    def __init__(self, parts: int, size: int, width: int, channels: int, slim: bool, **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
         self.channels = parts * channels
-        self.decoder = volume_decoder(size, part_width(width), self.channels)
+        self.decoder = volume_decoder(size, part_width(width), self.channels, slim)
         self.built = True
 
     def call(self, codes: Tensor, training: bool = False) -> Tensor:
         split = CODE_CELLS * self.channels
-        presence = ops.sum(codes[:, split :: layout.SIZE], axis=1, keepdims=True)
+        presence = ops.sum(ops.stop_gradient(codes)[:, split :: layout.SIZE], axis=1, keepdims=True)
         cells = ops.reshape(codes[:, :split] / ops.maximum(presence, 0.5), (-1, *CODE_GRID, self.channels))
         return ops.squeeze(self.decoder(cells), axis=1)
 

@@ -14,12 +14,12 @@ def rows_at(table: Any, indices: Any) -> Any:
         rows = ops.reshape(upstream, (-1, *table.shape[1:]))
         return ops.scatter(ops.reshape(indices, (-1, 1)), rows, table.shape)
 
-    return _with_gradient(lambda table: ops.take(table, indices, axis=0), scattered, table)
+    return with_gradient(lambda table: ops.take(table, indices, axis=0), scattered, table)
 
 
 def reordered(values: Any, order: np.ndarray, axis: int) -> Any:
     """The values along an axis, in the order of a permutation."""
-    return _with_gradient(
+    return with_gradient(
         lambda values: ops.take(values, order, axis=axis),
         lambda upstream, _: ops.take(upstream, np.argsort(order), axis=axis),
         values,
@@ -34,10 +34,10 @@ def transposed_product(large: Any, small: Any) -> Any:
         shared = ops.sum(to_small, axis=0, keepdims=True) if small.shape[0] == 1 else to_small
         return ops.matmul(small, ops.swapaxes(upstream, 1, 2)), shared
 
-    return _with_gradient(lambda a, b: ops.matmul(ops.swapaxes(a, 1, 2), b), gradient, large, small)
+    return with_gradient(lambda a, b: ops.matmul(ops.swapaxes(a, 1, 2), b), gradient, large, small)
 
 
-def _with_gradient(function: Callable[..., Any], gradient: Callable[..., Any], *values: Any) -> Any:
+def with_gradient(function: Callable[..., Any], gradient: Callable[..., Any], *values: Any) -> Any:
     """`function(*values)`, whose gradient is `gradient(upstream, *values)`."""
     if any(None in tuple(value.shape) for value in values):  # An export, which cannot hold the gradient.
         return function(*values)

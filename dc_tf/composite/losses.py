@@ -28,8 +28,14 @@ def part_reconstruction_loss(logits: Tensor, parts: Tensor, counted: Tensor = 1.
 
 
 def _mean_entropies(logits: Tensor, parts: Tensor) -> Tensor:
-    logits, parts = ops.cast(logits, "float32"), ops.cast(parts, "float32")
-    return ops.mean(ops.softplus(logits) - logits * parts, axis=_VOXEL_AXES)
+    return ops.mean(cross_entropy(logits, parts), axis=_VOXEL_AXES)
+
+
+def cross_entropy(logits: Tensor, true: Tensor) -> Tensor:
+    """Of each number, in float32. Written with softplus, it takes XLA three times as long on a CPU."""
+    logits, true = ops.cast(logits, "float32"), ops.cast(true, "float32")
+    size = ops.abs(logits)
+    return size / 2 + ops.log(1 + ops.exp(-size)) + logits * (0.5 - true)
 
 
 def transformation_loss(predicted: Tensor, true: Tensor, present: Tensor) -> Tensor:

@@ -42,7 +42,7 @@ class WholeComposer(ArchitectureModel):
         code = keras.Input((cells + a.parts * layout.SIZE,))
         joint = layers.Dense(fast_networks.CODE_CELLS * a.width)(layers.Dense(4 * a.width, "relu")(code))
         features = [ops.reshape(code[:, :cells], (-1, *shape)), ops.reshape(joint, (-1, *shape[:3], a.width))]
-        decoder = fast_networks.volume_decoder(a.resolution, a.width, shape[3] + a.width, a.parts)
+        decoder = fast_networks.volume_decoder(a.resolution, a.width, shape[3] + a.width, a.slim, a.parts)
         self.part_decoder = keras.Model(code, decoder(layers.Concatenate()(features)))
         self.built = True
 

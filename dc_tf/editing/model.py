@@ -13,7 +13,7 @@ from dc_tf.composite.network import DecomposerComposer
 from dc_tf.errors import InputError
 from dc_tf.geometry import parts
 
-CHUNK_VOXELS = 32 * 32**3  # So many go through the network at once, however many shapes there are.
+CHUNK_VOXELS = 16 * 32**3  # So many go through the network together, however many shapes there are.
 _DRAWS = 4  # From the prior, for each that is kept.
 
 

@@ -10,7 +10,6 @@ from dc_tf.editing.decomposition import Decomposition, take_apart
 from dc_tf.editing.demo import plain_chairs
 from dc_tf.editing.inventing import sample
 from dc_tf.editing.mixing import mix
-from dc_tf.errors import InputError
 from dc_tf.geometry.chairs import PART_NAMES
 
 if TYPE_CHECKING:
@@ -36,13 +35,9 @@ class Library:
     @functools.cached_property
     def tree_model(self) -> "TreeModel":
         """Loaded when the first tree is asked for."""
-        from dc_tf.hierarchy.model import TreeModel
-        from dc_tf.models import load
+        from dc_tf.hierarchy.model import load
 
-        model = load(self._tree_model)
-        if not isinstance(model, TreeModel):
-            raise InputError(f"{self._tree_model}: is not a tree model; train one with --config tree-fast")
-        return model
+        return load(self._tree_model)
 
     def trace(self) -> None:
         """Runs each of the model's graphs once, which takes seconds, so that the first click does not."""

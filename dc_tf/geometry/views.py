@@ -70,9 +70,9 @@ def random_view(triangles: np.ndarray, size: int, rng: np.random.Generator, clos
     light *= (1 + rng.uniform(0, 0.9) * (places @ sun - 0.3)).clip(0.3, 1)
     second = _second_paint(places, rng)
 
-    values = np.zeros((fine * fine, 6), np.float32)
-    values[pixels] = np.c_[np.ones_like(light), light * ~second, light * second, places]
-    values = values.reshape(fine, fine, 6) if fine == size else _halved(values.reshape(fine, fine, 6))
+    drawn = np.zeros((fine, fine, 6), np.float32)
+    drawn.reshape(-1, 6)[pixels] = np.c_[np.ones_like(light), light * ~second, light * second, places]
+    values = drawn if fine == size else _halved(drawn)
     coarse = _halved(values[: size // 2 * 2, : size // 2 * 2])
     layers = np.dstack([values[..., :3], _floor_shadow(matrix, triangles[:, 0], size)])
     surface = np.dstack([coarse[..., 0], coarse[..., 3:] / np.maximum(coarse[..., :1], 1e-3)])

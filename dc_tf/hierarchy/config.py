@@ -16,12 +16,12 @@ class TreeConfig(Settings):
     networks: str = "fast"  # "fast" or "paper".
     depth: int = 5  # Of the tree, which has 2^depth leaves.
     image_size: int = 64  # Pixels a side.
-    width: int = 48  # Channels of the fast networks at their finest level.
+    width: int = 64  # Channels of the fast networks at their finest level.
     imagenet: str = ""  # For tree-paper: ResNet-18 weights to start from, a .safetensors file or a hub name.
 
     # The stages, in steps. A stage of 0 steps is left out.
-    tree_steps: int = 1800  # The tree networks. In tree-paper, the image encoder too.
-    solid_steps: int = 16000  # For tree-fast: the network that turns an image into a solid.
+    tree_steps: int = 1200  # The tree networks. In tree-paper, the image encoder too.
+    solid_steps: int = 18000  # For tree-fast: the network that turns an image into a solid.
 
     # The weights of the losses.
     w_structure: float = 20.0  # Of the centroids' distances to their points.
@@ -32,15 +32,23 @@ class TreeConfig(Settings):
 
     # The data.
     points: int = 768  # Occupancy samples of each shape in a step.
-    views: int = 30000  # Rendered once and then kept in memory. 0 renders every image anew.
+    views: int = 72000  # Rendered once and then kept in memory. 0 renders every image anew.
     augment: bool = True
     generated_share: float = 0.08
 
     # Where it differs from `Settings`.
     _: dataclasses.KW_ONLY
+    batch_size: int = 48
+    weight_decay: float = 0.1
     decay_rate: float = 1.0
     decay_steps: int = 1000
-    validate_every: int = 2000
+    validate_every: int = 3000
+
+    # For tree-fast's network that turns an image into a solid.
+    optimiser: str = dataclasses.field(default="muon", metadata={"before": "adamw"})  # Or "adamw".
+    normalised: bool = dataclasses.field(
+        default=True, metadata={"before": False}
+    )  # Batch norm in tree-fast's 3D network. Without it, most of that network's units die.
 
     def __post_init__(self) -> None:
         fast = self.networks == "fast"
@@ -82,6 +90,7 @@ TREE_PRESETS = {
         weight_decay=0.0,
         points=10000,
         views=0,
+        optimiser="adamw",
         augment=False,
         generated_share=0.0,
     ),

@@ -16,6 +16,9 @@ import numpy as np
 from keras import layers, ops
 
 from dc_tf.composite import blocks
+from dc_tf.composite.fusing import fused_if_large
+from dc_tf.composite.gradients import rows_at
+from dc_tf.composite.losses import cross_entropy
 from dc_tf.composite.transformer import Tensor
 from dc_tf.geometry.frames import centre_of
 
@@ -26,6 +29,7 @@ _OVERVIEW = 192
 _SHIFT = 2  # Pixels: half of the first convolution's stride.
 _COPIES = [(x * side, y * side, side) for x in (0, _SHIFT) for y in (0, _SHIFT) for side in (1, -1)]
 _WORST_CAMERA = 0.3  # The most that an entry is wrong by, of a camera that training looks through.
+_JOLTS = (0.06, 0.05, 0.06, 0.025, 0.012, 0.035, 0.035)  # The most that each spreads: see `jolts`.
 _CAMERA_UNITS = np.array([[1.5] * 3 + [0.3]] * 2 + [[0.3] * 3 + [0]], np.float32)
 _CORRECTION_UNITS = np.array([0.06, 0.06, 0.06, 0.02], np.float32)
 _NO_CAMERA = np.array([[0] * 4, [0] * 4, [0, 0, 0, 1]], np.float32)
@@ -34,9 +38,10 @@ _NO_CAMERA = np.array([[0] * 4, [0] * 4, [0, 0, 0, 1]], np.float32)
 class Lifter(keras.Layer):
     """Images [B,S,S,3] in 0..1 -> the chance [B,32,32,32] that each voxel is filled."""
 
-    def __init__(self, size: int, width: int, **kwargs: Any) -> None:
+    def __init__(self, size: int, width: int, normalised: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs, autocast=False)
-        self.seer, self.builder = _seer(size, width), _builder(width)
+        self.seer, self.builder = _seer(size, width), _builder(width, normalised)
+        self._limits = np.where(normalised & (np.arange(_CHANNELS) >= 4), 1e4, 2)
         places = centre_of(np.indices((_PROBES,) * 3), _PROBES).astype("float32")
         self._probes = _folded(places)
         self.built = True
@@ -70,26 +75,20 @@ class Lifter(keras.Layer):
     def loss_terms(self, images: Tensor, batch: Mapping[str, Tensor], training: bool) -> dict[str, Tensor]:
         """Against the true solid, camera and, where the image was rendered here, visible surface.
 
-        It looks once, through a camera that is `batch["slips"]` of the way from the true one to its guess.
+        It looks once, through a wrong camera: `batch["slips"]` of the way from the true one to its guess,
+        and then moved by `batch["jolts"]`. Its own errors alone would teach the correction nothing, for they
+        are just what it cannot tell from the image.
         """
         pixels, overview, guessed = self._see(images, training)
         error = guessed - batch["cameras"]
         slip = batch["slips"] * ops.stop_gradient(ops.clip(error, -_WORST_CAMERA, _WORST_CAMERA))
-        logits, corrected = self._build(pixels, overview, batch["cameras"] + slip, training)
-
-        solid, chances, axes = ops.cast(batch["grids"], "float32"), ops.sigmoid(logits), (1, 2, 3)
-        both = ops.sum(chances * solid, axes)
-        covered, places = ops.split(batch["surfaces"], [1], axis=-1)
-        outline, found = ops.split(ops.cast(pixels[..., :4], "float32"), [1], axis=-1)
-        is_known = ops.max(covered, axes, keepdims=True)
-        return {
-            "solid": ops.mean(ops.softplus(logits) - logits * solid),
-            "overlap": 1 - ops.mean(both / (ops.sum(chances, axes) + ops.sum(solid, axes) - both + 1)),
+        wrong = _moved(batch["cameras"] + slip, batch["jolts"])
+        logits, corrected = self._build(pixels, overview, wrong, training)
+        targets = (batch["grids"], batch["surfaces"])
+        return fused_if_large(_grid_losses, logits)((logits, pixels), *targets) | {
             "camera": ops.mean(ops.abs(error)),
             "correction": ops.mean(ops.abs(corrected - batch["cameras"])),
-            "slip": ops.mean(ops.abs(slip)),
-            "outline": ops.mean(is_known * (ops.softplus(outline) - outline * covered)),
-            "surface": ops.mean(covered * ops.abs(found / 4 - places)),
+            "slip": ops.mean(ops.abs(wrong - batch["cameras"])),
         }
 
     def _see(self, images: Tensor, training: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -102,10 +101,9 @@ class Lifter(keras.Layer):
     def _build(
         self, pixels: Tensor, overview: Tensor, cameras: Tensor, training: bool
     ) -> tuple[Tensor, Tensor]:
-        """The solids' logits, and better cameras. A correction is a small affine map of the shape's space."""
+        """The solids' logits, and better cameras."""
         logits, raw = self.builder([self._lift(pixels, cameras), overview], training=training)
-        moved = cameras + ops.matmul(cameras[..., :3], ops.reshape(raw, (-1, 3, 4)) * _CORRECTION_UNITS)
-        return ops.cast(logits, "float32"), moved / moved[:, 2:, 3:]
+        return ops.cast(logits, "float32"), _moved(cameras, ops.reshape(raw, (-1, 3, 4)) * _CORRECTION_UNITS)
 
     def _lift(self, pixels: Tensor, cameras: Tensor) -> Tensor:
         """What each probe sees, in the folded grid's order: [B,8,8,4,16 probes × channels]."""
@@ -116,12 +114,46 @@ class Lifter(keras.Layer):
             for x in (column, row)
         )
         first = ops.expand_dims(ops.arange(ops.shape(pixels)[0], dtype="int32") * size**2, 1)
-        seen = ops.take(ops.reshape(pixels, (-1, _CHANNELS)), first + row * size + column, axis=0)
+        seen = rows_at(ops.reshape(pixels, (-1, _CHANNELS)), first + row * size + column)
         # The visible surface's place becomes its offset from the probe.
         places = np.zeros((_PROBES**3, _CHANNELS), "float32")
         places[:, 1:4] = 4 * self._probes[:3].T
-        seen = ops.clip(seen - ops.cast(places, seen.dtype), -2, 2)
+        seen = fused_if_large(_offsets, seen)(
+            seen, *(ops.cast(x, seen.dtype) for x in (places, self._limits))
+        )
         return ops.reshape(seen, (-1, *blocks.CELLS, 16 * _CHANNELS))
+
+
+def jolts(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Random changes [count,3,4] of the cameras that training looks through: a zoom, a turn and a shift."""
+    zoom, turn, shift = np.split(rng.standard_normal((count, 7)) * rng.random((count, 1)) * _JOLTS, [1, 4], 1)
+    linear = zoom[..., None] * np.eye(3) + np.cross(np.eye(3), turn[:, None])
+    return np.dstack([linear, shift]).astype(np.float32)
+
+
+def _moved(cameras: Tensor, changes: Tensor) -> Tensor:
+    """The cameras after the shape's space has been mapped by the identity plus `changes` [B,3,4]."""
+    moved = cameras + ops.matmul(cameras[..., :3], changes)
+    return moved / moved[:, 2:, 3:]
+
+
+def _offsets(seen: Tensor, places: Tensor, limits: Tensor) -> Tensor:
+    return ops.minimum(ops.maximum(seen - places, -limits), limits)
+
+
+def _grid_losses(predicted: tuple[Tensor, Tensor], grids: Tensor, surfaces: Tensor) -> dict[str, Tensor]:
+    logits, pixels = predicted
+    solid, chances, axes = ops.cast(grids, "float32"), ops.sigmoid(logits), (1, 2, 3)
+    both = ops.sum(chances * solid, axes)
+    covered, places = ops.split(surfaces, [1], axis=-1)
+    outline, found = ops.split(ops.cast(pixels[..., :4], "float32"), [1], axis=-1)
+    is_known = ops.max(covered, axes, keepdims=True)
+    return {
+        "solid": ops.mean(cross_entropy(logits, solid)),
+        "overlap": 1 - ops.mean(both / (ops.sum(chances, axes) + ops.sum(solid, axes) - both + 1)),
+        "outline": ops.mean(is_known * cross_entropy(outline, covered)),
+        "surface": ops.mean(covered * ops.abs(found / 4 - places)),
+    }
 
 
 def _edge_padded(images: Tensor) -> Tensor:
@@ -146,7 +178,7 @@ def _folded(places: np.ndarray) -> np.ndarray:
 
 def _seer(size: int, width: int) -> keras.Model:
     def convolve(x: Tensor, channels: int, kernel: int = 3, stride: int = 1) -> Tensor:
-        return _activated(layers.Conv2D(channels, kernel, stride, "same", use_bias=False)(x))
+        return blocks.activated(layers.Conv2D(channels, kernel, stride, "same", use_bias=False)(x))
 
     def residual(x: Tensor) -> Tensor:
         last = layers.Conv2D(x.shape[-1], 3, padding="same", kernel_initializer="zeros")
@@ -162,8 +194,8 @@ def _seer(size: int, width: int) -> keras.Model:
     fine = residual(blocks.Positioned()(blocks.pointwise(fine, width)))
     middle = residual(convolve(fine, 2 * width, stride=2))
     coarse = residual(convolve(middle, 2 * width, stride=2))
-    overview = _activated(layers.Dense(_OVERVIEW)(layers.Flatten()(coarse)))
-    overview = _activated(layers.Dense(_OVERVIEW)(overview))
+    overview = blocks.activated(layers.Dense(_OVERVIEW)(layers.Flatten()(coarse)))
+    overview = blocks.activated(layers.Dense(_OVERVIEW)(overview))
     camera = layers.Dense(12, kernel_initializer="zeros", dtype="float32")(overview) / 2
     coarse = coarse + _everywhere(overview, coarse)
     middle = convolve(middle + doubled(coarse, 2 * width), 2 * width)
@@ -171,22 +203,23 @@ def _seer(size: int, width: int) -> keras.Model:
     return keras.Model(images, [doubled(fine, _CHANNELS), overview, camera], name="seer")
 
 
-def _builder(width: int) -> keras.Model:
+def _builder(width: int, normalised: bool) -> keras.Model:
+    def dense(x: Tensor, channels: int) -> Tensor:
+        if normalised:
+            return blocks.activated(blocks.pointwise(x, channels, use_bias=False))
+        return blocks.pointwise(x, channels, activation="relu")
+
     seen, overview = keras.Input((*blocks.CELLS, 16 * _CHANNELS)), keras.Input((_OVERVIEW,))
-    fine = blocks.pointwise(seen, 2 * width, activation="relu")
+    fine = dense(seen, 2 * width)
     fine = blocks.Positioned()(blocks.pointwise(fine, width))
-    fine = blocks.residual(fine + _everywhere(overview, fine), 2 * width // 3)
-    coarse = blocks.residual(blocks.coarsen(fine, 2 * width), 4 * width // 3)
-    whole = _activated(layers.Dense(_OVERVIEW)(layers.Flatten()(blocks.pointwise(coarse, width // 2))))
+    fine = blocks.residual(fine + _everywhere(overview, fine), 2 * width // 3, normalised)
+    coarse = blocks.residual(blocks.coarsen(fine, 2 * width), 4 * width // 3, normalised)
+    whole = blocks.activated(layers.Dense(_OVERVIEW)(layers.Flatten()(blocks.pointwise(coarse, width // 2))))
     correction = layers.Dense(12, kernel_initializer="zeros", dtype="float32")(whole)
     coarse = coarse + _everywhere(whole, coarse)
-    fine = blocks.residual(fine + blocks.refine(coarse, width), 2 * width // 3)
-    logits = blocks.paint(blocks.pointwise(fine, 3 * width, activation="relu"), RESOLUTION, 1)
+    fine = blocks.residual(fine + blocks.refine(coarse, width), 2 * width // 3, normalised)
+    logits = blocks.paint(dense(fine, 3 * width), RESOLUTION, 1)
     return keras.Model([seen, overview], [ops.squeeze(logits, 1) - 2, correction], name="builder")
-
-
-def _activated(features: Tensor) -> Tensor:
-    return ops.relu(layers.BatchNormalization(momentum=0.95, synchronized=True)(features))
 
 
 def _everywhere(overview: Tensor, features: Tensor) -> Tensor:

@@ -21,6 +21,14 @@ _DENSE_CLOUD = 20_000  # Points. Fewer would leave holes in a fine solid.
 _CHUNK = 8
 
 
+def load(model: str | os.PathLike[str] = "chair-tree") -> "TreeModel":
+    """`dc_tf.load`, for what needs a tree model."""
+    loaded = models.load(model)
+    if not isinstance(loaded, TreeModel):
+        raise InputError(f"{model}: is not a tree model; train one with --config tree-fast")
+    return loaded
+
+
 class TreeModel:
     """Abstracts images and shapes.
 
@@ -31,7 +39,7 @@ class TreeModel:
 
     Example:
         >>> from dc_tf.geometry.chairs import chairs
-        >>> tree = models.load("chair-tree").from_shape(chairs(1, seed=0)[0], max_primitives=6)
+        >>> tree = load().from_shape(chairs(1, seed=0)[0], max_primitives=6)
         >>> len(tree.leaves), len(tree.parts(depth=1))
         (6, 2)
     """

@@ -17,7 +17,7 @@ from dc_tf.hierarchy.splitter import Splitter
 from dc_tf.hierarchy.superquadrics import Nodes, levels
 from dc_tf.hierarchy.tree import quality_needed
 
-_LEAST_CHANCE = 0.25  # Of a voxel of the solid. On validation chairs more gains no IoU, and loses thin legs.
+_LEAST_CHANCE = 0.35  # Of a voxel of the solid. On validation chairs more gains no IoU, and loses thin legs.
 
 
 @keras.saving.register_keras_serializable("dc_tf")
@@ -36,14 +36,15 @@ class TreeNetwork(keras.Model):
         image_size: int = 64,
         width: int = 48,
         category: str = "shape",
+        normalised: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs, autocast=False)
         TreeConfig(networks, depth, image_size, width, solid_steps=0, views=0)  # Checks them.
         self.networks, self.depth, self.image_size, self.width = networks, depth, image_size, width
-        self.category, self.fast = category, networks == "fast"
+        self.category, self.normalised, self.fast = category, normalised, networks == "fast"
         if self.fast:
-            self.lifter, self.splitter = Lifter(image_size, width), Splitter(depth, width)
+            self.lifter, self.splitter = Lifter(image_size, width, normalised), Splitter(depth, width)
         else:
             self.encoder, self.decoder = FeatureEncoder(image_size), TreeDecoder(depth)
         # A node whose quality reaches this is not split. Training chooses it on validation shapes.
@@ -51,8 +52,12 @@ class TreeNetwork(keras.Model):
         self.built = True
 
     def get_config(self) -> dict[str, Any]:
-        names = ("networks", "depth", "image_size", "width", "category")
+        names = ("networks", "depth", "image_size", "width", "category", "normalised")
         return {"name": self.name, **{name: getattr(self, name) for name in names}}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "TreeNetwork":
+        return cls(**{**config, "normalised": config.get("normalised", False)})  # Files of 0.1.0 do not say.
 
     def call(self, images: Tensor) -> Nodes:
         if self.fast:

@@ -19,7 +19,7 @@ from scipy.spatial.transform import Rotation
 from dc_tf import outputs
 from dc_tf.errors import InputError
 from dc_tf.geometry import drawing, writing
-from dc_tf.geometry.colours import UNLABELLED
+from dc_tf.geometry.colours import UNLABELLED, to_linear
 from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.materials import Material
 from dc_tf.geometry.patches import Patch, apply
@@ -270,7 +270,7 @@ def destinations(path: outputs.PathLike, inputs: Sequence[outputs.PathLike] = ()
 
 @functools.cache
 def _material(node: int) -> Material:
-    return Material(node_name(node), (*(share / 255 for share in node_colour(node)), 1.0))
+    return Material(node_name(node), (*to_linear(np.array(node_colour(node))).tolist(), 1.0))
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from dc_tf.composite import aligner, misfits, mixing, variants
 from dc_tf.composite.network import DecomposerComposer
+from dc_tf.composite.pose import pose_loss
 from dc_tf.config import Config
 from dc_tf.datasets.augment import augment, thin
 from dc_tf.datasets.poses import pose_batch
@@ -61,7 +62,7 @@ class CompositeTask:
         cycle = {"cycle": c.w_cycle} if c.w_cycle else {}
         stages = [
             Stage("pose", c.pose_steps, {"pose": 1.0}, ("pose_finder",), POSE_RATE / c.learning_rate),
-            Stage("parts", c.part_steps, coding, ("decomposer", "composer.part_decoder")),
+            Stage("parts", c.part_steps, coding, ("decomposer", "composer.part_decoder"), 1, c.optimiser),
             placement,
             Stage("cycle", c.cycle_steps, coding | placing | cycle, ("decomposer", "composer"), c.cycle_rate),
         ]
@@ -78,6 +79,7 @@ class CompositeTask:
             code_channels=c.code_channels,
             anchor=self.anchor,
             learned_projections=c.learned_projections,
+            slim=c.slim,
         )
 
     def batch(self, stage: Stage, size: int, rng: np.random.Generator) -> Batch:
@@ -105,6 +107,7 @@ class CompositeTask:
         segmentation = metrics.mean_iou(model.segment(true > 0), true).mean()
         if not network.decodes:
             return {"score": segmentation}
+        poses = pose_batch(true, self.config.batch_size, np.random.default_rng(0))
         codes = model.decompose(true > 0)
         decoded = model.compose(codes)
         mixed = model.compose(_fixed_mix(codes))
@@ -113,6 +116,7 @@ class CompositeTask:
             "segmentation_miou": segmentation,
             "connectivity": metrics.connected(decoded).mean(),
             "mix_connectivity": metrics.connected(mixed).mean(),
+            "pose_loss": float(pose_loss(network.pose_finder, poses)),
         }
 
     def pictures(self, network: DecomposerComposer) -> dict[str, np.ndarray]:

@@ -14,7 +14,7 @@ from dc_tf.geometry import chairs, drawing, views
 from dc_tf.geometry.voxelising import coarsen
 from dc_tf.hierarchy import imagenet
 from dc_tf.hierarchy.config import TreeConfig
-from dc_tf.hierarchy.lifter import RESOLUTION
+from dc_tf.hierarchy.lifter import RESOLUTION, jolts
 from dc_tf.hierarchy.model import TreeModel
 from dc_tf.hierarchy.network import TreeNetwork
 from dc_tf.training import runs
@@ -55,13 +55,15 @@ class TreeTask:
         tree = {name: getattr(config, f"w_{name}") for name in names}
         stages = (
             Stage("tree", config.tree_steps, tree, ("splitter",) if self.fast else ("encoder", "decoder")),
-            Stage("solid", config.solid_steps, _LIFTING_WEIGHTS, ("lifter",)),
+            Stage("solid", config.solid_steps, _LIFTING_WEIGHTS, ("lifter",), optimiser=config.optimiser),
         )
         self.stages = [stage for stage in stages if stage.steps]
 
     def network(self) -> TreeNetwork:
         config = self.config
-        network = TreeNetwork(config.networks, config.depth, config.image_size, config.width, self.category)
+        network = TreeNetwork(
+            config.networks, config.depth, config.image_size, config.width, self.category, config.normalised
+        )
         if config.imagenet:
             imagenet.load_into(network.encoder.trunk, config.imagenet)
         return network
@@ -99,7 +101,13 @@ class TreeTask:
         return {"trees": drawing.sheet(rows, column_titles=("image", "truth", "tree"), size=112)}
 
     def finish(self, network: keras.Model) -> None:
-        """Chooses the highest threshold that leaves validation images at most half of the primitives."""
+        """Chooses the highest threshold that leaves validation images at most half of the primitives.
+
+        The lifter's kernels are rounded to the bfloat16 that they are mostly used in, which halves the file.
+        """
+        for weight in network.lifter.trainable_weights if self.fast else ():
+            if weight.name == "kernel":
+                weight.assign(keras.ops.cast(keras.ops.cast(weight, "bfloat16"), "float32"))
         trees = self._model_of(network).predict(self._images)
         for threshold in np.arange(100, -1, -1) / 100:
             if np.mean([len(tree.pruned(threshold).leaves) for tree in trees]) <= 2 ** (
@@ -153,8 +161,8 @@ class TreeTask:
                 camera = _MIRROR[:3, None] * camera * _MIRROR
             rows.append((layers, grid, camera, surface.astype(np.float32)))
         batch = _stacked(("images", "grids", "cameras", "surfaces"), rows)
-        slips = rng.uniform(-0.4, 1, (size, 1, 1)).astype(np.float32)
-        return batch | {"images": views.photographs(batch["images"], rng), "slips": slips}
+        errors = {"slips": rng.random((size, 1, 1), np.float32), "jolts": jolts(size, rng)}
+        return batch | errors | {"images": views.photographs(batch["images"], rng)}
 
 
 def _stacked(names: Sequence[str], rows: Sequence[Sequence[np.ndarray]]) -> Batch:
