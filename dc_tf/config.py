@@ -37,7 +37,7 @@ class Config(Settings):
     # The networks.
     networks: str = "fast"  # "fast" or "paper": what is inside the Decomposer and the Composer.
     variant: str = "full"  # A row of the paper's table: see dc_tf.composite.variants.
-    width: int = 48  # Channels of the fast networks at their finest level.
+    width: int = 48  # Scales the channels of the fast networks.
     code_channels: int = 16  # Numbers per part and cell in the fast code.
     learned_projections: bool = True  # False gives each part a fixed share of the code.
 

@@ -3,6 +3,7 @@
 import functools
 import importlib.resources
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -71,7 +72,8 @@ class Graphs:
         def call(rows: slice) -> Any:
             return self._traced[key](*keras.tree.map_structure(functools.partial(_rows, rows), arrays))
 
-        each = map if len(chunks) == 1 else _threads().map
+        # No pool takes work once the main thread has ended.
+        each = _threads().map if len(chunks) > 1 and threading.main_thread().is_alive() else map
         for rows, done in zip(chunks, each(call, chunks), strict=True):
             if results is None:
                 results = keras.tree.map_structure(

@@ -60,3 +60,10 @@ def test_a_stored_run_keeps_its_settings_whatever_the_presets_become(tmp_path, m
     (config,) = resumed
     newer = [field for field in dataclasses.fields(config) if field.name not in stored]
     assert dataclasses.asdict(config) == stored | {field.name: field.metadata["before"] for field in newer}
+
+
+@pytest.mark.parametrize("preset", ["paper", "tree-paper"])
+def test_a_stored_run_of_a_papers_preset_resumes_under_that_preset(preset):
+    stored = json.loads((FIXTURES / "presets-0.1.0.json").read_text())[preset]
+    config = train._PRESETS[preset]
+    assert runs.Record(stored, "", {}).settings(config) == dataclasses.asdict(config)

@@ -14,6 +14,8 @@ from dc_tf.composite.gradients import reordered
 from dc_tf.composite.transformer import Tensor
 
 CELLS = (8, 8, 4)  # The folded grid that the networks work on, at any resolution.
+# For batch norms. JAX refuses the option, and needs none: a mean there is already over every device.
+SYNCHRONIZED = keras.backend.backend() == "tensorflow"
 
 
 def fold(volumes: Tensor) -> Tensor:
@@ -85,7 +87,7 @@ def _turned(features: Tensor) -> Tensor:
 
 def activated(features: Tensor) -> Tensor:
     """Batch norm, and then ReLU."""
-    return ops.relu(layers.BatchNormalization(momentum=0.95, synchronized=True)(features))
+    return ops.relu(layers.BatchNormalization(momentum=0.95, synchronized=SYNCHRONIZED)(features))
 
 
 def residual(features: Tensor, inner: int | None = None, normalised: bool = False) -> Tensor:

@@ -17,11 +17,10 @@ import numpy as np
 from keras import ops
 
 from dc_tf.composite import spectral
+from dc_tf.composite.blocks import SYNCHRONIZED
 from dc_tf.composite.fusing import fused_if_large
 from dc_tf.composite.transformer import Tensor
 
-# JAX refuses the option, and needs none: a mean there is already over every device.
-_SYNCHRONIZED = keras.backend.backend() == "tensorflow"
 _MIXER = np.array([[16, 13], [0x85EBCA6B, 0xC2B2AE35]], "uint32")  # MurmurHash3's shifts and factors.
 _SPECTRAL_BATCH = 16  # With fewer grids, transforming a kernel on cells costs more than it saves.
 # Along one axis: the neighbouring cell, the half of it that is read, and the half that is written.
@@ -170,7 +169,7 @@ class BatchNormalization(keras.layers.BatchNormalization):
     """
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(synchronized=_SYNCHRONIZED, **kwargs)
+        super().__init__(synchronized=SYNCHRONIZED, **kwargs)
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         if not (training and self.trainable):
@@ -217,7 +216,7 @@ def _combine(terms: list[Tensor], factors: list[Tensor], shift: Tensor) -> Tenso
 
 def _over_replicas(*means: Tensor) -> list[Tensor]:
     """Averages over the replicas, whose shares of a batch are equal."""
-    return ops.unstack(ops.moments(ops.stack(means)[None], axes=[0], synchronized=_SYNCHRONIZED)[0])
+    return ops.unstack(ops.moments(ops.stack(means)[None], axes=[0], synchronized=SYNCHRONIZED)[0])
 
 
 class FifthDropout(keras.layers.Dropout):

@@ -14,7 +14,7 @@ from dc_tf.errors import InputError
 from dc_tf.geometry import parts
 
 CHUNK_VOXELS = 16 * 32**3  # So many go through the network together, however many shapes there are.
-_DRAWS = 4  # From the prior, for each that is kept.
+_DRAWS = 6  # From the prior, for each that is kept.
 
 
 def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> "PartModel":
@@ -134,9 +134,14 @@ class PartModel:
         return self._graphs.run(function, max(CHUNK_VOXELS // self.resolution**3, 1), *arrays)
 
     def _surest(self, codes: np.ndarray, drawn: slice) -> np.ndarray:
-        """Of each run of draws, the one whose least sure drawn part is surest. An unsure part is ragged."""
-        sureness = self.run(self.network.sureness, codes)[:, drawn].min(axis=1)
-        return codes[np.arange(0, len(codes), _DRAWS) + sureness.reshape(-1, _DRAWS).argmax(axis=1)]
+        """Of each run of draws, the one whose least sure drawn part is surest. An unsure part is ragged.
+
+        Only those with the same parts as the first compete, or a part that is hard to draw would get rare.
+        """
+        sureness = self.run(self.network.sureness, codes)[:, drawn].min(axis=1).reshape(-1, _DRAWS)
+        present = codes.any(axis=2).reshape(len(sureness), _DRAWS, -1)
+        is_rival = (present == present[:, :1]).all(axis=2)
+        return codes[np.arange(0, len(codes), _DRAWS) + np.where(is_rival, sureness, -1).argmax(axis=1)]
 
     def _probabilities(self, voxels: tf.Tensor) -> tf.Tensor:
         logits = tf.cast(self.network.part_logits(voxels), "float32")

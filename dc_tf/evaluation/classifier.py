@@ -23,7 +23,19 @@ from dc_tf.training import loop, runs
 from dc_tf.training.task import Batch, Stage
 
 SIMILAR = 0.5  # A mix of shapes whose mean IoU is above this may be plausible, and is left out.
-_SETTINGS = Settings(batch_size=32, learning_rate=1e-3, validate_every=250)
+# In full, so that changing a model's defaults never changes its judge.
+_SETTINGS = Settings(
+    batch_size=32,
+    learning_rate=1e-3,
+    schedule="cosine",
+    decay_rate=0.8,
+    decay_steps=3320,
+    weight_decay=0.05,
+    clip_norm=1.0,
+    seed=0,
+    precision="auto",
+    validate_every=250,
+)
 
 
 @keras.saving.register_keras_serializable("dc_tf")

@@ -16,7 +16,7 @@ class TreeConfig(Settings):
     networks: str = "fast"  # "fast" or "paper".
     depth: int = 5  # Of the tree, which has 2^depth leaves.
     image_size: int = 64  # Pixels a side.
-    width: int = 64  # Channels of the fast networks at their finest level.
+    width: int = 64  # Scales the channels of the fast networks.
     imagenet: str = ""  # For tree-paper: ResNet-18 weights to start from, a .safetensors file or a hub name.
 
     # The stages, in steps. A stage of 0 steps is left out.
@@ -90,7 +90,10 @@ TREE_PRESETS = {
         weight_decay=0.0,
         points=10000,
         views=0,
+        validate_every=2000,
+        width=48,
         optimiser="adamw",
+        normalised=False,
         augment=False,
         generated_share=0.0,
     ),

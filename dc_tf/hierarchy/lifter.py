@@ -41,6 +41,7 @@ class Lifter(keras.Layer):
     def __init__(self, size: int, width: int, normalised: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs, autocast=False)
         self.seer, self.builder = _seer(size, width), _builder(width, normalised)
+        # What a probe reads is clipped. Batch norm makes that needless, but for the surface's four channels.
         self._limits = np.where(normalised & (np.arange(_CHANNELS) >= 4), 1e4, 2)
         places = centre_of(np.indices((_PROBES,) * 3), _PROBES).astype("float32")
         self._probes = _folded(places)

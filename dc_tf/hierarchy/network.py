@@ -34,7 +34,7 @@ class TreeNetwork(keras.Model):
         networks: str = "fast",
         depth: int = 5,
         image_size: int = 64,
-        width: int = 48,
+        width: int = 64,
         category: str = "shape",
         normalised: bool = True,
         **kwargs: Any,

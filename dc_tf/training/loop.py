@@ -90,6 +90,7 @@ class _Run:
             for index in range(self.progress.stage, len(self.task.stages)):
                 if index > self.progress.stage:
                     self.progress.stage, self.progress.step = index, 0
+                    self.progress.best.pop(self.task.stages[index].name, None)  # Of a namesake before it.
                 if self.progress.step < self.task.stages[index].steps:
                     self._train_stage(asked_to_stop)
         if self.leads:
@@ -147,7 +148,8 @@ class _Run:
 
     def _check_weights(self) -> None:
         """A step's loss is from before its update, so it cannot vouch for what is about to be saved."""
-        if not all(tf.reduce_all(tf.math.is_finite(weight.value)) for weight in self.network.weights):
+        floats = (weight for weight in self.network.weights if keras.backend.is_float_dtype(weight.dtype))
+        if not all(tf.reduce_all(tf.math.is_finite(weight.value)) for weight in floats):
             raise self._diverged("weights")
 
     def _validate(self, reporter: Reporter) -> bool:
