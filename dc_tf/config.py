@@ -43,7 +43,7 @@ class Config(Settings):
 
     # The stages, in steps. A stage of 0 steps is left out.
     pose_steps: int = 2000  # The pose finder, which the layer that reads files uses.
-    part_steps: int = 14000  # The paper's first stage: encoder, projections and part decoder.
+    part_steps: int = 12000  # The paper's first stage: encoder, projections and part decoder.
     placement_steps: int = 2500  # Its second: the localiser alone.
     cycle_steps: int = 1200  # Its third: everything, with the cycle loss.
     cycle_rate: float = 0.15  # Multiplies learning_rate in the cycle stage, which only fine-tunes.
@@ -63,10 +63,10 @@ class Config(Settings):
 
     _: dataclasses.KW_ONLY
     optimiser: str = dataclasses.field(
-        default="muon", metadata={"before": "adamw"}
+        default="adamw", metadata={"before": "adamw"}
     )  # "muon" or "adamw", for part_steps or solid_steps. The other stages always use AdamW.
     slim: bool = dataclasses.field(
-        default=True, metadata={"before": False}
+        default=False, metadata={"before": False}
     )  # Halves the fast segmenter's width, and that of the part networks' costliest convolutions.
 
     def __post_init__(self) -> None:
@@ -86,8 +86,6 @@ PRESETS = {
     # The paper counts 150, 100 and 250 epochs, and decays every 40. Its epoch is about 83 steps.
     "paper": Config(
         networks="paper",
-        optimiser="adamw",
-        slim=False,
         part_steps=12450,
         placement_steps=8300,
         cycle_steps=20750,

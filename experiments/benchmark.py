@@ -70,6 +70,7 @@ ROWS = (
     Row("fast-first", "`fast`, first stage", "training fast parts 32", FED, "Waits under 5%",
         "baseline-first"),
     Row("fast-cycle", "`fast`, cycle stage", "training fast cycle 32", FED, "20×, 2 GB", "baseline-cycle"),
+    Row("fast-slim", "The same, with `slim`", "training slim cycle 32", FED, "", "baseline-cycle"),
     Row("fast-inference", "`fast`, decompose and compose", "inference 32", LOADED, "25×",
         "baseline-inference"),
     Row("fast-one", "The same, for one shape", "inference 1", "{milliseconds:.1f} ms", "15 ms"),

@@ -80,3 +80,11 @@ def test_a_chairs_anchor_is_its_seat():
 def test_a_setting_out_of_range_is_named(wrong):
     with pytest.raises(dc_tf.InputError, match=next(iter(wrong))):
         Config(**wrong)
+
+
+def test_a_slim_model_is_smaller_trains_with_muon_and_opens_again(tmp_path):
+    shapes = generated_shapes((4, 2, 2), resolution=16)
+    config = dataclasses.replace(TINY, width=24, pose_steps=0, placement_steps=0, cycle_steps=0)
+    model = trained(dataclasses.replace(config, slim=True, optimiser="muon"), shapes, tmp_path)
+    assert model.network.count_params() < CompositeTask(config, shapes).network().count_params()
+    assert np.isfinite(model.decompose(shapes.splits["test"].labels > 0)).all()

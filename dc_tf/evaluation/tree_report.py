@@ -96,9 +96,9 @@ def _trees(model: TreeModel, image: np.ndarray, grid: np.ndarray, detailed: bool
     for count in counts:
         trees[f"Shape, refined, at most {count}"] = refining.rebuild(from_shape.pruned(1, count), grid)
     if model.network.fast:
-        polish = functools.partial(refining.polish, grid=model.solids(image)[0])
-        trees["Image, refined"], trees["Image, refined, pruned"] = polish(from_image), polish(pruned)
-        trees |= {f"Image, refined, at most {count}": polish(from_image.pruned(1, count)) for count in counts}
+        fit = functools.partial(refining.rebuild, grid=model.solids(image)[0])
+        trees["Image, refined"], trees["Image, refined, pruned"] = fit(from_image), fit(pruned)
+        trees |= {f"Image, refined, at most {count}": fit(from_image.pruned(1, count)) for count in counts}
     else:
         trees |= {f"Image, predicted, at most {count}": from_image.pruned(1, count) for count in counts}
     return trees

@@ -71,7 +71,7 @@ class TreeModel:
         solid = self.solids(images)[0] if self.network.fast else None
         tree = self.predict(images)[0] if solid is None else self.split(solid[None])[0]
         tree = tree.pruned(self.threshold if threshold is None else threshold, max_primitives)
-        return refining.polish(tree, solid) if refine and solid is not None else tree
+        return refining.refine(tree, solid) if refine and solid is not None else tree
 
     def from_shape(
         self,
@@ -98,7 +98,7 @@ class TreeModel:
             raise InputError(f"{source if is_path else 'the shape'}: {error}") from error
         tree = self.split(grid[None])[0].pruned(1.0 if threshold is None else threshold, max_primitives)
         if refine:
-            tree = refining.refit_ancestors(refining.rebuild(tree, grid), grid)
+            tree = refining.refine(tree, grid)
         return tree.in_file(frame)
 
     def predict(self, images: np.ndarray) -> list[Tree]:

@@ -11,18 +11,22 @@ from dc_tf.geometry.frames import centre_of
 from dc_tf.hierarchy import fitting, grouping
 from dc_tf.hierarchy.tree import Tree, ancestor, depth_of
 
-POLISHING_STEPS, REBUILDING_STEPS = 60, 150
-_ANCESTOR_STEPS = 40
+_LEAF_STEPS, _ANCESTOR_STEPS = 150, 40
 _LEAST_WORTH = 0.5  # Of a leaf: the voxels that it alone holds, over the empty ones that it holds.
 _BOX_EXPONENT = 0.2
 
 
-def polish(tree: Tree, grid: np.ndarray, steps: int = POLISHING_STEPS) -> Tree:
+def refine(tree: Tree, grid: np.ndarray) -> Tree:
+    """Fits the leaves to the solid, and then the levels above them."""
+    return refit_ancestors(rebuild(tree, grid), grid)
+
+
+def polish(tree: Tree, grid: np.ndarray, steps: int) -> Tree:
     """Moves the leaves so that together they fit the solid. Each keeps to its place in the shape."""
     return _without_strays(_fitted(tree, grid, steps), grid)
 
 
-def rebuild(tree: Tree, grid: np.ndarray, steps: int = REBUILDING_STEPS) -> Tree:
+def rebuild(tree: Tree, grid: np.ndarray, steps: int = _LEAF_STEPS) -> Tree:
     """Shares the solid out anew among the leaves, and fits them. A plain shape ends with fewer."""
     voxels = np.argwhere(grid)
     centres = centre_of(voxels, len(grid))
