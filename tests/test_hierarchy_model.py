@@ -113,6 +113,12 @@ def test_a_picture_from_the_other_renderer_gives_its_chair(bundled, loaded_once,
     assert (tmp_path / "tree.json").read_text() == tree.to_json()
 
 
+def test_a_tree_keeps_a_third_of_its_leaves_for_refinement(bundled):
+    sure = dataclasses.replace(bundled.split(CHAIR[None] > 0)[0], qualities=np.full(63, 0.99))
+    assert len(sure.pruned(bundled.threshold).leaves) == 1
+    assert len(bundled.to_refine(sure).leaves) == 10
+
+
 def test_a_chair_is_fitted_closely_or_within_a_budget(bundled):
     assert score(bundled.from_shape(CHAIR)) > 0.8
     few = bundled.from_shape(CHAIR, max_primitives=6)

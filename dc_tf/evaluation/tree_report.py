@@ -90,14 +90,17 @@ def _trees(model: TreeModel, image: np.ndarray, grid: np.ndarray, detailed: bool
     """The trees of one shape, by the titles of their rows."""
     from_image, from_shape = model.predict(image)[0], model.split(grid[None])[0]
     trees = {f"Image, predicted, depth {depth}": from_image.cut(depth) for depth in range(model.depth + 1)}
-    trees["Image, predicted, pruned"] = pruned = from_image.pruned(model.threshold)
+    trees["Image, predicted, pruned"] = from_image.pruned(model.threshold)
     trees["Shape, predicted"], trees["Shape, refined"] = from_shape, refining.rebuild(from_shape, grid)
     counts = [2**depth for depth in range(2, model.depth)] if detailed else []
     for count in counts:
         trees[f"Shape, refined, at most {count}"] = refining.rebuild(from_shape.pruned(1, count), grid)
     if model.network.fast:
         fit = functools.partial(refining.rebuild, grid=model.solids(image)[0])
-        trees["Image, refined"], trees["Image, refined, pruned"] = fit(from_image), fit(pruned)
+        trees["Image, refined"], trees["Image, refined, pruned"] = (
+            fit(from_image),
+            fit(model.to_refine(from_image)),
+        )
         trees |= {f"Image, refined, at most {count}": fit(from_image.pruned(1, count)) for count in counts}
     else:
         trees |= {f"Image, predicted, at most {count}": from_image.pruned(1, count) for count in counts}

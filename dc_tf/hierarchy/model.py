@@ -70,8 +70,18 @@ class TreeModel:
         images = open_image(image, self.image_size)[None]
         solid = self.solids(images)[0] if self.network.fast else None
         tree = self.predict(images)[0] if solid is None else self.split(solid[None])[0]
-        tree = tree.pruned(self.threshold if threshold is None else threshold, max_primitives)
-        return refining.refine(tree, solid) if refine and solid is not None else tree
+        if not refine or solid is None:
+            return tree.pruned(self.threshold if threshold is None else threshold, max_primitives)
+        start = self.to_refine(tree) if threshold is None else tree
+        return refining.refine(start.pruned(1 if threshold is None else threshold, max_primitives), solid)
+
+    def to_refine(self, tree: Tree) -> Tree:
+        """A complete tree, pruned at the model's threshold, but to no fewer than a third of its leaves.
+
+        With fewer, refinement spends them all on the bulk, and leaves out a leg or an arm.
+        """
+        pruned, fewest = tree.pruned(self.threshold), len(tree.leaves) // 3
+        return pruned if len(pruned.leaves) >= fewest else tree.pruned(1, fewest)
 
     def from_shape(
         self,
