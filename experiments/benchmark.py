@@ -98,10 +98,10 @@ ROWS = (
         prepare="write_meshes 20000"),
     Row("command-help", "`dc-tf --help`", "dc-tf --help", SECONDS, "0.5 s", repeats=5),
     Row("command-typo", "A mistyped flag", "dc-tf swap --prat leg", SECONDS, "0.5 s", status=2, repeats=5),
-    Row("command-import", "`import tensorflow`", "python -c __import__('tensorflow')", SECONDS),
+    Row("command-import", "`import tensorflow`", "python -c __import__('tensorflow')", SECONDS, repeats=3),
     Row("command-swap", "`dc-tf swap`, two meshes of 20,000 triangles",
         "dc-tf swap a20000.obj b20000.obj --part leg --out new.glb", SECONDS, "The import plus 3 s",
-        prepare="write_meshes 20000"),
+        prepare="write_meshes 20000", repeats=3),
     Row("command-demo", "`dc-tf demo`", "dc-tf demo --out demo", SECONDS, "20 s"),
 )
 # fmt: on

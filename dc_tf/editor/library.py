@@ -44,6 +44,8 @@ class Library:
         shape = self.shapes[0]
         mix(dict.fromkeys(shape.parts, shape))
         self.model.compose(shape.codes[None])
+        if self.model.network.prior.fitted:
+            self.model.sample(1)
 
 
 def preparations(shape: Decomposition) -> Iterator[None]:
