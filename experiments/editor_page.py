@@ -92,6 +92,16 @@ class Page:
     def shows(self, text: str) -> None:
         expect(self.page.get_by_text(text).first).to_be_visible(timeout=1000 * PATIENCE)
 
+    def take(self, shape: str, part: str) -> None:
+        """Clicks a part on the shelf until it is in use. A mesh that has only just come takes no click."""
+
+        def is_taken() -> bool:
+            self.page.mouse.click(*self.on_shelf(shape, part))
+            self.page.wait_for_timeout(1000)
+            return self.session.source_of(part) == shape
+
+        self.until(is_taken)
+
     def until(self, condition: Callable[[], object]) -> None:
         deadline = time.monotonic() + PATIENCE
         while not condition():

@@ -133,7 +133,7 @@ def test_uploads_good_and_bad_and_trees(page):
     page.shows(f"{MARKUP}: found up +y")
     keep_picture(page, "uploaded")
     page.dismiss()
-    page.page.mouse.click(*page.on_shelf(MARKUP, "back"))
+    page.take(MARKUP, "back")
     page.shows(f"back: {MARKUP}")
 
     page.choose("Tree of", "your shape")
@@ -174,7 +174,7 @@ def test_a_second_tab_is_on_its_own_and_a_reload_loses_nothing(page, context, ed
     before = page.session.design, dict(page.session.shelf)
     second = Page(context, editor, SHARPNESS)
     assert list(second.session.shelf) == ["demo A", "demo B", "demo C"]
-    second.page.mouse.click(*second.on_shelf("demo C", "back"))
+    second.take("demo C", "back")
     second.shows("back: demo C")
     assert (page.session.design, page.session.shelf) == before
     assert not page.page.get_by_text("back: demo C").count()
