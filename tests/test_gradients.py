@@ -47,6 +47,21 @@ def test_cut_parts_carry_the_gradient_of_their_soft_probabilities():
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+def test_cut_parts_have_that_gradient_with_the_batch_size_left_open():
+    decomposer = Decomposer(parts=3, resolution=16, width=4)
+    voxels, logits = tf.ones((2, 4, 4, 4)), tf.random.stateless_normal((2, 3, 4, 4, 4), [0, 0])
+
+    def gradient(voxels, logits):
+        with tf.GradientTape() as tape:
+            tape.watch(logits)
+            first = decomposer.cut(voxels, logits, training=True)[:, 0]
+        return tape.gradient(first, logits)
+
+    specs = [tf.TensorSpec((None, *value.shape[1:])) for value in (voxels, logits)]
+    traced = tf.function(gradient, input_signature=specs)
+    np.testing.assert_allclose(traced(voxels, logits), gradient(voxels, logits), atol=1e-6)
+
+
 def test_a_residual_block_is_two_plain_convolutions():
     features = keras.Input((4, 4, 2, 3))
     block = keras.Model(features, blocks.residual(features))

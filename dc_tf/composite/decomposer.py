@@ -92,7 +92,7 @@ def _with_soft_gradient(masks: Tensor, logits: Tensor, voxels: Tensor) -> tuple[
 
     def gradient(upstream: Tensor) -> tuple[Tensor | None, ...]:
         return None, *fused_if_large(_soft_gradients, logits)(
-            ops.reshape(upstream, logits.shape), logits, voxels
+            ops.reshape(upstream, ops.shape(logits)), logits, voxels
         )
 
     return masks, gradient
