@@ -72,8 +72,9 @@ class TreeModel:
         tree = self.predict(images)[0] if solid is None else self.split(solid[None])[0]
         if not refine or solid is None:
             return tree.pruned(self.threshold if threshold is None else threshold, max_primitives)
-        start = self.to_refine(tree) if threshold is None else tree
-        return refining.refine(start.pruned(1 if threshold is None else threshold, max_primitives), solid)
+        if threshold is None:
+            tree, threshold = self.to_refine(tree), 1
+        return refining.refine(tree.pruned(threshold, max_primitives), solid)
 
     def to_refine(self, tree: Tree) -> Tree:
         """A complete tree, pruned at the model's threshold, but to no fewer than a third of its leaves.
