@@ -1,11 +1,27 @@
 """The settings that every run has, those of a Decomposer-Composer run, and its two presets."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Any
 
 from dc_tf.errors import InputError
 
 VARIANTS = ("full", "without_transformer", "segmentation_transformer", "complement_me")
 CLASSIFIER_FOLDER, CLASSIFIER_STEPS = "~/.cache/dc_tf/classifiers", 2000  # Of evaluation's classifiers.
+
+Batch = dict[str, Any]  # Of NumPy arrays.
+
+
+@dataclasses.dataclass(frozen=True)
+class Stage:
+    """A stretch of training with one set of losses and of variables."""
+
+    name: str
+    steps: int
+    weights: Mapping[str, float]  # The loss terms to compute, and their weights.
+    trains: tuple[str, ...]  # Dotted attribute paths of the sub-layers that learn. The rest stay fixed.
+    rate_scale: float = 1.0  # Multiplies the config's learning rate.
+    optimiser: str = "adamw"  # Or "muon".
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -36,7 +52,7 @@ class Config(Settings):
 
     # The networks.
     networks: str = "fast"  # "fast" or "paper": what is inside the Decomposer and the Composer.
-    variant: str = "full"  # A row of the paper's table: see dc_tf.composite.variants.
+    variant: str = "full"  # A row of the paper's table: see dc_tf.parts.variants.
     width: int = 48  # Scales the channels of the fast networks.
     code_channels: int = 16  # Numbers per part and cell in the fast code.
     learned_projections: bool = True  # False gives each part a fixed share of the code.

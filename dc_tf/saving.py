@@ -4,10 +4,8 @@ The file is Keras's own archive, with one more entry in its metadata. It holds s
 and loading builds only layers that this package registers, so a file cannot make it run code.
 """
 
-import contextlib
 import importlib
 import json
-import re
 import tempfile
 import zipfile
 from pathlib import Path
@@ -24,7 +22,15 @@ MAX_BYTES = 2**31  # Unpacked.
 _MOST_COMPRESSED = 2**25  # Bytes. More would hold training up at every save.
 _VERSION_KEY = "dc_tf_format"
 _METADATA, _CONFIG, _WEIGHTS = "metadata.json", "config.json", "model.weights.h5"
-_OUR_MODULE = re.compile(r"dc_tf(\.[a-z]\w*)+")
+# Where each stored class lives today. The module that a file names is never imported.
+_HOMES = {
+    "DecomposerComposer": "dc_tf.parts.network",
+    "WithoutTransformer": "dc_tf.parts.variants",
+    "SegmentationTransformer": "dc_tf.parts.variants",
+    "ComplementMe": "dc_tf.parts.variants",
+    "TreeNetwork": "dc_tf.hierarchy.network",
+    "PlausibilityClassifier": "dc_tf.evaluation.classifier",
+}
 _PLAIN_DATA = ("__tuple__", "DTypePolicy")
 
 
@@ -99,11 +105,10 @@ def _vetted(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_our_layer(entry: dict[str, Any]) -> bool:
-    name, module = str(entry.get("registered_name")), str(entry.get("module"))
+    name = str(entry.get("registered_name"))
     if name != f"dc_tf>{entry['class_name']}":
         return False
-    if _OUR_MODULE.fullmatch(module):
-        with contextlib.suppress(ModuleNotFoundError):
-            importlib.import_module(module)  # Registers its layers.
+    if home := _HOMES.get(entry["class_name"]):
+        importlib.import_module(home)  # Registers its layers.
     found = keras.saving.get_registered_object(name)
     return isinstance(found, type) and issubclass(found, keras.Layer)

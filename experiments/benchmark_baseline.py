@@ -11,9 +11,10 @@ import numpy as np
 import tensorflow as tf
 from keras import layers, ops
 
-from dc_tf.composite.losses import partition_of_identity_loss
-from dc_tf.composite.paper_networks import CODE_SIZE
-from dc_tf.composite.transformer import Tensor, voxel_centres
+from dc_tf.kernels import Tensor
+from dc_tf.paper.transformer import voxel_centres
+from dc_tf.parts.losses import partition_of_identity_loss
+from dc_tf.parts.paper_networks import CODE_SIZE
 
 PARTS, GRID = 4, (32, 32, 32)
 

@@ -9,11 +9,11 @@ import keras
 import tensorflow as tf
 from keras import layers, ops
 
-from dc_tf.composite.transformer import Tensor
 from dc_tf.hierarchy import losses
 from dc_tf.hierarchy.config import TREE_PRESETS
 from dc_tf.hierarchy.paper_networks import FEATURES, TreeDecoder
 from dc_tf.hierarchy.superquadrics import SHARPNESS, Nodes, rotation_matrices
+from dc_tf.kernels import Tensor
 
 CONFIG = TREE_PRESETS["tree-paper"]
 

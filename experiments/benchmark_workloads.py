@@ -18,10 +18,10 @@ from benchmark_baseline import Baseline
 
 import dc_tf
 from dc_tf import hardware
-from dc_tf.composite.network import DecomposerComposer
 from dc_tf.config import PRESETS
 from dc_tf.geometry.chairs import PART_NAMES, chairs
 from dc_tf.hierarchy.config import TREE_PRESETS
+from dc_tf.parts.network import DecomposerComposer
 from dc_tf.training.settings import Settings
 from dc_tf.training.task import Task
 
@@ -81,7 +81,7 @@ def tree_training(preset: str, stage_name: str) -> Figures:
     """As `training`. The fast preset's views are already rendered, as they are in most of its steps."""
     from dc_tf.datasets.generated import generated_shapes
     from dc_tf.datasets.solids import Solids
-    from dc_tf.training.tree_task import TreeTask
+    from dc_tf.hierarchy.task import TreeTask
 
     config = TREE_PRESETS[preset]
     config = dataclasses.replace(config, batch_size=BATCH, generated_share=0.0, views=min(config.views, 96))
@@ -102,7 +102,7 @@ def tree_baseline() -> Figures:
 
 def abstract(source: str) -> Figures:
     """From "image", "grid" or a file to a GLB file's bytes, with the model loaded and its graphs traced."""
-    from dc_tf.geometry import drawing
+    from dc_tf.render import drawing
 
     model, grid = dc_tf.load("chair-tree"), chairs(1, seed=0, arms=True)[0] > 0
     if source == "image":

@@ -16,13 +16,13 @@ import trimesh
 import dc_tf
 from dc_tf.datasets.loading import load_shapes
 from dc_tf.editing.inputs import open_shape
-from dc_tf.editing.model import PartModel
 from dc_tf.errors import InputError
-from dc_tf.evaluation.metrics import mean_iou
 from dc_tf.geometry.frames import POSES, Frame, Pose, voxel_of
-from dc_tf.geometry.reading import read_shape
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 from dc_tf.geometry.voxelising import voxelise
+from dc_tf.io.reading import read_shape
+from dc_tf.metrics.grids import mean_iou
+from dc_tf.models.part_model import PartModel
 
 CLOUD_POSE = Pose("+z", "+x")  # Of the clouds in --points.
 

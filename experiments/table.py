@@ -58,7 +58,7 @@ def model_of(name: str, data: LabelledShapes, folder: Path) -> Any:
     """The row's model, trained first if need be. Naive placement has none."""
     if name in BUNDLED:
         model = dc_tf.load("chair")
-        model.network.compose = functools.partial(model.network.composer.assemble, **BUNDLED[name][1])
+        model.network.compose = functools.partial(model.network.composer.labels, **BUNDLED[name][1])
         return model
     if name not in TRAINED:
         return None

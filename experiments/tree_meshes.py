@@ -3,7 +3,7 @@
     python experiments/tree_meshes.py +x=a.obj +z=b.ply +z=parts/ --sheet meshes.png
 
 Each mesh is FRONT=PATH, with +Y up. A folder is one shape, with a file for each part. The picture comes from
-dc_tf.geometry.rendering, which no training image did.
+dc_tf.render.rendering, which no training image did.
 """
 
 import argparse
@@ -15,10 +15,10 @@ from PIL import Image
 import dc_tf
 from dc_tf.evaluation.tables import markdown
 from dc_tf.evaluation.tree_metrics import chamfer_l1, outer_surface, tree_surface
-from dc_tf.geometry import drawing
 from dc_tf.geometry.frames import Frame, poses_with
-from dc_tf.geometry.reading import read_shape
 from dc_tf.geometry.shape import Mesh
+from dc_tf.io.reading import read_shape
+from dc_tf.render import drawing
 
 
 def read_mesh(path: Path) -> Mesh:

@@ -17,10 +17,10 @@ from dc_tf import hardware, saving
 from dc_tf.cli import train
 from dc_tf.datasets import unlabelled
 from dc_tf.datasets.generated import generated_shapes
-from dc_tf.editing.model import PartModel
+from dc_tf.hierarchy.task import TreeTask
+from dc_tf.models.part_model import PartModel
 from dc_tf.training import checkpoints, runs, stages
 from dc_tf.training.composite_task import CompositeTask
-from dc_tf.training.tree_task import TreeTask
 
 _STEPS = dict(pose_steps=1, part_steps=2, placement_steps=0, cycle_steps=0, batch_size=4, generated_share=0.0)
 _FAST = dict(_STEPS, width=4, code_channels=2)

@@ -19,8 +19,8 @@ import trimesh
 from box_chairs import box_chair, one_mesh
 from labelled_sources import bench, mat_bytes, pieces, write_lists, write_obj, write_tar
 
-from dc_tf.geometry import drawing
 from dc_tf.geometry.chairs import chairs
+from dc_tf.render import drawing
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

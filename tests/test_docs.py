@@ -18,7 +18,6 @@ from absl import flags as absl_flags
 from PIL import Image
 
 import dc_tf
-from dc_tf import models
 from dc_tf.cli import edit
 from dc_tf.cli.main import COMMANDS, main
 from dc_tf.config import Config
@@ -27,9 +26,10 @@ from dc_tf.datasets.preparing import prepare
 from dc_tf.editing import demo
 from dc_tf.editor import library
 from dc_tf.evaluation import scores
-from dc_tf.geometry import drawing
 from dc_tf.geometry.chairs import chairs
 from dc_tf.hierarchy.config import TreeConfig
+from dc_tf.models import loading
+from dc_tf.render import drawing
 
 NOTEBOOKS = sorted((manual.ROOT / "notebooks").glob("*.ipynb"))
 # However a run is set up, it gets these: two steps of its quickest stage. Other tests train every stage.
@@ -57,9 +57,9 @@ def originals(tmp_path_factory):
 @pytest.fixture(scope="module")
 def load(chair):
     """Loads each bundled model once."""
-    once = functools.cache(lambda name, real=models.load: chair if name == "chair" else real(name))
+    once = functools.cache(lambda name, real=loading.load: chair if name == "chair" else real(name))
 
-    def load(model="chair", precision="auto", real=models.load):
+    def load(model="chair", precision="auto", real=loading.load):
         return (
             once(model)
             if model in ("chair", "chair-tree") and precision == "auto"
@@ -76,7 +76,7 @@ def reader(originals, load, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "reader"))
     monkeypatch.setattr(tfds.core.constants, "DATA_DIR", str(home / "tensorflow_datasets"))
     monkeypatch.setattr(tfds.download.DownloadManager, "download", lambda *_: pytest.fail("a download"))
-    monkeypatch.setattr(models, "load", load)
+    monkeypatch.setattr(loading, "load", load)
     monkeypatch.setattr(edit, "wait_for_interrupt", lambda: None)
     monkeypatch.setattr(scores, "SAMPLES", 4)
     monkeypatch.setattr(unlabelled.figures, "__defaults__", ((4, 2, 2),))

@@ -13,9 +13,9 @@ from tensorflow.core.protobuf import config_pb2, saved_model_pb2
 import dc_tf
 from dc_tf import serving
 from dc_tf.cli.main import main
-from dc_tf.composite.network import DecomposerComposer
 from dc_tf.errors import InputError
 from dc_tf.geometry.chairs import chairs
+from dc_tf.parts.network import DecomposerComposer
 
 VOXELS, DONOR = np.split(chairs(6, seed=3), 2)  # Labels, since any value but 0 is occupied.
 PART = np.array([b"leg", b" Back", b"arm"])

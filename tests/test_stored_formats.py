@@ -4,6 +4,7 @@ import dataclasses
 import json
 import shutil
 
+import make_preset_fixtures as presets
 import numpy as np
 import pytest
 from make_format_fixture import FIXTURES, answers, tree_answers
@@ -67,3 +68,25 @@ def test_a_stored_run_of_a_papers_preset_resumes_under_that_preset(preset):
     stored = json.loads((FIXTURES / "presets-0.1.0.json").read_text())[preset]
     config = train._PRESETS[preset]
     assert runs.Record(stored, "", {}).settings(config) == dataclasses.asdict(config)
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    shutil.unpack_archive(FIXTURES / "presets-445c467.tar.xz", folder)
+    yield folder
+    shutil.rmtree(folder)  # The paper's networks unpack to hundreds of megabytes.
+
+
+@pytest.mark.parametrize("name", presets.RUNS)
+def test_every_released_preset_and_variant_opens_and_gives_the_same_answers(released, name):
+    network, stored = (
+        saving.load(released / name / "model.keras", "float32"),
+        np.load(released / name / "answers.npz"),
+    )
+    for key, answer in presets.answers(network).items():
+        assert stored[key].std() > 0, key
+        np.testing.assert_allclose(answer, stored[key], atol=1e-3, rtol=1e-3)
+    checkpoint = checkpoints.arrays(released / name / "run" / runs.CHECKPOINT, "weights")
+    for weight, array in zip(network.weights, checkpoint, strict=True):
+        assert np.array_equal(weight, array)

@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from dc_tf.training import runs
-from dc_tf.training.task import Stage
+from dc_tf.config import Stage
+from dc_tf.datasets.shapes import checksum
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,7 +84,7 @@ class ToyTask:
         self.config = config
         self.x = np.random.default_rng(data_seed).normal(size=(64, 3)).astype(np.float32)
         self.y = self.x.sum(1, keepdims=True)
-        self.data_checksum = runs.checksum(self.x)
+        self.data_checksum = checksum(self.x)
         stages = [
             Stage("first", config.first_steps, {"copy": 2.0}, ("body",)),
             Stage("second", config.second_steps, {"answer": 1.0}, ("head",), rate_scale=0.5),

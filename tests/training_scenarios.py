@@ -13,9 +13,9 @@ import keras
 import numpy as np
 
 from dc_tf import hardware, saving
-from dc_tf.composite.lean_layers import BatchNormalization
 from dc_tf.config import PRESETS
 from dc_tf.datasets.generated import generated_shapes
+from dc_tf.parts.lean_layers import BatchNormalization
 from dc_tf.training import fit, stages
 from dc_tf.training.composite_task import CompositeTask
 

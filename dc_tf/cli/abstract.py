@@ -36,8 +36,9 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     path, out = Path(args[0]).expanduser(), common.required(flags, "out", "tree.glb")
 
     from dc_tf.editing.inputs import is_image
-    from dc_tf.geometry import frames, images, reading
+    from dc_tf.geometry import frames, images
     from dc_tf.hierarchy.tree import check_pruning, destinations
+    from dc_tf.io import reading
 
     # All that can be refused is refused before TensorFlow loads.
     check_pruning(flags.threshold, flags.max_primitives)
@@ -50,9 +51,9 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     inputs = [path, *(shape.files if shape else ())]
     destinations(out, inputs)
 
-    from dc_tf.hierarchy.model import load
+    from dc_tf.models.loading import tree_model
 
-    model = load(flags.model)
+    model = tree_model(flags.model)
     options = (flags.threshold, flags.max_primitives, flags.refine)
     if shape is None:
         tree = model.from_image(path, *options)

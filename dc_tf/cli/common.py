@@ -15,8 +15,8 @@ from dc_tf.errors import InputError, printable
 if TYPE_CHECKING:
     from dc_tf.editing.assembly import Assembly
     from dc_tf.editing.decomposition import Decomposition
-    from dc_tf.editing.model import PartModel
     from dc_tf.geometry.shape import Shape
+    from dc_tf.models.part_model import PartModel
 
 MOST_SHAPES = 256  # In one run of `sample` or `interpolate`.
 _SHEET_COLUMNS = 8
@@ -81,12 +81,12 @@ class Inputs:
 
     @functools.cached_property
     def model(self) -> "PartModel":
-        from dc_tf.editing.model import load
+        from dc_tf.models.loading import part_model
 
-        return load(self._flags.model)
+        return part_model(self._flags.model)
 
     def read(self, index: int) -> "Shape":
-        from dc_tf.geometry.reading import read_shape
+        from dc_tf.io.reading import read_shape
 
         return read_shape(self.paths[index])
 
@@ -123,7 +123,7 @@ def save(flags: absl_flags.FlagValues, shape: "Assembly", path: Path) -> None:
 
 def save_series(flags: absl_flags.FlagValues, shapes: Sequence["Assembly"], folder: Path, stem: str) -> None:
     """Writes FOLDER/STEM_00.glb and so on, and a sheet of them all."""
-    from dc_tf.geometry import drawing
+    from dc_tf.render import drawing
 
     numbers = [f"{index:0{max(2, len(str(len(shapes) - 1)))}}" for index in range(len(shapes))]
     starts = range(0, len(shapes), _SHEET_COLUMNS)

@@ -60,7 +60,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
 def write_parts(parts: "Decomposition", folder: Path) -> None:
     import numpy as np
 
-    from dc_tf.geometry.drawing import save_png
+    from dc_tf.render.drawing import save_png
 
     parts.save(folder / "parts.glb", colour_parts=True)
     np.save(folder / "labels.npy", parts.labels)

@@ -25,10 +25,10 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     common.say("Loading the model")
 
     from dc_tf.editing.demo import run_demo
-    from dc_tf.editing.model import load
+    from dc_tf.models.loading import part_model
 
     with outputs.whole_folder(out) as draft:
-        run_demo(load(flags.model), draft, common.say)
+        run_demo(part_model(flags.model), draft, common.say)
     common.say(f"Done. Look at {out / 'overview.png'}, then try:")
     common.say(f"  dc-tf swap {out / 'C.glb'} {out / 'B.glb'} --part leg --out new.glb")
     return 0

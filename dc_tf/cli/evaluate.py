@@ -41,7 +41,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
 
     from dc_tf.evaluation import classifier, report
     from dc_tf.hierarchy.model import TreeModel
-    from dc_tf.models import load
+    from dc_tf.models.loading import load
     from dc_tf.training import runs
 
     model, place = load(flags.model), Path(flags.model).expanduser()

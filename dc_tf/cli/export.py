@@ -25,7 +25,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     folder = outputs.check_folder(common.required(flags, "out", "served/chair"))
 
     from dc_tf import serving
-    from dc_tf.models import load
+    from dc_tf.models.loading import load
 
     model = load(flags.model, "float32")
     version = serving.export(model.network, folder)

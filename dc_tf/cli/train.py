@@ -115,7 +115,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
 
 def _task(config: Config | TreeConfig, origin: dict[str, str | None]) -> "Task":
     if isinstance(config, TreeConfig):
-        from dc_tf.training.tree_task import TreeTask
+        from dc_tf.hierarchy.task import TreeTask
 
         return TreeTask(config, solids_at(origin))
     from dc_tf.training.composite_task import CompositeTask

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dc_tf.datasets.archives import as_folder
 from dc_tf.datasets.categories import CATEGORIES
 from dc_tf.datasets.official_splits import LIST_NAMES, official_splits, sort_into_splits
 from dc_tf.datasets.plans import Plan
 from dc_tf.errors import InputError
+from dc_tf.io.archives import as_folder
 
 ARCHIVE = "chair.tar.gz"
 RESOLUTION = 32
@@ -90,7 +90,7 @@ def plan(files: Mapping[str, Path], scratch: Path) -> Plan:
 
 def _read_grid(path: Path) -> np.ndarray:
     """The labels as published, turned into the project's frame."""
-    from dc_tf.geometry.reading import read_shape  # It imports trimesh, which loading does not need.
+    from dc_tf.io.reading import read_shape  # It imports trimesh, which loading does not need.
 
     grid = getattr(read_shape(path), "values", np.empty(0))
     if grid.shape != (RESOLUTION,) * 3 or grid.max() > len(_CHAIR.part_names):

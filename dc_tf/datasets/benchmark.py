@@ -5,7 +5,6 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from dc_tf.datasets import archives
 from dc_tf.datasets.categories import CATEGORIES, Category
 from dc_tf.datasets.label_files import read_label_file
 from dc_tf.datasets.official_splits import LIST_NAMES, official_splits, sort_into_splits
@@ -13,9 +12,10 @@ from dc_tf.datasets.plans import Plan
 from dc_tf.errors import InputError
 from dc_tf.geometry.frames import Frame, Pose
 from dc_tf.geometry.labelling import label_voxels, misfit, onto_grid
-from dc_tf.geometry.reading import read_shape
 from dc_tf.geometry.shape import Points
 from dc_tf.geometry.voxelising import voxelise
+from dc_tf.io import archives
+from dc_tf.io.reading import read_shape
 
 V1, V2 = Pose("+y", "+x"), Pose("+y", "-z")  # ShapeNetCore's two frames. The points are in the first.
 MAX_MISFIT = 0.03  # Of the grid's side. Points on their own 32³ grid score half of this.

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
-from dc_tf.datasets.archives import UNPACKED
 from dc_tf.datasets.plans import Job, Plan, progress
 from dc_tf.errors import InputError
+from dc_tf.io.archives import UNPACKED
 from dc_tf.outputs import PathLike
 
 Example = tuple[str, dict[str, Any]]

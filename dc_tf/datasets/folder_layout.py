@@ -9,7 +9,7 @@ from typing import Any
 
 from dc_tf import outputs
 from dc_tf.errors import InputError
-from dc_tf.geometry.reading import SUFFIXES
+from dc_tf.io.reading import SUFFIXES
 
 _MESHES = {".obj", ".ply", ".stl", ".off", ".glb", ".gltf"}
 # These cannot be read, but they are shapes, so they are skipped by name instead of passed over.

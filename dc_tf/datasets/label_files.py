@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.readers.tables import NO_DATA
+from dc_tf.io.readers.tables import NO_DATA
 
 _MAX_BYTES_A_LABEL = 256
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")

@@ -14,9 +14,9 @@ from dc_tf.errors import InputError
 from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.labelling import SMOOTHING, label_voxels
 from dc_tf.geometry.patches import face_normals, norm, scatter, share_out
-from dc_tf.geometry.reading import as_shape, read_shape
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 from dc_tf.geometry.voxelising import voxelise
+from dc_tf.io.reading import as_shape, read_shape
 
 Names = list[tuple[str, ...]]  # For each piece or label of a shape, its names from the outermost.
 _LABEL_WORDS = ({"label", "labels"}, {"part", "parts"}, {"class", "classification", "seg", "segment"})

@@ -1,6 +1,5 @@
 """Reading a prepared data set into memory."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from dc_tf.datasets.part_folder import PartFolder
 from dc_tf.datasets.plans import FolderOptions
 from dc_tf.datasets.shapenet_part_vox import ShapenetPartVox
 from dc_tf.datasets.shapes import SPLITS, LabelledShapes, Split
+from dc_tf.datasets.stored import damaged, read_split
 from dc_tf.errors import InputError
 from dc_tf.outputs import PathLike
 
@@ -40,7 +40,7 @@ def load_shapes(
         metadata = builder.info.metadata
         category, part_names = metadata["category"], tuple(metadata["part_names"])
     except (ValueError, KeyError, TypeError, OSError) as error:
-        raise _damaged(folder) from error
+        raise damaged(folder) from error
     splits = {}
     for split in SPLITS:
         grids = dict(read_split(builder, split))
@@ -50,23 +50,6 @@ def load_shapes(
             labels[index] = grids.pop(shape_id)
         splits[split] = Split(labels, shape_ids)
     return LabelledShapes(category, part_names, resolution, splits)
-
-
-def read_split(builder: tfds.core.DatasetBuilder, split: str) -> Iterator[tuple[str, np.ndarray]]:
-    """Each shape's id and labels, as they are stored."""
-    import tensorflow as tf
-
-    if split not in builder.info.splits:
-        return
-    decoders = tfds.decode.PartialDecoding({"labels", "shape_id"})
-    config = tfds.ReadConfig(try_autocache=False)
-    try:
-        for batch in (
-            builder.as_dataset(split, decoders=decoders, read_config=config).batch(64).as_numpy_iterator()
-        ):
-            yield from zip((key.decode() for key in batch["shape_id"]), batch["labels"], strict=True)
-    except tf.errors.OpError as error:
-        raise _damaged(Path(builder.data_dir)) from error
 
 
 def _find(name: str, data_dir: PathLike | None, source: PathLike | None) -> Path:
@@ -108,7 +91,3 @@ def _prepare_own(name: str, data_dir: PathLike | None, source: PathLike) -> Path
     options = FolderOptions(**catalogue.own_metadata(name, data_dir).get("options", {}))
     resolution = 64 if name.endswith("_64") else 32
     return prepare(source, name.removesuffix("_64"), resolution, data_dir, options=options)[0].folder
-
-
-def _damaged(folder: Path) -> InputError:
-    return InputError(f"{folder}: this prepared data set is damaged; run dc-tf prepare again")

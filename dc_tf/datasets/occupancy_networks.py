@@ -18,7 +18,7 @@ from scipy import ndimage
 from dc_tf.datasets.solids import Samples, Solid, balanced
 from dc_tf.errors import InputError
 from dc_tf.geometry.frames import Pose, voxel_of
-from dc_tf.geometry.views import View
+from dc_tf.render.views import View
 
 LISTS = {"test": "test.lst", "validation": "val.lst", "train": "train.lst"}  # A shape goes to its first.
 _TURN = Pose("+y", "+x").rotation  # ShapeNet's first version faces +X.

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from dc_tf.datasets import aligning
-from dc_tf.datasets.archives import as_folder
 from dc_tf.datasets.folder_layout import Entry, find_shapes
 from dc_tf.datasets.labelled_files import read_labelled
 from dc_tf.datasets.part_names import Words, check_listed, name_parts
@@ -19,6 +18,7 @@ from dc_tf.datasets.shapes import SPLITS
 from dc_tf.datasets.splitting import split_shapes
 from dc_tf.errors import InputError
 from dc_tf.geometry.frames import POSES, Pose, poses_with
+from dc_tf.io.archives import as_folder
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 import tensorflow_datasets as tfds
 
 from dc_tf import outputs
-from dc_tf.datasets import archives, armchair, benchmark, catalogue
+from dc_tf.datasets import armchair, benchmark, catalogue
 from dc_tf.datasets.builder import RESOLUTIONS, GridBuilder, GridConfig, grid_config
 from dc_tf.datasets.categories import CATEGORIES
 from dc_tf.datasets.own_category import origin_of
@@ -21,6 +21,7 @@ from dc_tf.datasets.plans import FolderOptions
 from dc_tf.datasets.shapenet_part_vox import ShapenetPartVox
 from dc_tf.datasets.summary import Summary, summarise
 from dc_tf.errors import InputError
+from dc_tf.io import archives
 from dc_tf.outputs import PathLike
 
 _Maker = Callable[..., GridBuilder]  # It still needs `data_dir`.

@@ -1,6 +1,7 @@
 """A data set of labelled grids, held in memory."""
 
 import dataclasses
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,3 +25,12 @@ class LabelledShapes:
     part_names: tuple[str, ...]
     resolution: int
     splits: dict[str, Split]
+
+
+def checksum(*arrays: np.ndarray) -> str:
+    """A Task's `data_checksum`."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(f"{array.shape}{array.dtype}".encode())
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()

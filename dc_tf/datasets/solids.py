@@ -1,6 +1,7 @@
 """Shapes without labels, as the tree model needs them: each gives a solid, views and occupancy samples."""
 
 import dataclasses
+import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,9 +9,9 @@ import numpy as np
 
 from dc_tf.datasets.augment import augment
 from dc_tf.datasets.shapes import LabelledShapes
-from dc_tf.geometry import views
 from dc_tf.geometry.frames import centre_of, voxel_of
 from dc_tf.geometry.meshing import voxel_faces
+from dc_tf.render import views
 
 _NEAR = np.array([0.02, 0.03, 0.05, 0.12], np.float32)  # How far `near_samples` scatters its points.
 
@@ -104,3 +105,22 @@ def _within(voxels: np.ndarray, resolution: int, rng: np.random.Generator) -> np
     """A random point in each voxel of a flattened grid."""
     corners = np.stack(np.unravel_index(voxels, (resolution,) * 3), axis=1).astype(np.float32)
     return (corners + rng.random(corners.shape, np.float32)) / resolution - 0.5
+
+
+def generator_of(solid: Solid, seed: int = 0) -> np.random.Generator:
+    """Draws that depend on the shape's name alone, so that every model is scored on the same ones."""
+    return np.random.default_rng([seed, *hashlib.sha256(solid.name.encode(errors="replace")).digest()[:8]])
+
+
+def fixed_views(solids: Sequence[Solid], size: int, count: int = 1, seed: int = 0) -> np.ndarray:
+    """uint8 [solids, count, S, S, 3]: random views of the kind that training sees."""
+    images = []
+    for solid in solids:
+        rng = generator_of(solid, seed)
+        images.append(views.photographs(np.stack([v.layers for v in solid.views(count, size, rng)]), rng))
+    return np.stack(images)
+
+
+def sampled_iou(predicted: np.ndarray, samples: Samples) -> float:
+    true = samples.inside > 0
+    return float(samples.weights @ (predicted & true) / max(samples.weights @ (predicted | true), 1))

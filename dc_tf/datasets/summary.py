@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow_datasets as tfds
 
-from dc_tf.datasets.loading import read_split
 from dc_tf.datasets.shapes import SPLITS
-from dc_tf.geometry.drawing import save_png, sheet
+from dc_tf.datasets.stored import read_split
+from dc_tf.render.drawing import save_png, sheet
 
 SHEET, SKIPPED = "sheet.png", "skipped.log"
 _COLUMNS, _ROWS = 8, 4

@@ -13,13 +13,13 @@ from dc_tf.datasets.shapes import SPLITS
 from dc_tf.datasets.solids import Solid, Solids
 from dc_tf.datasets.splitting import split_shapes
 from dc_tf.errors import InputError
-from dc_tf.geometry import bodies
+from dc_tf.geometry import humans
 from dc_tf.geometry.frames import Frame
-from dc_tf.geometry.reading import read_shape
 from dc_tf.geometry.shape import Mesh
-from dc_tf.geometry.views import View, random_view
 from dc_tf.geometry.voxelising import voxelise
+from dc_tf.io.reading import read_shape
 from dc_tf.outputs import PathLike
+from dc_tf.render.views import View, random_view
 
 _RESOLUTION = 64  # Of the solids of a user's files.
 
@@ -74,10 +74,10 @@ def load_solids(name: str, data_dir: PathLike | None = None, source: PathLike | 
 def figures(counts: tuple[int, int, int] = (1024, 48, 48)) -> Solids:
     """Posed figures, whose limbs are labelled."""
     splits = {
-        split: [Solid(f"{split}_{i}", labels, labels) for i, labels in enumerate(bodies.bodies(count, seed))]
+        split: [Solid(f"{split}_{i}", labels, labels) for i, labels in enumerate(humans.humans(count, seed))]
         for seed, (split, count) in enumerate(zip(SPLITS, counts, strict=True))
     }
-    return Solids("figure", dict(splits), bodies.PART_NAMES)
+    return Solids("figure", dict(splits), humans.PART_NAMES)
 
 
 def _photographed(folder: Path, categories: list[Path]) -> Solids:

@@ -11,14 +11,15 @@ import numpy as np
 from dc_tf import outputs
 from dc_tf.editing.formats import SOLID_RESOLUTION, SOLID_RESOLUTIONS, check_destination
 from dc_tf.errors import InputError
-from dc_tf.geometry import drawing, writing
+from dc_tf.fitting.solids import solidify
 from dc_tf.geometry.colours import UNLABELLED, part_colours, to_linear
 from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.materials import Material
 from dc_tf.geometry.parts import box_of, move_box
 from dc_tf.geometry.patches import Parts, Patch, bounds_of, merged
-from dc_tf.geometry.rendering import Figure
-from dc_tf.geometry.solids import solidify
+from dc_tf.io import writing
+from dc_tf.render import drawing
+from dc_tf.render.rendering import Figure
 
 SOLID = "solid"
 

@@ -12,16 +12,16 @@ from dc_tf import outputs
 from dc_tf.editing.assembly import Assembly
 from dc_tf.editing.inputs import OpenedShape, open_shape
 from dc_tf.errors import InputError
-from dc_tf.geometry import drawing
-from dc_tf.geometry.dividing import Division, divide
+from dc_tf.fitting.dividing import Division, divide
+from dc_tf.fitting.joining import Body, joints_between
+from dc_tf.fitting.skins import Skin
 from dc_tf.geometry.frames import POSES, Frame, centre_of
-from dc_tf.geometry.joining import Body, joints_between
 from dc_tf.geometry.meshing import smooth_parts
 from dc_tf.geometry.patches import Parts, Patch, bounds_of
-from dc_tf.geometry.skins import Skin
+from dc_tf.render import drawing
 
 if TYPE_CHECKING:
-    from dc_tf.editing.model import PartModel
+    from dc_tf.models.part_model import PartModel
 
 
 def take_apart(

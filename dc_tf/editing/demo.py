@@ -13,13 +13,14 @@ from dc_tf.editing.decomposition import take_apart
 from dc_tf.editing.inventing import interpolate
 from dc_tf.editing.mixing import mix, swap
 from dc_tf.errors import InputError
-from dc_tf.geometry import chairs, drawing
+from dc_tf.geometry import chairs
 from dc_tf.geometry.colours import UNLABELLED
 from dc_tf.geometry.meshing import smooth_surface
-from dc_tf.geometry.rendering import Figure
+from dc_tf.render import drawing
+from dc_tf.render.rendering import Figure
 
 if TYPE_CHECKING:
-    from dc_tf.editing.model import PartModel
+    from dc_tf.models.part_model import PartModel
 
 # Places in the procedural series: a spindle, an office and a club chair.
 _CHAIRS = {"A": 18, "B": 0, "C": 17}

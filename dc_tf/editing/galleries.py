@@ -7,7 +7,7 @@ from typing import Any
 from PIL import Image
 
 from dc_tf.errors import InputError
-from dc_tf.geometry import drawing
+from dc_tf.render import drawing
 
 
 def gallery(*rows: Iterable[Any], titles: Sequence[object] = (), size: int = 192) -> Image.Image:

@@ -10,12 +10,12 @@ import numpy as np
 from dc_tf.errors import InputError
 from dc_tf.geometry import images
 from dc_tf.geometry.frames import POSES, VIEW_RESOLUTION, Frame, Pose, poses_with
-from dc_tf.geometry.reading import SUFFIXES, as_shape, read_shape
 from dc_tf.geometry.shape import Shape
 from dc_tf.geometry.voxelising import coarsen, voxelise
+from dc_tf.io.reading import SUFFIXES, as_shape, read_shape
 
 if TYPE_CHECKING:
-    from dc_tf.editing.model import PartModel
+    from dc_tf.models.part_model import PartModel
 
 # All three are logits of the pose finder.
 _LEAST_MEMBERSHIP = -1.0  # Chosen on validation chairs: refusing a real one is the worse mistake.

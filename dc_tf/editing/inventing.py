@@ -9,14 +9,14 @@ from dc_tf.editing.assembly import Assembly
 from dc_tf.editing.decomposition import Decomposition, check_apart, decode
 from dc_tf.editing.formats import is_decoded
 from dc_tf.editing.inputs import check_model
-from dc_tf.editing.mixing import assemble, axis_aligned, part_name
+from dc_tf.editing.mixing import axis_aligned, part_name, put_together
 from dc_tf.errors import InputError
 from dc_tf.geometry.materials import Material
 from dc_tf.geometry.parts import box_of, without_strays
 from dc_tf.geometry.patches import Patch, face_normals, norm
 
 if TYPE_CHECKING:
-    from dc_tf.editing.model import PartModel
+    from dc_tf.models.part_model import PartModel
 
 _ATTEMPTS = 8  # Now and then a part's code decodes to nothing, and is drawn again.
 
@@ -97,7 +97,7 @@ def _with_part(shape: Decomposition, part: str, drawn: list[Decomposition], geom
         choice = {name: new if name == part else shape for name in shape.part_names}
         choice = {name: source for name, source in choice.items() if name in source.parts}
         transforms = dict.fromkeys(rest, np.eye(4)) | {part: _box_to_box(new, shape, part)}
-        results.append(assemble(choice, transforms, shape))
+        results.append(put_together(choice, transforms, shape))
     return results
 
 

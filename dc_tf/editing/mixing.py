@@ -9,7 +9,7 @@ from dc_tf.editing.assembly import Assembly
 from dc_tf.editing.decomposition import Decomposition, check_apart, decode
 from dc_tf.editing.formats import is_decoded
 from dc_tf.errors import InputError
-from dc_tf.geometry import joining
+from dc_tf.fitting import joining
 from dc_tf.geometry.patches import Patch, apply, bounds_of
 from dc_tf.geometry.topology import components
 
@@ -54,7 +54,7 @@ def mix(parts: Choice, geometry: str = "original", like: Decomposition | None = 
         result = decode(model, codes_of(choice, like)[None], like)[0]
     else:
         fitted = model.fit_labelled({name: shape.voxel_labels[None] for name, shape in choice.items()})[0]
-        result = assemble(choice, dict(zip(model.part_names, fitted, strict=True)), like)
+        result = put_together(choice, dict(zip(model.part_names, fitted, strict=True)), like)
     result.files = tuple({file: None for shape in (like, *named.values()) for file in shape.files})
     return result
 
@@ -72,7 +72,7 @@ def part_name(shape: Decomposition, typed: str) -> str:
     return shape.part_names[shape.model.part_index(typed)]
 
 
-def assemble(choice: Choice, transforms: Mapping[str, np.ndarray], like: Decomposition) -> Assembly:
+def put_together(choice: Choice, transforms: Mapping[str, np.ndarray], like: Decomposition) -> Assembly:
     """Moves each part by its axis-aligned transform, closes the gaps, and places the result as `like`."""
     groups = _touching_groups(choice, like)
     bodies, lids = zip(*(shape.body(names) for shape, names in groups), strict=True)

@@ -13,8 +13,8 @@ from dc_tf.editing.mixing import mix
 from dc_tf.geometry.chairs import PART_NAMES
 
 if TYPE_CHECKING:
-    from dc_tf.editing.model import PartModel
     from dc_tf.hierarchy.model import TreeModel
+    from dc_tf.models.part_model import PartModel
 
 DEMO_FINENESS = 96
 _MOST_SUBSETS = 32  # Of one shape's parts, to prepare ahead of need.
@@ -35,9 +35,9 @@ class Library:
     @functools.cached_property
     def tree_model(self) -> "TreeModel":
         """Loaded when the first tree is asked for."""
-        from dc_tf.hierarchy.model import load
+        from dc_tf.models.loading import tree_model
 
-        return load(self._tree_model)
+        return tree_model(self._tree_model)
 
     def trace(self) -> None:
         """Runs each of the model's graphs once, which takes seconds, so that the first click does not."""

@@ -20,7 +20,7 @@ from dc_tf.editor.library import Library
 from dc_tf.editor.session import Session
 from dc_tf.editor.tab import Tab
 from dc_tf.errors import InputError
-from dc_tf.geometry.limits import LIMITS
+from dc_tf.io.limits import LIMITS
 
 _DROPPING = importlib.resources.files("dc_tf.editor") / "dropping.js"
 # viser's messages would cover the shelf.

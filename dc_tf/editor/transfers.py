@@ -9,9 +9,9 @@ from pathlib import Path
 
 from dc_tf.editing.assembly import Assembly
 from dc_tf.errors import InputError, printable
-from dc_tf.geometry import reading
-from dc_tf.geometry.limits import check_limit
 from dc_tf.geometry.shape import Shape
+from dc_tf.io import reading
+from dc_tf.io.limits import check_limit
 
 _LONGEST_NAME = 40
 

@@ -13,14 +13,14 @@ import numpy as np
 from keras import layers, ops
 
 from dc_tf import saving
-from dc_tf.composite import blocks
-from dc_tf.composite.transformer import Tensor
-from dc_tf.config import CLASSIFIER_STEPS, Settings
+from dc_tf.config import CLASSIFIER_STEPS, Batch, Settings, Stage
 from dc_tf.datasets.augment import augment
-from dc_tf.datasets.shapes import LabelledShapes
-from dc_tf.evaluation import draws, metrics
-from dc_tf.training import loop, runs
-from dc_tf.training.task import Batch, Stage
+from dc_tf.datasets.shapes import LabelledShapes, checksum
+from dc_tf.kernels import Tensor
+from dc_tf.metrics import draws
+from dc_tf.metrics import grids as metrics
+from dc_tf.parts import blocks
+from dc_tf.training import loop
 
 SIMILAR = 0.5  # A mix of shapes whose mean IoU is above this may be plausible, and is left out.
 # In full, so that changing a model's defaults never changes its judge.
@@ -92,7 +92,7 @@ class ClassifierTask:
 
     def __post_init__(self) -> None:
         self.shapes, self.validation = (self.data.splits[split].labels for split in ("train", "validation"))
-        self.data_checksum = runs.checksum(self.shapes, self.validation)
+        self.data_checksum = checksum(self.shapes, self.validation)
         self.fakes = implausible_mixes(self.shapes, 40, np.random.default_rng(0))
         self.stages = [Stage("classifier", self.steps, {"plausibility": 1.0}, ("",))]
 

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from dc_tf.composite.losses import partition_of_identity_loss
-from dc_tf.editing.model import PartModel
 from dc_tf.evaluation.scores import Trial
-from dc_tf.geometry import colours, drawing
+from dc_tf.geometry import colours
+from dc_tf.models.part_model import PartModel
+from dc_tf.parts.losses import partition_of_identity_loss
+from dc_tf.render import drawing
 
 SHOWN = 8
 _SIZE = 150

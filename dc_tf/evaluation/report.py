@@ -6,11 +6,11 @@ from typing import Any
 
 from dc_tf import outputs
 from dc_tf.datasets.shapes import LabelledShapes
-from dc_tf.editing.model import PartModel
 from dc_tf.errors import InputError
 from dc_tf.evaluation import figures, scores, tables
 from dc_tf.evaluation.classifier import PlausibilityClassifier
-from dc_tf.geometry import drawing
+from dc_tf.models.part_model import PartModel
+from dc_tf.render import drawing
 
 SCORES, TABLE = "scores.json", "table.md"
 

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from dc_tf.editing.model import PartModel
-from dc_tf.evaluation import draws, metrics
+from dc_tf.metrics import draws
+from dc_tf.metrics import grids as metrics
+from dc_tf.models.part_model import PartModel
 
 TWIN_IOU = 0.95  # A shape that overlaps a training shape by more than this is its twin.
 SAMPLES = 500

@@ -1,13 +1,12 @@
 """The second paper's metrics, and how well a tree's nodes agree with parts that it never saw."""
 
-import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage, spatial
 
-from dc_tf.datasets.solids import Samples, Solid
-from dc_tf.geometry import views, voxelising
+from dc_tf.datasets.solids import Samples, sampled_iou
+from dc_tf.geometry import voxelising
 from dc_tf.geometry.frames import centre_of, voxel_of
 from dc_tf.geometry.patches import face_normals, join, norm
 from dc_tf.geometry.surface_voxels import surface_voxels
@@ -17,28 +16,9 @@ SURFACE_POINTS = 30_000
 _BURIAL_RESOLUTION = 128
 
 
-def generator_of(solid: Solid, seed: int = 0) -> np.random.Generator:
-    """Draws that depend on the shape's name alone, so that every model is scored on the same ones."""
-    return np.random.default_rng([seed, *hashlib.sha256(solid.name.encode(errors="replace")).digest()[:8]])
-
-
-def fixed_views(solids: Sequence[Solid], size: int, count: int = 1, seed: int = 0) -> np.ndarray:
-    """uint8 [solids, count, S, S, 3]: random views of the kind that training sees."""
-    images = []
-    for solid in solids:
-        rng = generator_of(solid, seed)
-        images.append(views.photographs(np.stack([v.layers for v in solid.views(count, size, rng)]), rng))
-    return np.stack(images)
-
-
 def iou(tree: Tree, samples: Samples) -> float:
     """The volumetric IoU of the tree's leaves with the shape."""
     return sampled_iou(tree.contains(samples.points), samples)
-
-
-def sampled_iou(predicted: np.ndarray, samples: Samples) -> float:
-    true = samples.inside > 0
-    return float(samples.weights @ (predicted & true) / max(samples.weights @ (predicted | true), 1))
 
 
 def chamfer_l1(a: np.ndarray, b: np.ndarray) -> float:

@@ -12,19 +12,19 @@ import tqdm
 from PIL import Image
 
 from dc_tf import outputs
-from dc_tf.datasets.solids import Solid, Solids
+from dc_tf.datasets.solids import Solid, Solids, fixed_views, generator_of, sampled_iou
 from dc_tf.errors import InputError
 from dc_tf.evaluation import tree_metrics as metrics
-from dc_tf.evaluation.metrics import overlaps
 from dc_tf.evaluation.report import SCORES, TABLE
 from dc_tf.evaluation.scores import has_twin
 from dc_tf.evaluation.tables import markdown
-from dc_tf.geometry import drawing
 from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.voxelising import coarsen
 from dc_tf.hierarchy import refining
 from dc_tf.hierarchy.model import TreeModel
 from dc_tf.hierarchy.tree import Tree
+from dc_tf.metrics.grids import overlaps
+from dc_tf.render import drawing
 
 SHEET = "trees.png"
 IOU_POINTS = 20_000
@@ -58,7 +58,7 @@ def evaluate(
     found: dict[str, list[dict[str, float]]] = collections.defaultdict(list)
     shown, predicted = [], []
     for solid in tqdm.tqdm(solids, "scoring", unit="shape", leave=False, disable=None):
-        image, rng = metrics.fixed_views([solid], model.image_size, seed=seed)[0], metrics.generator_of(solid)
+        image, rng = fixed_views([solid], model.image_size, seed=seed)[0], generator_of(solid)
         trees, samples = _trees(model, image, solid.grid, solid in slow), solid.samples(IOU_POINTS, rng)
         surface = metrics.outer_surface(solid.surface(), rng) if solid in slow else None
         twin = {"twin": twins[solid]} if twins else {}
@@ -69,7 +69,7 @@ def evaluate(
             found[name].append(figures)
         if training:
             guess = mean_shape[tuple(voxel_of(samples.points, _RESOLUTION).T)]
-            found["The mean training shape"].append({"iou": metrics.sampled_iou(guess, samples), **twin})
+            found["The mean training shape"].append({"iou": sampled_iou(guess, samples), **twin})
         predicted.append(trees[f"Image, predicted, depth {model.depth}"])
         pruned = trees.get("Image, refined, pruned", trees["Image, predicted, pruned"])
         shown.append((metrics.iou(pruned, samples), image[0], solid, pruned, trees["Shape, refined"]))

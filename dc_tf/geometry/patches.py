@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dc_tf.geometry.colours import to_linear_rgba
-from dc_tf.geometry.rasterising import runs
 
 if TYPE_CHECKING:  # It imports trimesh, which pictures of grids do without.
     from dc_tf.geometry.materials import Material
@@ -160,3 +159,9 @@ def scatter(triangles: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.n
     out = np.sqrt((place + 0.5) / counts[owner]).astype(triangles.dtype)[:, None]
     across = ((0.5 + 0.618034 * place) % 1).astype(triangles.dtype)[:, None]
     return a + out * (b - a + across * (c - b)), owner
+
+
+def runs(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of the given lengths laid end to end: each item's run, and its place within it."""
+    run = np.repeat(np.arange(len(counts)), counts)
+    return run, np.arange(len(run)) - np.repeat(np.cumsum(counts) - counts, counts)

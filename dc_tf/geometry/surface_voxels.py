@@ -10,7 +10,7 @@ Points are in voxels here, with their coordinates first: [3, ...].
 import numpy as np
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.rasterising import runs
+from dc_tf.geometry.patches import runs
 from dc_tf.geometry.topology import distinct
 
 # Drawings in round numbers have faces on the grid's planes, where rounding errors would choose the side.

@@ -11,9 +11,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from dc_tf.composite.fusing import fused
-from dc_tf.composite.transformer import Tensor
 from dc_tf.hierarchy.superquadrics import Nodes, levels, occupancy_logits
+from dc_tf.kernels import Tensor
+from dc_tf.kernels.fusing import fused
 
 Terms = dict[str, Tensor]
 

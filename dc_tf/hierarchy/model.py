@@ -4,29 +4,21 @@ import os
 
 import numpy as np
 
-from dc_tf import models
 from dc_tf.errors import InputError
-from dc_tf.geometry import drawing
 from dc_tf.geometry.frames import Frame, poses_with
 from dc_tf.geometry.images import Picture, open_image
-from dc_tf.geometry.reading import as_shape, read_shape
 from dc_tf.geometry.shape import Grid, Points, Shape
 from dc_tf.geometry.voxelising import voxelise
 from dc_tf.hierarchy import refining
 from dc_tf.hierarchy.network import TreeNetwork
 from dc_tf.hierarchy.tree import Tree, check_pruning
+from dc_tf.io.reading import as_shape, read_shape
+from dc_tf.kernels.graphs import Graphs
+from dc_tf.render import drawing
 
 _FINE, _COARSE = 64, 32  # Voxels a side of the solid that a shape's tree is fitted to.
 _DENSE_CLOUD = 20_000  # Points. Fewer would leave holes in a fine solid.
 _CHUNK = 8
-
-
-def load(model: str | os.PathLike[str] = "chair-tree") -> "TreeModel":
-    """`dc_tf.load`, for what needs a tree model."""
-    loaded = models.load(model)
-    if not isinstance(loaded, TreeModel):
-        raise InputError(f"{model}: is not a tree model; train one with --config tree-fast")
-    return loaded
 
 
 class TreeModel:
@@ -38,8 +30,9 @@ class TreeModel:
       refine: False gives the networks' own prediction, pruned.
 
     Example:
+        >>> import dc_tf
         >>> from dc_tf.geometry.chairs import chairs
-        >>> tree = load().from_shape(chairs(1, seed=0)[0], max_primitives=6)
+        >>> tree = dc_tf.load("chair-tree").from_shape(chairs(1, seed=0)[0], max_primitives=6)
         >>> len(tree.leaves), len(tree.parts(depth=1))
         (6, 2)
     """
@@ -47,7 +40,7 @@ class TreeModel:
     def __init__(self, network: TreeNetwork) -> None:
         self.network = network
         self.category, self.depth, self.image_size = network.category, network.depth, network.image_size
-        self._graphs = models.Graphs()
+        self._graphs = Graphs()
 
     @property
     def threshold(self) -> float:

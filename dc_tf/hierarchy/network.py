@@ -7,7 +7,6 @@ import keras
 import numpy as np
 from keras import ops
 
-from dc_tf.composite.transformer import Tensor
 from dc_tf.geometry.frames import centre_of
 from dc_tf.hierarchy import losses
 from dc_tf.hierarchy.config import TreeConfig
@@ -16,6 +15,7 @@ from dc_tf.hierarchy.paper_networks import FeatureEncoder, TreeDecoder
 from dc_tf.hierarchy.splitter import Splitter
 from dc_tf.hierarchy.superquadrics import Nodes, levels
 from dc_tf.hierarchy.tree import quality_needed
+from dc_tf.kernels import Tensor
 
 _LEAST_CHANCE = 0.35  # Of a voxel of the solid. On validation chairs more gains no IoU, and loses thin legs.
 

@@ -6,8 +6,8 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from dc_tf.composite.transformer import Tensor
 from dc_tf.hierarchy.superquadrics import Nodes, unit
+from dc_tf.kernels import Tensor
 
 FEATURES = 512
 _SMALL_SIDE = 16  # Up to here, oneDNN's gradient of a kernel is slower than a matrix product.

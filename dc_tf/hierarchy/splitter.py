@@ -11,9 +11,9 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from dc_tf.composite.blocks import Positioned
-from dc_tf.composite.transformer import Tensor
 from dc_tf.hierarchy.superquadrics import Nodes, unit
+from dc_tf.kernels import Tensor
+from dc_tf.parts.blocks import Positioned
 
 EXPONENTS = (0.1, 1.5)  # The paper stops at 0.4, which rounds an eighth of a box away.
 _BINS = 4  # A side, of the histogram that describes a part.

@@ -13,7 +13,7 @@ The nodes of a complete binary tree are in heap order: the root is 0, and the ch
 
 from keras import ops
 
-from dc_tf.composite.transformer import Tensor
+from dc_tf.kernels import Tensor
 
 Nodes = dict[str, Tensor]
 

@@ -18,12 +18,13 @@ from scipy.spatial.transform import Rotation
 
 from dc_tf import outputs
 from dc_tf.errors import InputError
-from dc_tf.geometry import drawing, writing
 from dc_tf.geometry.colours import UNLABELLED, to_linear
 from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.materials import Material
 from dc_tf.geometry.patches import Patch, apply
-from dc_tf.geometry.rendering import Figure
+from dc_tf.io import writing
+from dc_tf.render import drawing
+from dc_tf.render.rendering import Figure
 
 FIELDS = ("centroids", "sizes", "exponents", "translations", "rotations", "qualities")
 _RINGS = 12  # Of a primitive's mesh, from pole to pole. It has twice as many segments.
@@ -186,7 +187,7 @@ class Tree:
         return {node_name(node): [self.mesh(node)] for node in self.level(depth)}
 
     def figure(self, depth: int | None = None) -> Figure:
-        """A level, ready for dc_tf.geometry.drawing."""
+        """A level, ready for dc_tf.render.drawing."""
         nodes, faces = self.level(depth), _globe(_RINGS)[1]
         meshes = [self.mesh(node) for node in nodes]
         turn = self.upright[:3, :3] / np.abs(self.upright[:3, :3]).max()

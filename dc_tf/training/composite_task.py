@@ -3,19 +3,19 @@
 import numpy as np
 from scipy import ndimage
 
-from dc_tf.composite import aligner, misfits, mixing, variants
-from dc_tf.composite.network import DecomposerComposer
-from dc_tf.composite.pose import pose_loss
-from dc_tf.config import Config
+from dc_tf.config import Batch, Config, Stage
 from dc_tf.datasets.augment import augment, thin
 from dc_tf.datasets.poses import pose_batch
-from dc_tf.datasets.shapes import LabelledShapes
-from dc_tf.editing.model import PartModel
+from dc_tf.datasets.shapes import LabelledShapes, checksum
 from dc_tf.errors import InputError
-from dc_tf.evaluation import draws, metrics
-from dc_tf.geometry import chairs, drawing, parts
-from dc_tf.training import runs
-from dc_tf.training.task import Batch, Stage
+from dc_tf.geometry import chairs, parts
+from dc_tf.metrics import draws
+from dc_tf.metrics import grids as metrics
+from dc_tf.models.part_model import PartModel
+from dc_tf.parts import aligner, misfits, mixing, variants
+from dc_tf.parts.network import DecomposerComposer
+from dc_tf.parts.pose import pose_loss
+from dc_tf.render import drawing
 
 POSE_RATE = 2e-3  # The pose finder is the same in both presets, and so is its learning rate.
 PROBES = 1536  # The filled voxels of each shape that the segmentation loss looks at.
@@ -36,7 +36,7 @@ class CompositeTask:
         train, validation = (data.splits[split].labels for split in ("train", "validation"))
         if not len(train) or not len(validation):
             raise InputError("the data set needs at least one training shape and one validation shape")
-        self.data_checksum = runs.checksum(train, validation)
+        self.data_checksum = checksum(train, validation)
         self.shapes = np.stack([parts.relabel_strays(labels) for labels in train])
         self.validation = validation[:MOST_VALIDATED]
         self.anchor = find_anchor(self.shapes[:: len(train) // 100 + 1], len(data.part_names))

@@ -16,10 +16,10 @@ import numpy as np
 from keras import ops
 
 from dc_tf import hardware
-from dc_tf.config import Settings
+from dc_tf.config import Settings, Stage
 from dc_tf.errors import InputError
 from dc_tf.training import muon, settings, stages
-from dc_tf.training.task import Stage, Task
+from dc_tf.training.task import Task
 
 
 class StageModel(keras.Model):

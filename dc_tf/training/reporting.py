@@ -13,7 +13,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from dc_tf.training.task import Stage
+from dc_tf.config import Stage
 
 LOG_EVERY = 10  # Steps. Their mean is logged.
 SECONDS_BETWEEN_LINES = 30  # Where the bar cannot be redrawn in place.

@@ -11,14 +11,11 @@ logs/            for TensorBoard
 import contextlib
 import dataclasses
 import fcntl
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from dc_tf import outputs
 from dc_tf.config import Settings
@@ -49,15 +46,6 @@ class Record:
         """The run's settings. A field of `like` that is newer than the run has the value from before it."""
         fields = dataclasses.fields(like)
         return {field.name: field.metadata.get("before", field.default) for field in fields} | self.config
-
-
-def checksum(*arrays: np.ndarray) -> str:
-    """A Task's `data_checksum`."""
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(f"{array.shape}{array.dtype}".encode())
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()
 
 
 def read_record(workdir: Path) -> Record | None:

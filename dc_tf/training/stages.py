@@ -12,9 +12,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from dc_tf.config import Settings
+from dc_tf.config import Batch, Settings, Stage
 from dc_tf.errors import InputError
-from dc_tf.training.task import Batch, Stage, Task
+from dc_tf.training.task import Task
 
 WARM_UP_SHARE = 0.05  # Of a stage under the cosine schedule.
 _BATCHES_AHEAD = 4  # For each thread that makes them.

@@ -11,10 +11,9 @@ import numpy as np
 import tensorflow as tf
 
 from dc_tf import hardware
-from dc_tf.config import Settings
+from dc_tf.config import Batch, Settings, Stage
 from dc_tf.training import stages
 from dc_tf.training.optimiser import Optimiser
-from dc_tf.training.task import Batch, Stage
 
 Tensors = dict[Any, tf.Tensor]
 

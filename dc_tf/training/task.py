@@ -1,25 +1,12 @@
 """What the training loop needs to know about a model and its data."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 import keras
 import numpy as np
 
-Batch = dict[str, np.ndarray]
-
-
-@dataclasses.dataclass(frozen=True)
-class Stage:
-    """A stretch of training with one set of losses and of variables."""
-
-    name: str
-    steps: int
-    weights: Mapping[str, float]  # The loss terms to compute, and their weights.
-    trains: tuple[str, ...]  # Dotted attribute paths of the sub-layers that learn. The rest stay fixed.
-    rate_scale: float = 1.0  # Multiplies the config's learning rate.
-    optimiser: str = "adamw"  # Or "muon".
+from dc_tf.config import Batch, Stage
 
 
 class Task(Protocol):

@@ -1,1 +1,0 @@
-"""Decomposer-Composer (Dubrovina et al. 2019), written in keras.ops alone."""

@@ -1,0 +1,1 @@
+"""Cutting a mesh, closing it, and fitting a part to its neighbours. Nothing here imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Reading and writing shapes, materials and archives. Nothing here imports TensorFlow."""

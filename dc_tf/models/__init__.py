@@ -1,0 +1,1 @@
+"""Trained models: finding and loading one, and calling it on arrays."""

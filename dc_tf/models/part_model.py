@@ -1,0 +1,176 @@
+"""A trained model, for grids that are already in the project's frame. Arrays go in and come out."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from dc_tf.errors import InputError
+from dc_tf.geometry import parts
+from dc_tf.kernels.graphs import Graphs
+from dc_tf.parts import boxes
+from dc_tf.parts.network import DecomposerComposer
+
+CHUNK_VOXELS = 16 * 32**3  # So many go through the network together, however many shapes there are.
+_DRAWS = 6  # From the prior, for each that is kept.
+
+
+class PartModel:
+    """Takes shapes apart and builds new ones. Grids are [B,R,R,R], and codes [B,K,n].
+
+    Example:
+        >>> import dc_tf
+        >>> from dc_tf.geometry.chairs import chairs
+        >>> model = dc_tf.load("chair")
+        >>> codes = model.decompose(chairs(2, seed=0) > 0)
+        >>> codes[0, model.part_index("leg")] = codes[1, model.part_index("leg")]
+        >>> model.compose(codes).shape
+        (2, 32, 32, 32)
+    """
+
+    def __init__(self, network: DecomposerComposer) -> None:
+        self.network = network
+        self.part_names, self.category = network.part_names, network.category
+        self.resolution, self.code_size = network.resolution, network.decomposer.code_size
+        self._graphs = Graphs()
+
+    def part_index(self, name: str) -> int:
+        """A part's place in `part_names`. Its label is one more. Letter case is ignored."""
+        for names in (self.part_names, [known.casefold() for known in self.part_names]):
+            for spelling in (name, str(name).strip().casefold()):
+                if spelling in names:
+                    return list(names).index(spelling)
+        raise InputError(f"unknown part {name!r}; this model's parts are {', '.join(self.part_names)}")
+
+    def decompose(self, grids: np.ndarray) -> np.ndarray:
+        """One code for each part. Their sum is the shape's code, and an absent part's is zero."""
+        return self.run(self.network.decompose, self._grids(grids))
+
+    def compose(self, codes: np.ndarray) -> np.ndarray:
+        """Labels decoded from the codes alone. The parts may come from different shapes."""
+        return self.run(self.network.compose, self._codes(codes))
+
+    def segment(self, grids: np.ndarray) -> np.ndarray:
+        """Labels on the grids' own voxels."""
+        return self.run(self.network.segment, self._grids(grids))
+
+    def part_probabilities(self, grids: np.ndarray) -> np.ndarray:
+        """Each part's probability [B,R,R,R,K]. They mean something on filled voxels only."""
+        return self.run(self._probabilities, self._grids(grids))
+
+    def cut(self, grids: np.ndarray) -> np.ndarray:
+        """`segment`, with each part's strays given to their neighbours, so that they move with those."""
+        return np.stack([parts.relabel_strays(labels) for labels in self.segment(grids)])
+
+    def mix(self, sources: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Labels made of each named part's own voxels from its grids, refitted. Other parts are absent."""
+        return self.assemble(self._cut_each(sources))
+
+    def assemble(self, sources: Mapping[str, np.ndarray]) -> np.ndarray:
+        """`mix` for shapes that are already labelled, by `cut` or by you."""
+        labels = self._by_index(sources)
+        own, _, fitted = self._fit(labels)
+        anchor = self.network.architecture.anchor
+        mixed = np.zeros_like(next(iter(labels.values())))
+        for part in sorted(labels, key=lambda part: part != anchor):  # The anchor gives way to the others.
+            for index, mask in enumerate(labels[part] == part + 1):
+                moved = parts.move_box(mask, own[index, part], fitted[index, part], self.resolution)
+                mixed[index, moved] = part + 1
+        if self.network.architecture.fast and self.network.decodes:  # Not the paper's model or baselines.
+            first, *others = labels.values()
+            for shape in np.flatnonzero(sum((other != first).any(axis=(1, 2, 3)) for other in others)):
+                mixed[shape] = parts.draw_together(mixed[shape])
+        return mixed
+
+    def fit_parts(self, sources: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The axis-aligned transforms [B,K,3,4] that move each named part from its grids into one shape.
+
+        They move points forwards, in the project's units, and the shape may leave the cube.
+        """
+        return self.fit_labelled(self._cut_each(sources))
+
+    def fit_labelled(self, sources: Mapping[str, np.ndarray]) -> np.ndarray:
+        """`fit_parts` for shapes that are already labelled."""
+        labels = self._by_index(sources)
+        own, free, _ = (box / self.resolution - 0.5 for box in self._fit(labels))
+        scale = np.maximum(boxes.sides(free), 0.25 / self.resolution) / boxes.sides(own)
+        shift = free.mean(axis=2) - scale * own.mean(axis=2)
+        return np.concatenate([scale[..., None] * np.eye(3), shift[..., None]], axis=-1)
+
+    def interpolate(self, a: np.ndarray, b: np.ndarray, steps: int, part: str | None = None) -> np.ndarray:
+        """Codes [steps,K,n] on the line from codes a [K,n] to b, or with only one part moving towards b."""
+        if steps < 2:
+            raise InputError(f"an interpolation needs at least 2 steps, not {steps}")
+        a, b = (self._codes(np.asarray(codes)[None]) for codes in (a, b))
+        shares = np.linspace(0, 1, steps, dtype="float32")[:, None, None]
+        if part is not None:
+            shares = shares * (np.arange(len(self.part_names)) == self.part_index(part))[:, None]
+        return (1 - shares) * a + shares * b
+
+    def sample(self, count: int, seed: int = 0) -> np.ndarray:
+        """The codes of new shapes, drawn from the model's prior."""
+        if count < 1:
+            raise InputError(f"the count must be at least 1, not {count}")
+        drawn = self.network.prior.sample(count * _DRAWS, np.random.default_rng(seed))
+        return self._surest(drawn, slice(None))
+
+    def redraw(self, codes: np.ndarray, part: str, seed: int = 0) -> np.ndarray:
+        """The codes with one part drawn anew from the prior, whether or not the shapes had it."""
+        codes, index = np.repeat(self._codes(codes), _DRAWS, axis=0), self.part_index(part)
+        codes[:, index] = self.network.prior.redraw(codes, index, np.random.default_rng(seed))
+        return self._surest(codes, slice(index, index + 1))
+
+    def run(self, function: Callable[..., Any], *arrays: Any) -> Any:
+        """Calls a function of tensors on arrays, in chunks, as a graph traced once for any batch size."""
+        return self._graphs.run(function, max(CHUNK_VOXELS // self.resolution**3, 1), *arrays)
+
+    def _surest(self, codes: np.ndarray, drawn: slice) -> np.ndarray:
+        """Of each run of draws, the one whose least sure drawn part is surest. An unsure part is ragged.
+
+        Only those with the same parts as the first compete, or a part that is hard to draw would get rare.
+        """
+        sureness = self.run(self.network.sureness, codes)[:, drawn].min(axis=1).reshape(-1, _DRAWS)
+        present = codes.any(axis=2).reshape(len(sureness), _DRAWS, -1)
+        is_rival = (present == present[:, :1]).all(axis=2)
+        return codes[np.arange(0, len(codes), _DRAWS) + np.where(is_rival, sureness, -1).argmax(axis=1)]
+
+    def _probabilities(self, voxels: tf.Tensor) -> tf.Tensor:
+        logits = tf.cast(self.network.part_logits(voxels), "float32")
+        return tf.nn.softmax(tf.transpose(logits, (0, 2, 3, 4, 1)))
+
+    def _cut_each(self, sources: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Cuts each source once, however many parts it gives."""
+        distinct = {id(grids): grids for grids in sources.values()}
+        labels = {key: self.cut(grids) for key, grids in distinct.items()}
+        return {name: labels[id(grids)] for name, grids in sources.items()}
+
+    def _by_index(self, sources: Mapping[str, np.ndarray]) -> dict[int, np.ndarray]:
+        labels = {self.part_index(name): np.asarray(grids, "uint8") for name, grids in sources.items()}
+        if not labels or len(labels) < len(sources):
+            raise InputError(f"name each part at most once, and at least one of {', '.join(self.part_names)}")
+        if len(counts := {len(self._grids(grids)) for grids in labels.values()}) > 1:
+            raise InputError(f"every part needs the same number of grids, not {sorted(counts)}")
+        return labels
+
+    def _fit(self, labels: Mapping[int, np.ndarray]) -> tuple[np.ndarray, ...]:
+        """Each part's own box, its box in the new shape, and that box on the grid: each [B,K,2,3]."""
+        first = next(iter(labels.values()))
+        sources = tuple(labels.get(part, np.zeros_like(first)) for part in range(len(self.part_names)))
+        return self.run(self.network.fit_boxes, sources)
+
+    def _grids(self, grids: np.ndarray) -> np.ndarray:
+        grids, size = np.asarray(grids), self.resolution
+        if grids.shape[1:] != (size,) * 3 or not len(grids):
+            raise InputError(f"grids must be [batch, {size}, {size}, {size}], not {list(grids.shape)}")
+        if grids.dtype.kind not in "buif" or (grids.dtype.kind == "f" and not np.isfinite(grids).all()):
+            raise InputError("grids must hold booleans or finite numbers")
+        return grids if grids.dtype == bool else grids > 0.5
+
+    def _codes(self, codes: np.ndarray) -> np.ndarray:
+        codes, shape = np.asarray(codes, "float32"), (len(self.part_names), self.code_size)
+        if codes.shape[1:] != shape or not len(codes):
+            raise InputError(f"codes must be [batch, {shape[0]}, {shape[1]}], not {list(codes.shape)}")
+        if not np.isfinite(codes).all():
+            raise InputError("codes must be finite")
+        return codes

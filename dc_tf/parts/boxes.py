@@ -1,0 +1,195 @@
+"""Parts and their boxes.
+
+Parts are volumes [B,K,R,R,R]. A box [B,K,2,3] is a low and a high corner, in voxels from the grid's corner,
+so voxel i spans [i, i + 1]. An absent part's box is the whole grid.
+"""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from keras import ops
+
+from dc_tf.kernels import Tensor
+from dc_tf.kernels.gradients import with_gradient
+from dc_tf.paper.transformer import multiply_axes, resample_axis_aligned
+
+_KEPT_LENGTH = 1.5  # In voxels.
+
+
+def split_labels(labels: Tensor, parts: int, dtype: str = "float32") -> Tensor:
+    """Labels [B,R,R,R] -> an indicator volume for each part."""
+    numbers = np.arange(1, parts + 1, dtype="uint8").reshape(-1, 1, 1, 1)
+    return ops.cast(ops.equal(ops.cast(labels, "uint8")[:, None], numbers), dtype)
+
+
+def strongest_part(scores: Tensor, filled: Tensor, weights: Sequence[float] = ()) -> Tensor:
+    """Scores [B,K,R,R,R] -> uint8 labels [B,R,R,R]: the highest weighted score's, where `filled`."""
+    each = itertools.zip_longest(ops.unstack(scores, axis=1), weights, fillvalue=1)
+    best, *others = (score if weight == 1 else score * weight for score, weight in each)
+    labels = ones = ops.cast(filled, "uint8")
+    for number, score in enumerate(others, start=2):  # Several times faster than argmax on so short an axis.
+        labels = ops.maximum(labels, ops.cast(score > best, "uint8") * number)
+        best = ops.maximum(best, score)
+    return labels * ones
+
+
+def union(parts: Tensor) -> Tensor:
+    """Placed part probabilities -> the shape's occupancy [B,R,R,R]."""
+    return ops.minimum(ops.sum(parts, axis=1), 1)
+
+
+def per_part(values: Tensor, parts: Tensor) -> Tensor:
+    """Multiplies each part's volume by its number in values [B,K]."""
+    return parts * ops.cast(values, parts.dtype)[..., None, None, None]
+
+
+def blur(parts: Tensor, weights: np.ndarray) -> Tensor:
+    """Sums each voxel's surroundings, by the weights [R] of each distance along each axis."""
+    size = parts.shape[-1]
+    matrix = weights[np.abs(np.subtract.outer(np.arange(size), np.arange(size)))].astype("float32")
+    blurred = multiply_axes(ops.reshape(parts, (-1, size, size, size)), [matrix[None]] * 3)
+    return ops.reshape(blurred, (-1, *parts.shape[1:]))
+
+
+def count_around(masks: Tensor, reach: int) -> Tensor:
+    """How many of each part's voxels lie in the cube that reaches so far from each voxel."""
+    return blur(masks, np.arange(masks.shape[-1]) <= reach)
+
+
+def find_boxes(masks: Tensor) -> tuple[Tensor, Tensor]:
+    """The boxes of parts that hold zeros and ones, and whether each is present [B,K], in float32."""
+    size = masks.shape[-1]
+    masks = ops.stop_gradient(masks)
+    along_x = ops.sum(masks, axis=2)  # Rounding cannot make a sum of ones zero, and it is quicker than max.
+    filled = [ops.sum(masks, axis=(3, 4)), ops.sum(along_x, axis=3), ops.sum(along_x, axis=2)]
+    filled = ops.cast(ops.stack(filled, axis=2) > 0.5, "float32")
+    present = ops.max(filled[:, :, 0], axis=-1)
+    filled = ops.maximum(filled, 1 - present[..., None, None])
+    ramp = np.arange(1, size + 1, dtype="float32")
+    return ops.stack([size - ops.max(filled * ramp[::-1], -1), ops.max(filled * ramp, -1)], axis=2), present
+
+
+def enclosing_box(boxes: Tensor, present: Tensor) -> Tensor:
+    """The box [B,1,2,3] around the present parts."""
+    far = (1 - present[..., None]) * 1e3
+    low, high = ops.min(boxes[:, :, 0] + far, axis=1), ops.max(boxes[:, :, 1] - far, axis=1)
+    return ops.stack([low, high], axis=1)[:, None]
+
+
+def corner(boxes: Tensor) -> Tensor:
+    """Boxes [...,2,3] -> their low corners [...,3].
+
+    Never index and add an axis in one slice: on a stacked tensor, TensorFlow's optimiser drops the new axis.
+    """
+    return boxes[..., 0, :]
+
+
+def sides(boxes: Tensor) -> Tensor:
+    """Boxes [...,2,3] -> their side lengths [...,3]."""
+    return boxes[..., 1, :] - boxes[..., 0, :]
+
+
+def cubes_around(boxes: Tensor) -> Tensor:
+    """The smallest cubes with the boxes' centres that hold them. The paper scales a part by its cube."""
+    half = ops.max(sides(boxes), axis=-1)[..., None, None] * np.array([[-0.5], [0.5]], "float32")
+    return ops.mean(boxes, axis=-2, keepdims=True) + half
+
+
+def snap(boxes: Tensor, size: int) -> Tensor:
+    """Moves boxes' faces to the nearest voxel faces in the grid, at least one voxel apart."""
+    low = ops.clip(ops.round(boxes[..., 0, :]), 0, size - 1)
+    high = ops.minimum(ops.maximum(ops.round(boxes[..., 1, :]), low + 1), size)
+    return ops.stack([low, high], axis=-2)
+
+
+def keep_lengths(boxes: Tensor, lengths: Tensor) -> Tensor:
+    """Gives a side that is near its old length exactly that: moving a part loses nothing, resizing does."""
+    excess = sides(boxes) - lengths
+    excess = ops.where(ops.abs(excess) < _KEPT_LENGTH, excess, 0)[..., None, :]
+    # The nudge makes two faces that lie half-way between voxel faces round the same way.
+    return boxes + excess * np.array([[0.5], [-0.5]], "float32") + 1e-3
+
+
+def cropping(boxes: Tensor, size: int) -> Tensor:
+    """The spatial transformer's transforms [B,K,3,4] that stretch each box to the whole grid."""
+    return _axis_aligned(sides(boxes) / size, ops.mean(boxes, axis=-2) / size - 0.5)
+
+
+def placing(boxes: Tensor, size: int) -> Tensor:
+    """The inverse of `cropping`: the transforms that shrink the whole grid into each box."""
+    scale = size / ops.maximum(sides(boxes), 0.5)
+    return _axis_aligned(scale, (0.5 - ops.mean(boxes, axis=-2) / size) * scale)
+
+
+def placed_boxes(transforms: Tensor, size: int) -> Tensor:
+    """The inverse of `placing`. It ignores rotation and shear."""
+    scale = ops.maximum(ops.sum(transforms[..., :3] * np.eye(3, dtype="float32"), axis=-1), 1e-2)
+    return ops.stack([((end - transforms[..., 3]) / scale + 0.5) * size for end in (-0.5, 0.5)], axis=-2)
+
+
+def _axis_aligned(scale: Tensor, shift: Tensor) -> Tensor:
+    return ops.concatenate([scale[..., None] * np.eye(3, dtype="float32"), shift[..., None]], axis=-1)
+
+
+def centre_and_scale(masks: Tensor, boxes: Tensor) -> Tensor:
+    """The paper's canonical parts: centred, and scaled equally on all axes to fill the grid."""
+    size = masks.shape[-1]
+    transforms = ops.reshape(cropping(cubes_around(boxes), size), (-1, 3, 4))
+    parts = resample_axis_aligned(ops.reshape(masks, (-1, size, size, size)), transforms)
+    return ops.cast(ops.reshape(parts, (-1, *masks.shape[1:])) >= 0.5, masks.dtype)
+
+
+def stretch(parts: Tensor, boxes: Tensor) -> Tensor:
+    """The fast preset's canonical parts: each box stretched to the whole grid, by repeating its slices.
+
+    Unlike trilinear resampling this loses nothing: `refit` to the same box gives the part back exactly.
+    """
+    size = parts.shape[-1]
+    copied = ops.cast(corner(boxes)[..., None] + _slice_of_cell(sides(boxes), size), "int32")
+
+    def stretched(parts: Tensor) -> Tensor:
+        """Along X and Y it copies whole rows, in a third of the time of two matrix products."""
+        x, y, z = ops.unstack(ops.reshape(copied, (-1, 3, size)), axis=1)
+        planes = x + size * ops.expand_dims(ops.arange(ops.shape(x)[0], dtype="int32"), 1)
+        rows = ops.take(ops.reshape(parts, (-1, size)), size * planes[..., None] + ops.expand_dims(y, 1), 0)
+        along_z = ops.cast(
+            ops.equal(np.arange(size, dtype="int32")[:, None], ops.expand_dims(z, 1)), parts.dtype
+        )
+        return ops.reshape(
+            ops.matmul(ops.reshape(rows, (-1, size**2, size)), along_z), (-1, *parts.shape[1:])
+        )
+
+    def summed(upstream: Tensor, _: Tensor) -> Tensor:
+        return _apply(upstream, ops.equal(copied[..., None], np.arange(size, dtype="int32")))
+
+    return with_gradient(stretched, summed, parts)
+
+
+def refit(parts: Tensor, own_sides: Tensor, boxes: Tensor) -> Tensor:
+    """Puts stretched parts into boxes on the voxel faces, so that what touched within a part still touches.
+
+    Each slice that a part had in its own box, whose sides are `own_sides` [B,K,3], is the mean of the cells
+    it was stretched to. It goes to every target slice whose centre it covers, or else to the one it lands in.
+    """
+    size = parts.shape[-1]
+    slices = _slice_of_cell(own_sides, size)[..., None]
+    cells = ops.sum(ops.cast(ops.equal(slices, ops.swapaxes(slices, -1, -2)), "float32"), -1, keepdims=True)
+    old, new = own_sides[..., None, None], sides(boxes)[..., None, None]
+    targets = np.arange(size, dtype="float32") - corner(boxes)[..., None, None]
+    covers = ops.equal(ops.floor((targets + 0.5) * old / new), slices)
+    lands = ops.equal(ops.floor((slices + 0.5) * new / old), targets)
+    return ops.minimum(_apply(parts, ops.cast(ops.logical_or(covers, lands), "float32") / cells), 1)
+
+
+def _slice_of_cell(box_sides: Tensor, size: int) -> Tensor:
+    """Which slice of its box each cell of a stretched part copies: [B,K,3] -> [B,K,3,R]."""
+    return ops.floor(box_sides[..., None] * ((np.arange(size, dtype="float32") + 0.5) / size))
+
+
+def _apply(parts: Tensor, matrices: Tensor) -> Tensor:
+    """Applies matrices [B,K,3,in,out] along the three axes of each part."""
+    size = parts.shape[-1]
+    matrices = ops.unstack(ops.reshape(ops.cast(matrices, parts.dtype), (-1, 3, size, size)), axis=1)
+    moved = multiply_axes(ops.reshape(parts, (-1, size, size, size)), matrices)
+    return ops.reshape(moved, (-1, *parts.shape[1:]))

@@ -1,0 +1,109 @@
+"""The Decomposer: an unlabelled shape to one code for each of its parts (section 3.1 of the paper)."""
+
+import functools
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from dc_tf.kernels import Tensor
+from dc_tf.kernels.fusing import fused_if_large
+from dc_tf.parts import boxes, fast_networks, layout, paper_networks, projections
+from dc_tf.parts.architecture import ArchitectureModel
+
+SPECK_SIZE, SPECK_REACH = 7, 3  # A speck has fewer voxels of its part than this within this reach.
+
+
+@keras.saving.register_keras_serializable("dc_tf")
+class Decomposer(ArchitectureModel):
+    """An encoder and K projections: occupancy [B,R,R,R] -> part codes [B,K,n], whose sum is the shape's code.
+
+    The `paper` encoder sees the whole shape at once. The `fast` one segments it, encodes each part in its own
+    box, and mixes the encodings into one code. It takes the fields of `Architecture` by name.
+
+    Example:
+        >>> Decomposer(parts=3, networks="paper")(np.zeros((2, 32, 32, 32), bool)).shape.as_list()
+        [2, 3, 100]
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        a = self.architecture
+        channels = a.parts * a.code_channels if a.fast else paper_networks.CODE_SIZE
+        learned = a.learned_projections
+        basis = projections.random_basis(channels) if learned else np.eye(channels, dtype="float32")
+        start = projections.partition(basis, a.parts)
+        if a.fast:
+            self.segmenter = fast_networks.segmenter(a.parts, a.resolution, a.width, a.slim)
+            # A part that gets a smaller share of a shape's voxels than this is taken to be absent.
+            self.least_shares = self.add_weight(
+                shape=(a.parts,), initializer="zeros", trainable=False, autocast=False
+            )
+            self.encoder = fast_networks.FastEncoder(
+                a.resolution, a.width, a.code_channels, a.slim, mixing=basis
+            )
+            self.projections = projections.Projections(start, learned, fast_networks.CODE_CELLS, layout.SIZE)
+            self.code_size = fast_networks.CODE_CELLS * channels + a.parts * layout.SIZE
+        else:
+            self.encoder = paper_networks.PaperEncoder(a.resolution)
+            self.encoder.build((None, *(a.resolution,) * 3))
+            self.projections = projections.Projections(start, learned)
+            self.code_size = channels
+        self.built = True
+
+    def call(self, voxels: Tensor, training: bool = False) -> Tensor:
+        voxels = ops.cast(voxels, self.compute_dtype)
+        if not self.architecture.fast:
+            return self.projections(self.encoder(voxels, training=training))
+        logits = self.segmenter(voxels) if training else self.part_logits(voxels)
+        return self.encode_parts(self.cut(voxels, logits, training))[0]
+
+    def part_logits(self, voxels: Tensor) -> Tensor:
+        """The segmenter's logits [B,K,R,R,R], with specks and implausibly small parts ruled out."""
+        voxels = ops.cast(voxels, self.compute_dtype)
+        logits = self.segmenter(voxels)
+        masks = self.cut(voxels, logits)
+        sizes = ops.sum(ops.cast(ops.sum(masks, axis=-1), "float32"), axis=(2, 3))
+        likely = sizes >= self.least_shares * ops.sum(sizes, axis=1, keepdims=True)
+        needed = ops.cast(ops.where(likely, SPECK_SIZE, np.inf), masks.dtype)[..., None, None, None]
+        # The penalty falls on every part alike where a voxel has no company at all.
+        return logits - 16 * ops.cast(boxes.count_around(masks, SPECK_REACH) < needed, logits.dtype)
+
+    def cut(self, voxels: Tensor, logits: Tensor, training: bool = False) -> Tensor:
+        """The parts [B,K,R,R,R] that the segmenter's logits name, as zeros and ones.
+
+        In training they carry the gradient of the soft probabilities, so that the cycle loss gets through.
+        """
+        labels = boxes.strongest_part(logits, voxels > 0.5)
+        masks = boxes.split_labels(labels, self.architecture.parts, self.compute_dtype)
+        return _with_soft_gradient(masks, logits, voxels) if training else masks
+
+    def encode_parts(self, masks: Tensor) -> tuple[Tensor, Tensor]:
+        """The fast codes of parts that are already told apart, and the stretched parts they stand for."""
+        where = layout.measure(masks, self.architecture.anchor)
+        parts = boxes.stretch(masks, where.boxes)
+        return self.projections(self.encoder(parts, where)) * where.present[..., None], parts
+
+
+@ops.custom_gradient
+def _with_soft_gradient(masks: Tensor, logits: Tensor, voxels: Tensor) -> tuple[Tensor, Any]:
+    """Passes masks through, with the gradient of `voxels * softmax(logits)`."""
+
+    def gradient(upstream: Tensor) -> tuple[Tensor | None, ...]:
+        return None, *fused_if_large(_soft_gradients, logits)(
+            ops.reshape(upstream, ops.shape(logits)), logits, voxels
+        )
+
+    return masks, gradient
+
+
+def _soft_gradients(upstream: Tensor, logits: Tensor, voxels: Tensor) -> tuple[Tensor, Tensor]:
+    pulls, scores = (ops.unstack(ops.cast(values, "float32"), axis=1) for values in (upstream, logits))
+    best = functools.reduce(ops.maximum, scores)
+    odds = [ops.exp(score - best) for score in scores]
+    total = sum(odds)
+    mean = sum(pull * each for pull, each in zip(pulls, odds, strict=True)) / total
+    scale = ops.cast(voxels, "float32") / total
+    to_logits = ops.stack([(pull - mean) * each * scale for pull, each in zip(pulls, odds, strict=True)], 1)
+    return ops.cast(to_logits, logits.dtype), ops.cast(mean, voxels.dtype)

@@ -1,0 +1,127 @@
+"""Joins a decoded shape's loose pieces to its body, through voxels that the decoder half believed in.
+
+One threshold cuts a thin bar wherever its probability dips. Here a loose piece lowers its own threshold until
+a way to the body opens, and keeps the voxels on that way. A piece that finds none stays as it is. Nothing is
+ever deleted, and a shape that is in one piece is not touched.
+
+Each row of voxels along X is held as the bits of one integer, which makes flooding a grid cheap. The rows of
+a batch are [(R+1)², B], with an empty row before each run of R and an empty run before them all. A neighbour
+is then a fixed number of rows away.
+"""
+
+import math
+
+import numpy as np
+from keras import ops
+
+from dc_tf.kernels import Tensor, bits
+
+THRESHOLDS = (0.3, 0.1, 0.1, 0.02, 0.02, 0.002, 0.002)
+LONGEST_WAY = 14  # In voxels, at each threshold.
+
+
+def mend(occupancy: Tensor) -> Tensor:
+    """Occupancy probabilities [B,R,R,R] -> the filled voxels, as booleans."""
+    size = occupancy.shape[-1]
+    solid = _to_bits(occupancy, 0.5)
+    thresholds = ops.cast(np.array(THRESHOLDS), occupancy.dtype)
+
+    def unfinished(attempt: Tensor, solid: Tensor, body: Tensor) -> Tensor:
+        return ops.logical_and(attempt < len(THRESHOLDS), ops.any(ops.not_equal(solid, body)))
+
+    def bridge(attempt: Tensor, solid: Tensor, body: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        is_broken = ops.cast(ops.any(ops.not_equal(solid, body), axis=0), "int32")
+        broken = ops.reshape(ops.nonzero(is_broken), (-1,))  # Few are, and only they are worked on.
+        pieces, largest = (ops.take(rows, broken, axis=1) for rows in (solid, body))
+        passable = _to_bits(ops.take(occupancy, broken, axis=0), ops.take(thresholds, attempt))
+        widened = ops.bitwise_or(pieces, _ways(largest, ops.bitwise_xor(pieces, largest), passable))
+        grown = ops.take(_flood(largest, widened), (ops.cumsum(is_broken) - 1) * is_broken, axis=1)
+        body = ops.bitwise_or(body, grown * ops.cast(is_broken, body.dtype))
+        return attempt + 1, ops.bitwise_or(solid, body), body
+
+    start = (ops.array(0, "int32"), solid, _flood(_seed(solid, occupancy), solid))
+    return _from_bits(ops.while_loop(unfinished, bridge, start)[1], size)
+
+
+def _ways(body: Tensor, loose: Tensor, passable: Tensor) -> Tensor:
+    """The voxels on shortest ways from the body to each loose piece that is in reach."""
+    open_voxels = ops.bitwise_and(passable, ops.bitwise_invert(ops.bitwise_or(body, loose)))
+
+    # Shells spread from the body, and are kept on a stack whose top is the last one.
+    def spread(shells: Tensor, reached: Tensor) -> tuple[Tensor, Tensor]:
+        shell = ops.bitwise_and(ops.bitwise_and(_dilate(shells[0]), open_voxels), ops.bitwise_invert(reached))
+        return ops.concatenate([shell[None], shells[:-1]]), ops.bitwise_or(reached, shell)
+
+    stack = ops.concatenate([body[None], ops.zeros_like(ops.stack([body] * (LONGEST_WAY - 1)))])
+    shells, _ = ops.while_loop(lambda *_: True, spread, (stack, body), maximum_iterations=LONGEST_WAY)
+
+    # Nearest shell first: where it meets a piece not yet joined, that piece is joined, and a way starts.
+    def meet(step: Tensor, starts: Tensor, loose: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        met = ops.bitwise_and(ops.take(shells, LONGEST_WAY - 1 - step, axis=0), _dilate(loose))
+        joined = _flood(ops.bitwise_and(_dilate(met), loose), loose)
+        return step + 1, ops.bitwise_or(starts, met), ops.bitwise_xor(loose, joined)
+
+    first = ops.array(0, "int32")
+    _, starts, _ = ops.while_loop(
+        lambda step, *_: step < LONGEST_WAY, meet, (first, ops.zeros_like(body), loose)
+    )
+
+    # Farthest shell first: each way steps back towards the body.
+    def step_back(step: Tensor, front: Tensor, ways: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        shell = ops.take(shells, step, axis=0)
+        front = ops.bitwise_and(shell, ops.bitwise_or(starts, _dilate(front)))
+        return step + 1, front, ops.bitwise_or(ways, front)
+
+    none = ops.zeros_like(body)
+    return ops.while_loop(lambda step, *_: step < LONGEST_WAY, step_back, (first, none, none))[2]
+
+
+def _flood(seeds: Tensor, mask: Tensor) -> Tensor:
+    """The pieces of the mask that hold a seed."""
+
+    def grow(reached: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
+        grown = ops.bitwise_and(_dilate(reached), mask)
+        return grown, ops.any(ops.not_equal(grown, reached))
+
+    return ops.while_loop(lambda _, growing: growing, grow, (seeds, ops.any(ops.not_equal(seeds, 0))))[0]
+
+
+def _seed(solid: Tensor, occupancy: Tensor) -> Tensor:
+    """Some of the body: the first run of voxels in the row that is fullest."""
+    fullest = ops.argmax(_as_rows(ops.sum(ops.round(occupancy), axis=1)), axis=0)
+    row = solid * ops.one_hot(fullest, solid.shape[0], axis=0, dtype=solid.dtype)
+    return ops.bitwise_and(row, ops.bitwise_invert(row + ops.bitwise_and(row, -row)))
+
+
+def _dilate(rows: Tensor) -> Tensor:
+    """Adds all 26 neighbours. They spill into the empty rows, so mask the result."""
+    run = math.isqrt(rows.shape[0])
+    rows = ops.bitwise_or(ops.bitwise_or(rows, rows + rows), bits.lowered(rows))
+    for step in (1, run):
+        rows = ops.bitwise_or(ops.bitwise_or(ops.roll(rows, step, 0), rows), ops.roll(rows, -step, 0))
+    return rows
+
+
+def _as_rows(values: Tensor) -> Tensor:
+    """A number for each row of voxels [B,R,R] -> [(R+1)², B]."""
+    padded = ops.pad(values, [(0, 0), (1, 0), (1, 0)])
+    cells = padded.shape[1] ** 2
+    return ops.take(padded, np.arange(cells, dtype="int32")[:, None] + _shape_numbers(padded, 0) * cells)
+
+
+def _shape_numbers(values: Tensor, axis: int) -> Tensor:
+    """0 to B - 1, to transpose by gathering: on a transpose of integers, TensorFlow logs a false error."""
+    return ops.arange(ops.shape(values)[axis], dtype="int32")
+
+
+def _to_bits(occupancy: Tensor, threshold: Tensor) -> Tensor:
+    """The rows of the voxels above a threshold."""
+    words = bits.pack(ops.cast(occupancy > threshold, occupancy.dtype), occupancy.shape[-1])
+    return _as_rows(ops.squeeze(words, 1))
+
+
+def _from_bits(rows: Tensor, size: int) -> Tensor:
+    cells = np.arange((size + 1) ** 2, dtype="int32").reshape(size + 1, size + 1)[1:, 1:]
+    return bits.unpack(
+        ops.take(rows, ops.shape(rows)[1] * cells + _shape_numbers(rows, 1)[:, None, None, None])
+    )

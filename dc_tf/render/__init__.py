@@ -1,0 +1,1 @@
+"""Pictures, sheets and training views, drawn in NumPy."""

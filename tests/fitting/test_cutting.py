@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+import trimesh
+from box_chairs import RuleModel, box, box_chair, one_mesh
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+import dc_tf
+from dc_tf.fitting import dividing
+from dc_tf.fitting.capping import lids
+from dc_tf.fitting.cutting import cut
+from dc_tf.fitting.part_field import PartField
+from dc_tf.geometry.chairs import PART_NAMES, chairs
+from dc_tf.geometry.meshing import smooth_surface
+from dc_tf.geometry.patches import join
+from dc_tf.geometry.topology import SplitMesh, weld
+from dc_tf.io.limits import LIMITS
+
+seeded = settings(derandomize=True, max_examples=15, deadline=None)
+MODEL = RuleModel()
+
+
+def halves(height=16):
+    labels = np.ones((32, 32, 32), np.uint8)
+    labels[:, height:] = 2
+    return PartField(labels)
+
+
+def as_trimesh(patches):
+    return trimesh.Trimesh(*join(patches))
+
+
+def test_separate_pieces_are_labelled_whole_and_never_cut():
+    boxes = box_chair(arms=True)
+    chair = dc_tf.take_apart(MODEL, one_mesh(boxes))
+    expected = [PART_NAMES.index(name.split("_")[0]) + 1 for name in boxes]
+    np.testing.assert_array_equal(chair.labels, np.repeat(expected, 12))
+    assert sum(len(patch.faces) for part in chair.parts.values() for patch in part) == 12 * len(boxes)
+
+
+def test_a_post_of_twelve_triangles_is_cut_level():
+    post = box((-0.05, 0.05), (-0.5, 0.5), (-0.05, 0.05))
+    mesh, labels, face_labels = cut(np.array(post.vertices), np.array(post.faces), halves(20))
+    heights = mesh.vertices[mesh.faces, 1]
+    assert heights[labels == 1].max() == pytest.approx(0.125, abs=0.002)
+    assert heights[labels == 2].min() == pytest.approx(0.125, abs=0.002)
+    # Of the two triangles on a side, the one that is wide at the top has 61% of its area above the cut.
+    np.testing.assert_array_equal(face_labels, np.where(post.triangles_center[:, 1] > 0, 2, 1))
+
+
+@seeded
+@given(st.integers(0, 10**6), st.booleans())
+def test_cutting_keeps_the_surface_and_opens_no_cracks(seed, as_soup):
+    rng = np.random.default_rng(seed)
+    solid = trimesh.convex.convex_hull(rng.uniform(-0.5, 0.5, (12, 3)))
+    if as_soup:
+        solid.unmerge_vertices()
+    cells = np.indices((32, 32, 32)).T.transpose(2, 1, 0, 3)[..., None, :]
+    field = PartField(np.linalg.norm(cells - rng.uniform(0, 32, (4, 3)), axis=-1).argmin(axis=-1) + 1)
+    mesh, labels, _ = cut(np.array(solid.vertices), np.array(solid.faces), field)
+    result = trimesh.Trimesh(mesh.vertices, mesh.faces)
+    assert result.is_watertight and result.is_winding_consistent
+    np.testing.assert_allclose(np.bincount(mesh.origins, result.area_faces), solid.area_faces)
+    assert result.area_faces[field.label(result.triangles_center) == labels].sum() > 0.85 * solid.area
+
+
+@seeded
+@given(st.integers(0, 10**6))
+def test_new_vertices_carry_linear_attributes_exactly(seed):
+    rng, ball = np.random.default_rng(seed), trimesh.creation.icosphere(1, 0.4)
+    vertices, linear = np.array(ball.vertices), rng.normal(size=(3, 2))
+    mesh = SplitMesh(vertices, np.array(ball.faces), weld(vertices))
+    for _ in range(3):
+        mesh.split(
+            rng.integers(len(mesh.faces), size=30), rng.integers(3, size=30), rng.uniform(0.1, 0.9, 30)
+        )
+    np.testing.assert_allclose(mesh.carry(vertices @ linear), mesh.vertices @ linear, atol=1e-12)
+    assert trimesh.Trimesh(mesh.vertices, mesh.faces).is_watertight
+
+
+def test_lids_make_each_side_of_a_cut_a_solid():
+    ring = trimesh.creation.torus(0.3, 0.1, 12, 7)
+    mesh, labels, _ = cut(np.array(ring.vertices), np.array(ring.faces), halves())
+    volumes = []
+    for label in (1, 2):
+        closing = lids(mesh.vertices, mesh.faces, mesh.sites, labels == label)[0]
+        side = trimesh.Trimesh(mesh.vertices, np.concatenate([mesh.faces[labels == label], closing]))
+        assert side.is_volume
+        volumes.append(side.volume)
+    assert sum(volumes) == pytest.approx(ring.volume, rel=1e-3)
+
+
+def test_doubled_flipped_and_degenerate_faces_are_all_kept():
+    mesh = one_mesh(box_chair(posts=True))
+    faces = np.concatenate([mesh.faces, mesh.faces[:, ::-1], [[0, 0, 1], [2, 2, 2]]])
+    chair = dc_tf.take_apart(MODEL, trimesh.Trimesh(mesh.vertices, faces, process=False))
+    assert len(chair.labels) == len(faces)
+    np.testing.assert_array_equal(*chair.labels[:-2].reshape(2, -1))
+    area = sum(as_trimesh(patches).area for patches in chair.parts.values())
+    assert area * chair.frame.size**2 == pytest.approx(2 * mesh.area)
+
+
+def test_texture_coordinates_follow_a_cut():
+    mesh = one_mesh(box_chair(posts=True))
+    mesh.visual = trimesh.visual.TextureVisuals(mesh.vertices[:, :2], image=Image.new("RGB", (2, 2)))
+    chair = dc_tf.take_apart(MODEL, mesh)
+    patches = [patch for part in chair.parts.values() for patch in part]
+    assert sum(len(patch.vertices) for patch in patches) > len(mesh.vertices)
+    for patch in patches:
+        np.testing.assert_allclose(patch.uv, chair.frame.to_file(patch.vertices)[:, :2], atol=1e-6)
+
+
+def test_points_keep_their_order_and_places():
+    points, _ = trimesh.sample.sample_surface(one_mesh(box_chair()), 3000, seed=0)
+    cloud = dc_tf.take_apart(MODEL, points)
+    assert (cloud.labels[points[:, 1] < 0.3] == 3).all() and (cloud.labels[points[:, 1] > 0.6] == 1).all()
+    np.testing.assert_allclose(cloud.frame.to_file(cloud.parts["leg"][0].vertices), points[cloud.labels == 3])
+
+
+def test_a_grid_gets_the_models_labels_on_its_own_voxels_in_its_own_axes():
+    grid = chairs(1, seed=3, arms=True)[0] > 0
+    turned = np.flip(grid.transpose(0, 2, 1), 1)
+    chair = dc_tf.take_apart(MODEL, turned, up="+z", front="-y")
+    np.testing.assert_array_equal(chair.labels > 0, turned)
+    np.testing.assert_array_equal(np.flip(chair.labels, 1).transpose(0, 2, 1), MODEL.cut(grid[None])[0])
+    np.testing.assert_array_equal(chair.voxels(), chair.labels)
+
+
+def test_on_a_fine_mesh_a_boundary_slides_into_the_crease():
+    solid = np.zeros((96, 96, 96), bool)
+    solid[20:76, 48:66, 20:76] = solid[42:54, 6:48, 42:54] = True  # A slab on a post. They meet at y = 0.
+    surface = smooth_surface(solid)
+    mesh, labels, _ = cut(surface.vertices / 96 - 0.5, surface.faces, halves(15))  # A voxel too low.
+    assert mesh.vertices[mesh.faces[labels == 2], 1].min() > -0.4 / 32
+    assert mesh.vertices[mesh.faces[labels == 1], 1].max() < 0.2 / 32
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_small_bumps_on_smooth_slabs_keep_their_own_part(count):
+    solid, labels = np.zeros((96, 96, 96), bool), np.zeros((32, 32, 32), np.uint8)
+    for x in range(0, 8 * count, 8):
+        labels[x + 1 : x + 7, 14:16, 8:24], labels[x + 3 : x + 5, 16:18, 15:17] = 1, 2
+    solid[labels.repeat(3, 0).repeat(3, 1).repeat(3, 2) > 0] = True
+    surface = smooth_surface(solid, step=2)
+    mesh, parts, _ = cut(surface.vertices / 96 - 0.5, surface.faces, PartField(labels))
+    heights = 32 * mesh.vertices[mesh.faces, 1].mean(axis=1)
+    assert (parts[heights > 0.8] == 2).all() and (parts[heights < -0.5] == 1).all()
+
+
+def test_a_fine_grid_is_labelled_in_slabs_and_refused_if_its_surface_is_past_the_limit(monkeypatch):
+    grid = chairs(1, seed=3, resolution=48)[0] > 0
+    whole = dc_tf.take_apart(MODEL, grid).labels
+    monkeypatch.setattr(dividing, "_VOXELS_AT_ONCE", 5 * 48 * 48)
+    np.testing.assert_array_equal(dc_tf.take_apart(MODEL, grid).labels, whole)
+    monkeypatch.setitem(LIMITS, "triangles", 1000)
+    with pytest.raises(dc_tf.InputError, match="the shape: is too large"):
+        dc_tf.take_apart(MODEL, grid)
