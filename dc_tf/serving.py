@@ -31,7 +31,7 @@ def export(network: keras.Model, folder: outputs.PathLike) -> Path:
     facts = ("depth", "image_size") if is_tree else ("part_names", "resolution")
     description = {**{name: getattr(network, name) for name in facts}, "dc_tf_version": dc_tf.__version__}
     signatures = (_tree_signatures if is_tree else _signatures)(network)
-    with outputs.whole_folder(version) as draft:
+    with outputs.new_folder(version) as draft:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         try:
             tf.saved_model.save(module, str(draft), signatures, options)
@@ -39,8 +39,6 @@ def export(network: keras.Model, folder: outputs.PathLike) -> Path:
             raise OSError(f"{version}: cannot be written: {error.message.splitlines()[0]}") from error
         (draft / "assets.extra").mkdir()
         (draft / "assets.extra" / "model.json").write_text(json.dumps(description, indent=2) + "\n")
-        if version.exists():
-            raise InputError(f"{version}: another export wrote this version meanwhile; export again")
     return version
 
 

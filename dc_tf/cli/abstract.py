@@ -37,7 +37,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
 
     from dc_tf.editing.inputs import is_image
     from dc_tf.geometry import frames, images
-    from dc_tf.hierarchy.tree import check_pruning, destinations
+    from dc_tf.hierarchy.tree import check_destination, check_pruning
     from dc_tf.io import reading
 
     # All that can be refused is refused before TensorFlow loads.
@@ -49,7 +49,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
             raise InputError("--up and --front are a shape's axes, and an image has none")
         images.open_image(path, 32)
     inputs = [path, *(shape.files if shape else ())]
-    destinations(out, inputs)
+    check_destination(out, inputs)
 
     from dc_tf.models.loading import tree_model
 

@@ -10,6 +10,8 @@ Each FILE, a mesh, a point cloud or a grid, gets a folder DIR/NAME that holds
 A bad file is named and skipped, and the exit status is then 1.
 """
 
+import itertools
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,6 +25,8 @@ from dc_tf.errors import InputError
 if TYPE_CHECKING:
     from dc_tf.editing.decomposition import Decomposition
 
+FILES = ("parts.glb", "labels.npy", "preview.png")
+
 
 def define_flags(flags: absl_flags.FlagValues) -> None:
     absl_flags.DEFINE_string("out", None, "The folder to write.", flags)
@@ -35,7 +39,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     out = outputs.check_folder(common.required(flags, "out", "parts"))
     inputs = common.Inputs(flags, args)
     failures = 0
-    for index, name in enumerate(outputs.distinct_names(inputs.paths)):
+    for index, (name, job) in enumerate(_folders(inputs.paths, out)):
         try:
             shape = inputs.read(index)
         except (InputError, OSError) as error:
@@ -45,7 +49,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
         inputs.model  # noqa: B018 (a model that does not load ends the batch)
         try:
             parts = inputs.take_apart(index, shape)
-            with outputs.whole_folder(out / name, [*inputs.paths, *parts.files]) as draft:
+            with outputs.whole_folder(out / name, [*inputs.paths, *parts.files], job) as draft:
                 write_parts(parts, draft)
             key = ", ".join(f"{parts.part_names.index(part) + 1} {part}" for part in parts.parts)
             common.say(f"Wrote {out / name}: {key}")
@@ -55,6 +59,19 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     if failures and len(args) > 1:
         report("dc-tf decompose", f"{failures} of {len(args)} files failed")
     return FAILED if failures else 0
+
+
+def _folders(paths: list[str], out: Path) -> list[tuple[str, str]]:
+    """Each file's folder and job. A folder that holds another file's result, or edited ones, is not taken."""
+    names = outputs.distinct_names(paths)
+    taken, folders = {name.casefold() for name in names}, []
+    for path, name in zip(paths, names, strict=True):
+        job = f"decompose {os.path.relpath(Path(path).resolve(), out.resolve())}"
+        others = (other for other in outputs.numbered(name) if other.casefold() not in taken)
+        name = next(n for n in itertools.chain([name], others) if outputs.is_free_for(job, out / n, FILES))
+        taken.add(name.casefold())
+        folders.append((name, job))
+    return folders
 
 
 def write_parts(parts: "Decomposition", folder: Path) -> None:

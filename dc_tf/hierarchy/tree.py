@@ -235,17 +235,18 @@ class Tree:
         return writing.glb(self.parts(), parents)
 
     def save(self, path: outputs.PathLike, inputs: Iterable[outputs.PathLike] = ()) -> list[Path]:
-        """Writes the meshes, and beside them NAME.json and NAME_levels.png. Returns the three paths."""
+        """Writes the meshes, and beside them NAME.json and NAME_levels.png. Returns the three paths.
+
+        Where another's file has one of those two names, they become NAME_2.json and so on.
+        """
         inputs = list(inputs)
-        meshes, parameters, picture = paths = destinations(path, inputs)
-        text, image = self.to_json(), self.preview()
-        if meshes.suffix.lower() == ".glb":
-            outputs.write_bytes(meshes, self.glb(), inputs)
+        path = check_destination(path, inputs)
+        beside = {".json": self.to_json().encode(), "_levels.png": drawing.png_bytes(self.preview())}
+        if path.suffix.lower() == ".glb":
+            outputs.write_bytes(path, self.glb(), inputs)
         else:
-            writing.write(self.parts(), meshes, inputs)
-        outputs.write_bytes(parameters, text.encode(), inputs)
-        drawing.save_png(image, picture, inputs)
-        return paths
+            writing.write(self.parts(), path, inputs)
+        return [path, *outputs.write_beside(path, beside, inputs)]
 
 
 def quality_needed(threshold: Any, depth: int) -> Any:
@@ -260,13 +261,11 @@ def check_pruning(threshold: float | None, max_primitives: int | None) -> None:
         raise InputError(f"max_primitives must be at least 1, not {max_primitives}")
 
 
-def destinations(path: outputs.PathLike, inputs: Sequence[outputs.PathLike] = ()) -> list[Path]:
-    """The files that `Tree.save` writes, checked. Call it before slow work."""
-    path = Path(path).expanduser()
-    if path.suffix.lower() not in writing.SUFFIXES:
+def check_destination(path: outputs.PathLike, inputs: Sequence[outputs.PathLike] = ()) -> Path:
+    """Refuses a name that `Tree.save` cannot write. Call it before slow work."""
+    if Path(path).suffix.lower() not in writing.SUFFIXES:
         raise InputError(f"{path}: the name must end in one of {', '.join(writing.SUFFIXES)}")
-    paths = (path, path.with_suffix(".json"), path.with_name(f"{path.stem}_levels.png"))
-    return [outputs.check_file(file, inputs) for file in paths]
+    return outputs.check_file(path, inputs)
 
 
 @functools.cache

@@ -83,12 +83,14 @@ def test_the_files_hold_the_nested_leaves_and_their_parameters(tmp_path):
         np.testing.assert_allclose(local.max(axis=0), node["half_sizes"], atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["a_levels.png", "a.json", "a.glb"])
-def test_no_file_replaces_an_input(tmp_path, name):
-    (tmp_path / name).write_text("mine")
+def test_no_file_replaces_an_input_or_one_that_was_not_named(tmp_path):
+    (tmp_path / "a.json").write_text("mine")
+    for seed in range(2):
+        written = random_tree(seed).save(tmp_path / "a.glb")
+        assert [file.name for file in written] == ["a.glb", "a_2.json", "a_2_levels.png"]
+    assert (tmp_path / "a.json").read_text() == "mine"
     with pytest.raises(InputError, match="is an input"):
-        random_tree(0).save(tmp_path / "a.glb", [tmp_path / name])
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, "mine")]
+        random_tree(0).save(tmp_path / "a.glb", [tmp_path / "a.glb"])
 
 
 def balls(*centres):
