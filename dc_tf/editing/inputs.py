@@ -10,7 +10,7 @@ import numpy as np
 from dc_tf.errors import InputError
 from dc_tf.geometry import images
 from dc_tf.geometry.frames import POSES, VIEW_RESOLUTION, Frame, Pose, poses_with
-from dc_tf.geometry.shape import Shape
+from dc_tf.geometry.shape import Grid, Points, Shape
 from dc_tf.geometry.voxelising import coarsen, voxelise
 from dc_tf.io.reading import SUFFIXES, as_shape, read_shape
 
@@ -36,6 +36,19 @@ class OpenedShape:
     frame: Frame  # `frame.pose` is the pose that was found or given.
     grid: np.ndarray  # bool [R, R, R], in the project's frame.
     note: str  # One line for the user, which names the file and says which pose was used and why.
+    kept: np.ndarray  # bool, for each of the file's faces, points or voxels: whether `shape` has it.
+
+    def for_file(self, labels: np.ndarray) -> np.ndarray:
+        """Labels of `shape`'s faces, points or voxels as the file's, with 0 on what was set aside."""
+        if isinstance(self.shape, Grid):
+            return labels
+        spread = np.zeros(len(self.kept), labels.dtype)
+        spread[self.kept] = labels
+        return spread
+
+    def from_file(self, labels: np.ndarray) -> np.ndarray:
+        """The inverse of `for_file`."""
+        return labels * self.kept if isinstance(self.shape, Grid) else labels[self.kept]
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -59,12 +72,13 @@ def is_image(name: str) -> bool:
 
 
 def open_shape(
-    model: "PartModel",
+    model: "PartModel | None",
     source: object,
     up: str | None = None,
     front: str | None = None,
     force: bool = False,
     name: str | None = None,
+    pick: int | str | None = None,
 ) -> OpenedShape:
     """Reads a shape, finds which way up it is, and voxelises it for `model`.
 
@@ -76,19 +90,30 @@ def open_shape(
       force: Whether to take a shape that does not look like one of the model's category.
       name: What messages call it, by default its path.
     """
-    check_model(model)
+    if model is not None:
+        check_model(model)
+    resolution = 32 if model is None else model.resolution
     allowed = [POSES.index(pose) for pose in poses_with(up, front)]
     if isinstance(source, str | os.PathLike):
         name, shape = name or str(source), read_shape(source)
     else:
         name = name or "the shape"
         shape = as_shape(source, name)
-    frame = Frame.around(shape, POSES[0], model.resolution)
+    frame = Frame.around(shape, POSES[0], resolution)
     try:
-        grid = voxelise(shape, frame, model.resolution)
+        grid = voxelise(shape, frame, resolution)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
 
+    kept = (
+        shape.occupied
+        if isinstance(shape, Grid)
+        else np.ones(len(shape.positions if isinstance(shape, Points) else shape.faces), bool)
+    )
+    if model is None:
+        pose = POSES[allowed[0]]
+        frame, upright = dataclasses.replace(frame, pose=pose), np.ascontiguousarray(pose.turn(grid))
+        return OpenedShape(name, shape, frame, upright, f"{name}: assumed {pose}", kept)
     uprightness, membership = _judge(model, grid)
     best, chosen = int(uprightness.argmax()), max(allowed, key=lambda index: uprightness[index])
     is_foreign = membership[[best, chosen]].max() < _least_membership(model)
@@ -109,7 +134,7 @@ def open_shape(
         remarks.append(f"going without {shape.missing[0]!r}{more}, which could not be read")
     upright = np.ascontiguousarray(pose.turn(grid))
     return OpenedShape(
-        name, shape, dataclasses.replace(frame, pose=pose), upright, f"{name}: {'; '.join(remarks)}"
+        name, shape, dataclasses.replace(frame, pose=pose), upright, f"{name}: {'; '.join(remarks)}", kept
     )
 
 

@@ -5,11 +5,13 @@ longest side spans it. Voxel i of R has its centre at (i + 0.5) / R - 0.5.
 """
 
 import dataclasses
+import functools
 
 import numpy as np
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.shape import Grid, Shape
+from dc_tf.geometry.patches import apply, box_around
+from dc_tf.geometry.shape import Grid, Points, Shape
 
 VIEW_RESOLUTION = 16  # Of the coarse grids that the pose finder looks at.
 
@@ -25,27 +27,56 @@ _DIRECTIONS = {
 
 @dataclasses.dataclass(frozen=True)
 class Pose:
-    """Which of a file's axes point up and to the front, such as "+z" and "-y"."""
+    """How a shape lies in its file: the axes nearest its up and its front, such as "+z" and "-y"."""
 
     up: str = "+y"
     front: str = "+z"
+    # The rows of the rotation that is left to make after that of the axes, or () if none is.
+    tilt: tuple[tuple[float, ...], ...] = ()
+
+    @classmethod
+    def of(cls, rotation: np.ndarray) -> "Pose":
+        """The pose that has this `rotation`."""
+        square = max(POSES, key=lambda pose: round(float(np.sum(pose.rotation * rotation)), 9))
+        if np.allclose(square.rotation, rotation, rtol=0, atol=1e-9):
+            return square
+        return cls(square.up, square.front, tuple(map(tuple, (rotation @ square.rotation.T).tolist())))
 
     def __str__(self) -> str:
-        return f"up {self.up}, front {self.front}"
+        return f"up {self.describe('up')}, front {self.describe('front')}"
+
+    def describe(self, which: str) -> str:
+        """The direction of "up" or "front": an axis, or a vector where it is none."""
+        axis, vector = getattr(self, which), self.rotation[1 if which == "up" else 2]
+        if np.allclose(vector, _DIRECTIONS[axis], rtol=0, atol=5e-3):
+            return str(axis)
+        return f"({', '.join(f'{value:.2f}' for value in vector.round(2) + 0.0)})"
 
     @property
+    def is_square(self) -> bool:
+        return not self.tilt
+
+    @property
+    def square(self) -> "Pose":
+        """The nearest of `POSES`."""
+        return Pose(self.up, self.front)
+
+    @functools.cached_property
     def rotation(self) -> np.ndarray:
-        """int [3, 3]: turns a column vector in the file's axes into the project's. It never mirrors."""
+        """[3, 3]: turns a column vector in the file's axes into the project's. It never mirrors."""
         up, front = _DIRECTIONS[self.up], _DIRECTIONS[self.front]
-        return np.array([np.cross(up, front), up, front])
+        rotation = np.array([np.cross(up, front), up, front])
+        rotation = np.array(self.tilt) @ rotation if self.tilt else rotation
+        rotation.setflags(write=False)
+        return rotation
 
     def turn(self, grid: np.ndarray) -> np.ndarray:
-        """A view of a grid [X, Y, Z] in the file's axes, in the project's."""
-        return _turn(grid, self.rotation)
+        """A view of a grid [X, Y, Z] in the file's axes, in the project's. It leaves out the tilt."""
+        return _turn(grid, self.square.rotation if self.tilt else self.rotation)
 
     def turn_back(self, grid: np.ndarray) -> np.ndarray:
         """The inverse of `turn`."""
-        return _turn(grid, self.rotation.T)
+        return _turn(grid, (self.square.rotation if self.tilt else self.rotation).T)
 
 
 # The 24 axis-aligned poses. The first is the project's own.
@@ -75,6 +106,11 @@ class Frame:
 
         A grid whose shape is nearly `resolution` voxels long is only moved by whole voxels, never resampled.
         """
+        if not pose.is_square:
+            low, high = box_around(apply(np.pad(pose.rotation, (0, 1)), points_of(shape)))
+            return cls(
+                pose, (low + high) / 2 @ pose.rotation, max(high - low) * resolution / (resolution - 1)
+            )
         low, high = shape.bounds
         centre, side = (low + high) / 2, float(max(high - low))
         if isinstance(shape, Grid):
@@ -103,6 +139,13 @@ class Frame:
     def to_file(self, points: np.ndarray) -> np.ndarray:
         """The inverse of `to_project`."""
         return np.asarray(points) @ (self.pose.rotation * self.size) + self.centre
+
+
+def points_of(shape: Shape) -> np.ndarray:
+    """float [N, 3]: a mesh's vertices, a cloud's points, or the centres of a grid's voxels."""
+    if isinstance(shape, Grid):
+        return shape.centres
+    return shape.positions if isinstance(shape, Points) else shape.used_vertices
 
 
 def voxel_of(points: np.ndarray, resolution: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage, sparse, spatial
 from scipy.sparse import csgraph
 
-from dc_tf.geometry.frames import POSES, Frame, voxel_of
+from dc_tf.geometry.frames import POSES, Frame, centre_of, voxel_of
 from dc_tf.geometry.shape import Grid, Points, Shape
 from dc_tf.geometry.surface_voxels import surface_voxels
 
@@ -65,6 +65,8 @@ def resample(grid: Grid, frame: Frame, resolution: int) -> np.ndarray:
     From a finer grid, a voxel is occupied if it holds the centre of an occupied one. From a coarser grid,
     it is occupied if its own centre lies in one.
     """
+    if not frame.pose.is_square:
+        return _resample_tilted(grid, frame, resolution)
     occupied = grid.occupied
     step = frame.size / resolution / grid.pitch
     margin = 0.499 * min(step, 1)
@@ -75,6 +77,13 @@ def resample(grid: Grid, frame: Frame, resolution: int) -> np.ndarray:
         slabs = np.moveaxis(occupied, axis, 0)
         occupied = np.stack([slabs[a:b].any(axis=0) for a, b in zip(starts, stops, strict=True)], axis)
     return np.ascontiguousarray(frame.pose.turn(occupied))
+
+
+def _resample_tilted(grid: Grid, frame: Frame, resolution: int) -> np.ndarray:
+    centres = frame.to_file(centre_of(np.indices((resolution,) * 3).reshape(3, -1).T, resolution))
+    places = (centres - grid.origin) / grid.pitch - 0.5
+    covered = ndimage.map_coordinates(grid.occupied, places.T, order=0, mode="grid-constant")
+    return covered.reshape((resolution,) * 3) | binned(frame.to_project(grid.centres), resolution)
 
 
 def coarsen(grid: np.ndarray, resolution: int) -> np.ndarray:
