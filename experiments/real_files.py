@@ -32,7 +32,7 @@ def read(path: Path) -> Shape:
     if not path.is_dir():
         return read_shape(path)
     parts = [read_shape(file, allow_flat=True) for file in sorted(path.iterdir())]
-    return Mesh.of([((), piece.mesh) for part in parts if isinstance(part, Mesh) for piece in part.pieces])
+    return Mesh.of([((), piece.patch) for part in parts if isinstance(part, Mesh) for piece in part.pieces])
 
 
 def reposed(shape: Shape, old: Pose, new: Pose) -> object:

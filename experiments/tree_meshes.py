@@ -25,7 +25,7 @@ def read_mesh(path: Path) -> Mesh:
     shapes = [
         read_shape(file, allow_flat=True) for file in (sorted(path.iterdir()) if path.is_dir() else [path])
     ]
-    return Mesh.of([(p.path, p.mesh) for shape in shapes if isinstance(shape, Mesh) for p in shape.pieces])
+    return Mesh.of([(p.path, p.patch) for shape in shapes if isinstance(shape, Mesh) for p in shape.pieces])
 
 
 def main() -> None:

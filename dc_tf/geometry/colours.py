@@ -41,3 +41,8 @@ def to_srgb(linear: np.ndarray) -> np.ndarray:
     value = np.clip(linear, 0, 1)
     value = np.where(value <= 0.0031308, value * 12.92, 1.055 * value ** (1 / 2.4) - 0.055)
     return (255 * value + 0.5).astype(np.uint8)
+
+
+def to_srgb_rgba(linear: np.ndarray) -> np.ndarray:
+    """The inverse of `to_linear_rgba`."""
+    return np.c_[to_srgb(linear[:, :3]), np.rint(255 * linear[:, 3].clip(0, 1)).astype(np.uint8)]

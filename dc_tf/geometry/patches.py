@@ -2,17 +2,16 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from dc_tf.geometry.colours import to_linear_rgba
-
-if TYPE_CHECKING:  # It imports trimesh, which pictures of grids do without.
-    from dc_tf.geometry.materials import Material
+from dc_tf.geometry.materials import COLOUR_TEXTURE, Material
 
 ATTRIBUTES = ("normals", "uv", "colours")
+_ATTRIBUTES = (*ATTRIBUTES, "more_uv", "tangents")
 _BLOCK = 8192
 
 
@@ -20,10 +19,25 @@ _BLOCK = 8192
 class Patch:
     vertices: np.ndarray  # float [V, 3], all of them used.
     faces: np.ndarray | None  # int [F, 3], or None for points.
-    material: "Material | None" = None
+    material: Material | None = None
     normals: np.ndarray | None = None  # float [V, 3], of any length.
     uv: np.ndarray | None = None  # float [V, 2], with v pointing up.
     colours: np.ndarray | None = None  # sRGB and opacity [V, 4] in 0..255.
+    more_uv: np.ndarray | None = None  # float [V, 2 * K]: further sets like `uv`, side by side.
+    tangents: np.ndarray | None = None  # float [V, 4]: a direction of any length, and glTF's handedness.
+    path: tuple[str, ...] = ()  # The sub-object that it belongs to within its part, outermost name first.
+    credits: tuple[str, ...] = ()  # Its source's author and licence, a line for each work.
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """Those of `ATTRIBUTES` that it has."""
+        return {name: values for name in _ATTRIBUTES if (values := getattr(self, name)) is not None}
+
+    @property
+    def uv_sets(self) -> list[np.ndarray]:
+        """`uv`, then each set [V, 2] of `more_uv`."""
+        more = [] if self.more_uv is None else np.hsplit(self.more_uv, self.more_uv.shape[1] // 2)
+        return [] if self.uv is None else [self.uv, *more]
 
     @property
     def is_plain(self) -> bool:
@@ -32,26 +46,30 @@ class Patch:
 
     @functools.cached_property
     def unit_normals(self) -> np.ndarray | None:
-        if self.normals is None:
-            return None
-        lengths = norm(self.normals)[:, None]
-        usable = np.isfinite(lengths) & (lengths > 0)
-        return np.where(usable, self.normals / np.where(usable, lengths, 1), (0, 1, 0))
+        return None if self.normals is None else unit(self.normals)
 
     def moved(self, transform: np.ndarray) -> "Patch":
-        """The patch under an affine [3, 4] or [4, 4] that does not mirror."""
+        """The patch under an affine [3, 4] or [4, 4]. If that mirrors, the triangles still face outwards."""
         if np.allclose(transform[:3], np.eye(3, 4), rtol=0, atol=1e-12):
             return self
-        normals = None if self.normals is None else _times(self.normals, np.linalg.inv(transform[:3, :3]))
-        return dataclasses.replace(self, vertices=apply(transform, self.vertices), normals=normals)
+        linear = transform[:3, :3]
+        side = -1 if np.linalg.det(linear) < 0 else 1
+        changes: dict[str, Any] = {"vertices": apply(transform, self.vertices)}
+        if side < 0 and self.faces is not None:
+            changes["faces"] = self.faces[:, ::-1]
+        if self.normals is not None:
+            changes["normals"] = _times(self.normals, np.linalg.pinv(linear))
+        if self.tangents is not None:
+            changes["tangents"] = np.c_[_times(self.tangents[:, :3], linear.T), side * self.tangents[:, 3]]
+        return dataclasses.replace(self, **changes)
 
-    def painted(self, material: "Material") -> "Patch":
-        return dataclasses.replace(self, material=material, uv=None, colours=None)
+    def painted(self, material: Material) -> "Patch":
+        return Patch(self.vertices, self.faces, material, self.normals, path=self.path, credits=self.credits)
 
     def select(self, faces: np.ndarray) -> "Patch":
         """Other triangles [F, 3] on the same vertices, less those that they leave unused."""
         used, faces = compact(faces, len(self.vertices))
-        kept = {name: values[used] for name in ATTRIBUTES if (values := getattr(self, name)) is not None}
+        kept = {name: values[used] for name, values in self.attributes.items()}
         return dataclasses.replace(self, vertices=self.vertices[used], faces=faces, **kept)
 
     def shown_colours(self) -> np.ndarray:
@@ -59,10 +77,17 @@ class Patch:
         colours = np.ones((len(self.vertices), 4)) if self.colours is None else to_linear_rgba(self.colours)
         if self.material is None:
             return colours
-        return colours * (self.material.colour if self.uv is None else self.material.colours_at(self.uv))
+        texture = self.material.textures.get(COLOUR_TEXTURE)
+        if texture is None or texture.uv_set >= len(self.uv_sets):
+            return colours * self.material.colour
+        return colours * self.material.colours_at(self.uv_sets[texture.uv_set])
 
 
 Parts = Mapping[str, Sequence[Patch]]
+
+
+def all_patches(parts: Parts) -> list[Patch]:
+    return [patch for patches in parts.values() for patch in patches]
 
 
 def apply(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -86,6 +111,13 @@ def norm(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Vectors [N, 3] of length 1. One that has no direction points up."""
+    lengths = norm(vectors)[:, None]
+    usable = np.isfinite(lengths) & (lengths > 0)
+    return np.where(usable, vectors / np.where(usable, lengths, 1), (0, 1, 0))
+
+
 def face_normals(triangles: np.ndarray) -> np.ndarray:
     """Normals [F, 3] of triangles [F, 3, 3], each as long as its triangle's area."""
     return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
@@ -93,6 +125,9 @@ def face_normals(triangles: np.ndarray) -> np.ndarray:
 
 def compact(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:
     """The vertices that faces use, in order, and the faces renumbered to match."""
+    if 16 * faces.size < vertex_count:  # So that many small patches of a large mesh take no quadratic time.
+        used, renumbered = np.unique(faces, return_inverse=True)
+        return used, renumbered.reshape(faces.shape)
     used = np.zeros(vertex_count, bool)
     used[faces] = True
     return np.flatnonzero(used), (np.cumsum(used) - 1)[faces]
@@ -118,20 +153,30 @@ def join(patches: Sequence[Patch]) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate([p.vertices for p in patches]), np.concatenate([np.empty((0, 3), np.intp), *faces])
 
 
+def credits_of(patches: Iterable[Patch]) -> tuple[str, ...]:
+    """Each of their credits, once."""
+    return tuple(dict.fromkeys(credit for patch in patches for credit in patch.credits))
+
+
 def with_normals(patch: Patch) -> Patch:
     """The patch itself if it has normals, and otherwise its bare triangles, each apart and flat."""
     if patch.normals is not None or patch.faces is None:
         return patch
     triangles = patch.vertices[patch.faces]
     faces = np.arange(patch.faces.size).reshape(-1, 3)
-    return Patch(triangles.reshape(-1, 3), faces, patch.material, face_normals(triangles).repeat(3, axis=0))
+    normals = face_normals(triangles).repeat(3, axis=0)
+    return Patch(
+        triangles.reshape(-1, 3), faces, patch.material, normals, path=patch.path, credits=patch.credits
+    )
 
 
 def merged(patches: Sequence[Patch]) -> list[Patch]:
-    """Patches of one untextured material as one patch, or as two if some are triangles and some points."""
-    groups = [[patch for patch in patches if (patch.faces is None) == points] for points in (False, True)]
+    """Patches of one untextured material as one for each sub-object, with triangles and points apart."""
+    groups: dict[tuple[bool, tuple[str, ...]], list[Patch]] = {}
+    for patch in sorted(patches, key=lambda patch: patch.faces is None):
+        groups.setdefault((patch.faces is None, patch.path), []).append(patch)
     results = []
-    for group in filter(None, groups):
+    for (are_points, path), group in groups.items():
         smooth = any(patch.normals is not None for patch in group)
         group = [with_normals(patch) for patch in group] if smooth else group
         vertices, faces = join(group)
@@ -140,7 +185,16 @@ def merged(patches: Sequence[Patch]) -> list[Patch]:
             if smooth
             else None
         )
-        results.append(Patch(vertices, faces if len(faces) else None, group[0].material, normals))
+        results.append(
+            Patch(
+                vertices,
+                None if are_points else faces,
+                group[0].material,
+                normals,
+                path=path,
+                credits=credits_of(group),
+            )
+        )
     return results
 
 

@@ -2,19 +2,20 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import trimesh
 
-from dc_tf.geometry.parts import box_of
-from dc_tf.geometry.patches import box_around
+from dc_tf.geometry.patches import Patch, box_around
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class _Provenance:
     files: tuple[Path, ...] = ()  # Every file that was read: the shape's own, then materials and the like.
     missing: tuple[str, ...] = ()  # Material files and textures that it names and that could not be read.
+    credits: tuple[str, ...] = ()  # What it says of its author and licence, a line for each work.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -22,13 +23,48 @@ class Piece:
     """The triangles of a mesh that share a name and a material."""
 
     path: tuple[str, ...]  # Outermost first: an OBJ's object and group, or a glTF node after its ancestors.
-    mesh: trimesh.Trimesh  # Node transforms applied. The file's normals are `vertex_attributes["normal"]`.
+    patch: Patch  # Node transforms applied.
     face_ids: np.ndarray  # int [F]: where each of its triangles stands among all those of the file.
+    material_name: str = ""  # Known even where the material's own file is missing.
 
     @property
     def name(self) -> str:
         """The innermost name, or "" where the file gives none."""
         return self.path[-1] if self.path else ""
+
+    @property
+    def faces(self) -> np.ndarray:
+        """int [F, 3] into the patch's vertices."""
+        assert self.patch.faces is not None
+        return self.patch.faces
+
+    @functools.cached_property
+    def mesh(self) -> Any:
+        import trimesh
+
+        patch = self.patch
+        mesh = trimesh.Trimesh(patch.vertices, patch.faces, vertex_colors=patch.colours, process=False)
+        if patch.material is not None:
+            mesh.visual = trimesh.visual.TextureVisuals(patch.uv, patch.material)
+            if patch.colours is not None:
+                mesh.visual.vertex_attributes["color"] = patch.colours
+        if patch.normals is not None:
+            mesh.vertex_attributes["normal"] = patch.normals
+        return mesh
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Listing:
+    """A mesh as its file lists it, for values that are given by vertex, polygon or edge."""
+
+    vertex_count: int  # Unused ones too.
+    corners: np.ndarray  # int [C]: the file's vertex numbers from 0, one polygon after another.
+    sizes: np.ndarray  # int [P]: the number of corners of each polygon.
+    triangles: np.ndarray  # int [F, 3] into `corners`, in the order of `Mesh.faces`.
+    polygons: np.ndarray  # int [F]: the polygon that each triangle came from.
+    # A PLY's other properties by lower-case name, for each vertex and for each polygon.
+    vertex_columns: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    face_columns: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -36,23 +72,37 @@ class Mesh(_Provenance):
     """Every triangle of a file, doubled and degenerate ones included."""
 
     pieces: tuple[Piece, ...]
+    listing: Listing | None = None  # Where the file has a single list of vertices.
+    points: "Points | None" = None  # Those that the file has beside its triangles.
 
     @classmethod
-    def of(cls, named: list[tuple[tuple[str, ...], trimesh.Trimesh]]) -> "Mesh":
-        """The mesh whose triangles are those of each (path, trimesh) in turn."""
-        ends = np.cumsum([len(mesh.faces) for _, mesh in named])
-        return cls(
-            tuple(
-                Piece(path, mesh, np.arange(end - len(mesh.faces), end))
-                for (path, mesh), end in zip(named, ends, strict=True)
-                if len(mesh.faces)
+    def of(cls, named: Iterable[tuple[tuple[str, ...], Patch]]) -> "Mesh":
+        """The mesh whose triangles are those of each (path, patch) in turn."""
+        pieces, count = [], 0
+        for path, patch in named:
+            if patch.faces is not None and len(patch.faces):
+                patch = patch if isinstance(patch, Patch) else Patch(patch.vertices, patch.faces)
+                face_ids = np.arange(count, count := count + len(patch.faces))
+                pieces.append(Piece(path, patch, face_ids, patch.material.name if patch.material else ""))
+        return cls(tuple(pieces))
+
+    def select(self, kept: np.ndarray) -> "Mesh":
+        """The mesh with only some of its triangles, which are given as bool [F]."""
+        places, pieces, listing = np.cumsum(kept) - 1, [], self.listing
+        for piece in self.pieces:
+            if (own := kept[piece.face_ids]).any():
+                patch = piece.patch if own.all() else piece.patch.select(piece.faces[own])
+                pieces.append(dataclasses.replace(piece, patch=patch, face_ids=places[piece.face_ids[own]]))
+        if listing is not None:
+            listing = dataclasses.replace(
+                listing, triangles=listing.triangles[kept], polygons=listing.polygons[kept]
             )
-        )
+        return dataclasses.replace(self, pieces=tuple(pieces), listing=listing)
 
     @functools.cached_property
     def vertices(self) -> np.ndarray:
         """float [V, 3]: those of each piece in turn."""
-        return np.concatenate([np.asarray(piece.mesh.vertices) for piece in self.pieces])
+        return np.concatenate([piece.patch.vertices for piece in self.pieces])
 
     @functools.cached_property
     def faces(self) -> np.ndarray:
@@ -60,8 +110,8 @@ class Mesh(_Provenance):
         faces = np.empty((sum(len(piece.face_ids) for piece in self.pieces), 3), np.int64)
         first_vertex = 0
         for piece in self.pieces:
-            faces[piece.face_ids] = np.asarray(piece.mesh.faces) + first_vertex
-            first_vertex += len(piece.mesh.vertices)
+            faces[piece.face_ids] = piece.faces + first_vertex
+            first_vertex += len(piece.patch.vertices)
         return faces
 
     @property
@@ -73,8 +123,9 @@ class Mesh(_Provenance):
 
     @functools.cached_property
     def bounds(self) -> np.ndarray:
-        """float [2, 3]: the low and high corners of the triangles' box."""
-        return box_around(self.used_vertices)
+        """float [2, 3]: the low and high corners of the box of the triangles, and of any points."""
+        box = box_around(self.used_vertices)
+        return box if self.points is None else box_around(np.r_[box, self.points.bounds])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -120,6 +171,8 @@ class Grid(_Provenance):
     @functools.cached_property
     def bounds(self) -> np.ndarray:
         """float [2, 3]: the low and high corners of the occupied voxels' box."""
+        from dc_tf.geometry.parts import box_of  # It imports SciPy, which reading a mesh does without.
+
         return self.origin + self.pitch * box_of(self.occupied)
 
 

@@ -61,6 +61,12 @@ def names_in(source: Path) -> list[PurePosixPath]:
         return [PurePosixPath(member.name) for member in _checked(source, archive)]
 
 
+def sizes_in(source: Path) -> list[int]:
+    """The size of each file of an archive, once unpacked."""
+    with _opened(source) as archive:
+        return [member.size for member in _checked(source, archive)]
+
+
 def bare_name(source: Path) -> str:
     """A folder's name, or an archive's without its suffixes."""
     return source.name if source.is_dir() else source.stem.removesuffix(".tar")

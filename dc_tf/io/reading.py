@@ -1,45 +1,44 @@
 """Reading a shape file of any supported format, and refusing what is no shape."""
 
 import dataclasses
+import importlib
 import os
 import re
+import sys
+import tempfile
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import trimesh
 
-from dc_tf.errors import InputError
+from dc_tf.errors import InputError, printable
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
-from dc_tf.io.limits import check_limit
-from dc_tf.io.readers.arrays import from_array, read_matlab, read_numpy
-from dc_tf.io.readers.binvox import read_binvox
-from dc_tf.io.readers.gltf import read_gltf
-from dc_tf.io.readers.obj import read_obj
-from dc_tf.io.readers.off import read_off
-from dc_tf.io.readers.ply import read_ply
+from dc_tf.io import bundles, credits
+from dc_tf.io.limits import LIMITS, check_limit
+from dc_tf.io.readers.arrays import from_array
+from dc_tf.io.readers.gltf_data import uses_draco
+from dc_tf.io.readers.libraries import apart
 from dc_tf.io.readers.source import Source
-from dc_tf.io.readers.stl import read_stl
-from dc_tf.io.readers.tables import read_table
 
-_READERS: dict[str, Callable[[Source], Shape]] = {
-    ".obj": read_obj,
-    ".ply": read_ply,
-    ".stl": read_stl,
-    ".off": read_off,
-    ".glb": read_gltf,
-    ".gltf": read_gltf,
-    ".pts": read_table,
-    ".xyz": read_table,
-    ".txt": read_table,
-    ".csv": read_table,
-    ".binvox": read_binvox,
-    ".npy": read_numpy,
-    ".npz": read_numpy,
-    ".mat": read_matlab,
+# The module in `readers` and its function. Formats that keep the most of a model come first.
+_READERS = {
+    **dict.fromkeys((".glb", ".gltf"), "gltf.read_gltf"),
+    ".obj": "obj.read_obj",
+    ".fbx": "fbx.read_fbx",
+    **dict.fromkeys((".usdz", ".usdc", ".usda", ".usd"), "usd.read_usd"),
+    ".dae": "collada.read_collada",
+    ".3mf": "three_mf.read_3mf",
+    ".ply": "ply.read_ply",
+    ".stl": "stl.read_stl",
+    ".off": "off.read_off",
+    ".pcd": "pcd.read_pcd",
+    ".binvox": "binvox.read_binvox",
+    **dict.fromkeys((".npy", ".npz"), "arrays.read_numpy"),
+    ".mat": "arrays.read_matlab",
+    **dict.fromkeys((".pts", ".xyz", ".txt", ".csv"), "tables.read_table"),
 }
-SUFFIXES = tuple(_READERS)
+_NATIVE = ("fbx", "usd", "collada", "three_mf")
+SUFFIXES = (*_READERS, ".zip")
 
 _FLAT = 1e-4  # The least thickness of a shape, over its length.
 _RANGE = 1e30  # Of coordinates and sizes, which outputs store as float32.
@@ -49,7 +48,7 @@ def read_shape(path: str | os.PathLike[str], allow_flat: bool = False) -> Shape:
     """The mesh, point cloud or grid in a file, in the file's own coordinates.
 
     Args:
-      path: A file with one of `SUFFIXES`, in any letter case.
+      path: A file with one of `SUFFIXES`, in any letter case, or a folder that holds one model.
       allow_flat: Whether to take a shape with no thickness, as one part of a larger shape may be.
 
     Raises:
@@ -57,18 +56,15 @@ def read_shape(path: str | os.PathLike[str], allow_flat: bool = False) -> Shape:
     """
     file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on an unknown user.)
     try:
-        if file.suffix.lower() not in _READERS and file.is_file():
-            raise InputError(f"is not of a known format; those are {' '.join(SUFFIXES)}")
-        source = Source(file)
-        if re.match(rb"\x80[\x02-\x05]", source.data) and file.suffix.lower() != ".stl":
-            raise InputError("is a Python pickle, which is never loaded; save a plain array with numpy.save")
-        if source.data.startswith(b"version https://git-lfs"):
-            raise InputError("is only a Git LFS pointer; run `git lfs pull` to get the file")
-        with warnings.catch_warnings(action="ignore"):  # What NumPy would warn of is refused below.
-            shape = _checked(_READERS[file.suffix.lower()](source), allow_flat)
-    except Exception as error:  # A damaged file can make a parser fail in any way.
-        raise InputError(" ".join(f"{path}: {_cause(error, file)}".splitlines())) from error
-    return dataclasses.replace(shape, files=tuple(source.files), missing=tuple(dict.fromkeys(source.missing)))
+        if os.path.isdir(file):  # noqa: PTH112 (Path.is_dir raises on a long name.)
+            shape = _read_within(file, bundles.model_in(file, SUFFIXES))
+        else:
+            shape = _read_file(file)
+        with warnings.catch_warnings(action="ignore"):
+            return _checked(shape, allow_flat)
+    except Exception as error:
+        cause = _cause(error, file).removeprefix(f"{file}: ")
+        raise InputError(" ".join(f"{path}: {cause}".splitlines())) from error
 
 
 def as_shape(source: object, name: str = "the shape") -> Shape:
@@ -79,30 +75,72 @@ def as_shape(source: object, name: str = "the shape") -> Shape:
         raise InputError(f"{name}: {error}") from error
 
 
+def _read_within(bundle: Path, file: Path) -> Shape:
+    try:
+        shape = _read_file(file, bundle)
+    except InputError as error:
+        raise InputError(f"{printable(file.name)} in it {str(error).removeprefix(f'{file}: ')}") from error
+    return shape if shape.credits else dataclasses.replace(shape, credits=bundles.credits_in(bundle))
+
+
+def _read_file(file: Path, bundle: Path | None = None) -> Shape:
+    suffix = file.suffix.lower()
+    if suffix == ".zip":
+        with tempfile.TemporaryDirectory() as scratch:
+            shape = _read_within(Path(scratch), bundles.unpacked(file, Path(scratch), SUFFIXES))
+        return dataclasses.replace(shape, files=(file,))
+    if suffix not in _READERS and file.is_file():
+        raise InputError(f"is not of a known format; those are {' '.join(SUFFIXES)}")
+    source = Source(file, bundle)
+    if re.match(rb"\x80[\x02-\x05]", source.data) and suffix != ".stl":
+        raise InputError("is a Python pickle, which is never loaded; save a plain array with numpy.save")
+    if source.data.startswith(b"version https://git-lfs"):
+        raise InputError("is only a Git LFS pointer; run `git lfs pull` to get the file")
+    module = _READERS[suffix].partition(".")[0]
+    if module in _NATIVE or (module == "gltf" and uses_draco(source.data)):
+        return apart(_parse_apart, file, bundle, LIMITS)
+    return _parse(source)
+
+
+def _parse_apart(file: Path, bundle: Path | None, limits: dict[str, int]) -> Shape:
+    LIMITS.update(limits)
+    return _parse(Source(file, bundle))
+
+
+def _parse(source: Source) -> Shape:
+    module, function = _READERS[source.path.suffix.lower()].split(".")
+    read = getattr(importlib.import_module(f"dc_tf.io.readers.{module}"), function)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # What NumPy would warn of is refused later.
+            shape = read(source)
+    except Exception as error:  # A damaged file can make a parser fail in any way.
+        raise InputError(_cause(error, source.path)) from error
+    found = {"files": tuple(source.files), "missing": tuple(dict.fromkeys(source.missing))}
+    if isinstance(shape, Mesh) and shape.points is not None:
+        points = dataclasses.replace(shape.points, credits=credits.tidy(source.credits))
+        shape = dataclasses.replace(shape, points=points)
+    return dataclasses.replace(shape, credits=credits.tidy(source.credits), **found)
+
+
 def _cause(error: Exception, file: Path) -> str:
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return f"cannot be read: {error.strerror}"
-    return f"is damaged, cut short or no {file.suffix} file ({type(error).__name__}: {str(error)[:80]})"
+    if isinstance(error, MemoryError):
+        return "is damaged or too large: it does not fit into memory"
+    detail = printable(" ".join(str(error).split())[:120])
+    return f"is damaged, cut short or no {file.suffix} file ({type(error).__name__}: {detail})"
 
 
 def _convert(source: object) -> Shape:
     if isinstance(source, Shape):
         return source
-    if isinstance(source, trimesh.Trimesh):
-        return Mesh.of([((), source)])
-    if isinstance(source, trimesh.PointCloud):
-        return Points(np.asarray(source.vertices), colors=source.colors if len(source.colors) else None)
-    if isinstance(source, trimesh.Scene):
-        placed = [(node, *source.graph[node]) for node in source.graph.nodes_geometry]
-        return Mesh.of(
-            [
-                ((str(node),), source.geometry[key].copy().apply_transform(matrix))
-                for node, matrix, key in placed
-                if isinstance(source.geometry[key], trimesh.Trimesh)
-            ]
-        )
+    trimesh = sys.modules.get("trimesh")  # Slow to import, and whoever has one of its objects has done so.
+    if trimesh and isinstance(source, trimesh.Trimesh | trimesh.PointCloud | trimesh.Scene):
+        from dc_tf.io.readers.from_trimesh import from_trimesh
+
+        return from_trimesh(source)
     try:
         array = np.asarray(source)
     except ValueError as error:
@@ -123,7 +161,9 @@ def _checked(shape: Shape, allow_flat: bool) -> Shape:
         coordinates = shape.positions
     elif shape.pieces:
         check_limit(len(shape.faces), "triangles")
-        coordinates = shape.vertices
+        coordinates = (
+            shape.vertices if shape.points is None else np.r_[shape.vertices, shape.points.positions]
+        )
     else:
         raise InputError("is empty: it has no triangles")
     if not len(coordinates):
@@ -142,6 +182,8 @@ def _is_flat(shape: Shape) -> bool:
     if isinstance(shape, Grid):
         return np.ptp(shape.bounds, axis=0).min() < 1.5 * shape.pitch
     points = shape.positions if isinstance(shape, Points) else shape.used_vertices
+    if isinstance(shape, Mesh) and shape.points is not None:
+        points = np.r_[points, shape.points.positions]
     for some in (points[:: 1 + len(points) // 1000], points):  # A few points nearly always settle it.
         some = some - some.mean(axis=0)
         spreads = np.linalg.eigvalsh(some.T @ some)

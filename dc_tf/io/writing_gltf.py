@@ -1,16 +1,19 @@
-"""GLB with one node for each part. trimesh's writer cannot give a node several materials."""
+"""GLB with a node for each part, and below it one for each sub-object.
+
+trimesh's writer cannot give a node several materials.
+"""
 
 import json
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from dc_tf.geometry.colours import to_linear_rgba
-from dc_tf.geometry.materials import COLOUR_TEXTURE, Material, encode_texture
-from dc_tf.geometry.patches import Parts, Patch
+from dc_tf.geometry.materials import COLOUR_TEXTURE, METAL_TEXTURE, Material, Picture, Texture, flip_v
+from dc_tf.geometry.patches import Parts, Patch, credits_of, unit
+from dc_tf.io import credits
 
 _COMPONENTS = {"uint32": 5125, "float32": 5126}
 _TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4"}
@@ -22,15 +25,18 @@ def glb_bytes(parts: Parts, origin: np.ndarray, parents: Mapping[str, str]) -> b
     """Vertices are stored relative to `origin` [3], which is each node's translation unless it is zero."""
     document = _Document()
     shift = {"translation": origin.tolist()} if origin.any() else {}
-    for name, patches in parts.items():
-        mesh = document.add("meshes", name=name, primitives=[document.primitive(p, origin) for p in patches])
-        document.add("nodes", name=name, mesh=mesh, **shift)
-    names = list(dict.fromkeys([*parts, *parents.values()]))
-    for name in names[len(parts) :]:
-        document.add("nodes", name=name, children=[names.index(n) for n in parents if parents[n] == name])
-    document.add("scenes", nodes=[index for index, name in enumerate(names) if name not in parents])
+    nodes = {name: document.node(name, patches, origin, 0, **shift) for name, patches in parts.items()}
+    groups = [name for name in dict.fromkeys(parents.values()) if name not in nodes]
+    nodes |= {name: document.add("nodes", name=_text(name)) for name in groups}
+    for name, parent in parents.items():
+        document.tables["nodes"][nodes[parent]].setdefault("children", []).append(nodes[name])
+    document.add("scenes", nodes=[index for name, index in nodes.items() if name not in parents])
     document.add("buffers", byteLength=len(document.binary))
-    header = {"asset": {"version": "2.0", "generator": "dc_tf"}, "scene": 0}
+    header: dict[str, Any] = {"asset": {"version": "2.0", "generator": "dc_tf"}, "scene": 0}
+    if lines := credits.tidy(credits_of(patch for patches in parts.values() for patch in patches)):
+        header["asset"]["copyright"] = "\n".join(lines)
+    if document.extensions:
+        header["extensionsUsed"] = sorted(document.extensions)
     text = json.dumps(header | document.tables, separators=(",", ":"), allow_nan=False).encode()
     text += b" " * (-len(text) % 4)
     return b"".join(
@@ -49,19 +55,42 @@ class _Document:
     def __init__(self) -> None:
         self.tables: dict[str, list[dict[str, Any]]] = {}
         self.binary = bytearray()
-        self._materials: dict[tuple[Material, bool], int] = {}
-        self._textures: dict[int, int] = {}
+        self.extensions: set[str] = set()
+        self._materials: dict[tuple[Material, int], int] = {}
+        self._images: dict[Picture, int] = {}
+        self._shared: dict[str, int] = {}
 
     def add(self, table: str, **entry: Any) -> int:
         self.tables.setdefault(table, []).append(entry)
         return len(self.tables[table]) - 1
 
+    def add_once(self, table: str, **entry: Any) -> int:
+        key = json.dumps([table, entry], sort_keys=True)
+        if key not in self._shared:
+            self._shared[key] = self.add(table, **entry)
+        return self._shared[key]
+
+    def node(self, name: str, patches: Sequence[Patch], origin: np.ndarray, depth: int, **entry: Any) -> int:
+        """The node of patches whose paths agree up to `depth`."""
+        index = self.add("nodes", name=_text(name), **entry)
+        below: dict[str, list[Patch]] = {}
+        for patch in patches:
+            if len(patch.path) > depth:
+                below.setdefault(patch.path[depth], []).append(patch)
+        if own := [self.primitive(patch, origin) for patch in patches if len(patch.path) == depth]:
+            self.tables["nodes"][index]["mesh"] = self.add("meshes", name=_text(name), primitives=own)
+        if children := [self.node(child, some, origin, depth + 1) for child, some in below.items()]:
+            self.tables["nodes"][index]["children"] = children
+        return index
+
     def primitive(self, patch: Patch, origin: np.ndarray) -> dict[str, Any]:
         arrays = {"POSITION": (patch.vertices - origin).astype(np.float32)}
         if patch.unit_normals is not None:
             arrays["NORMAL"] = patch.unit_normals.astype(np.float32)
-        if patch.uv is not None:
-            arrays["TEXCOORD_0"] = (patch.uv * (1, -1) + (0, 1)).astype(np.float32)  # glTF's v points down.
+            if patch.tangents is not None:
+                sides = np.where(patch.tangents[:, 3] < 0, -1, 1)
+                arrays["TANGENT"] = np.c_[unit(patch.tangents[:, :3]), sides].astype(np.float32)
+        arrays |= {f"TEXCOORD_{i}": flip_v(uv).astype(np.float32) for i, uv in enumerate(patch.uv_sets)}
         if patch.colours is not None:
             arrays["COLOR_0"] = to_linear_rgba(patch.colours).clip(0, 1).astype(np.float32)
         attributes = {name: self.accessor(values, _VERTEX_BUFFER) for name, values in arrays.items()}
@@ -70,7 +99,7 @@ class _Document:
             indices = self.accessor(patch.faces.astype(np.uint32).reshape(-1, 1), _INDEX_BUFFER)
             primitive |= {"indices": indices, "mode": _TRIANGLES}
         if patch.material is not None:
-            primitive["material"] = self.material(patch.material, textured=patch.uv is not None)
+            primitive["material"] = self.material(patch.material, len(patch.uv_sets))
         return primitive
 
     def accessor(self, values: np.ndarray, target: int) -> int:
@@ -85,15 +114,17 @@ class _Document:
         self.binary += data + bytes(-len(data) % 4)
         return self.add("bufferViews", buffer=0, byteOffset=start, byteLength=len(data), **entry)
 
-    def material(self, material: Material, textured: bool) -> int:
-        if (material, textured) not in self._materials:
+    def material(self, material: Material, uv_sets: int) -> int:
+        """It has only those textures whose coordinates are among so many sets."""
+        textures = {slot: texture for slot, texture in material.textures.items() if texture.uv_set < uv_sets}
+        if (material, len(textures)) not in self._materials:
             surface: dict[str, Any] = {
                 "baseColorFactor": _unit(material.colour),
                 "metallicFactor": _unit(material.metallic),
                 "roughnessFactor": _unit(material.roughness),
             }
             entry: dict[str, Any] = {
-                "name": material.name,
+                "name": _text(material.name),
                 "pbrMetallicRoughness": surface,
                 "emissiveFactor": _unit(material.emissive),
                 "alphaMode": material.alpha_mode,
@@ -101,18 +132,36 @@ class _Document:
             }
             if material.alpha_mode == "MASK":
                 entry["alphaCutoff"] = _unit(material.alpha_cutoff)
-            for slot, image in material.textures.items() if textured else ():
-                holder = surface if slot in (COLOUR_TEXTURE, "metallicRoughnessTexture") else entry
-                holder[slot] = {"index": self.texture(image)}
-            self._materials[material, textured] = self.add("materials", **entry)
-        return self._materials[material, textured]
+            if material.extensions:
+                entry["extensions"] = {name: dict(own) for name, own in material.extensions.items()}
+                self.extensions.update(material.extensions)
+            for slot, texture in textures.items():
+                extension, _, key = slot.rpartition("/")
+                holder = surface if slot in (COLOUR_TEXTURE, METAL_TEXTURE) else entry
+                (entry["extensions"][extension] if extension else holder)[key] = self.texture(texture)
+            self._materials[material, len(textures)] = self.add("materials", **entry)
+        return self._materials[material, len(textures)]
 
-    def texture(self, image: Image.Image) -> int:
-        if id(image) not in self._textures:
-            data, kind = encode_texture(image)
-            source = self.add("images", bufferView=self.view(data), mimeType=f"image/{kind}")
-            self._textures[id(image)] = self.add("textures", source=source)
-        return self._textures[id(image)]
+    def texture(self, texture: Texture) -> dict[str, Any]:
+        if texture.picture not in self._images:
+            data, kind = texture.picture.portable
+            image = self.add("images", bufferView=self.view(data), mimeType=f"image/{kind}")
+            self._images[texture.picture] = image
+        sampler = {"sampler": self.add_once("samplers", **texture.sampler)} if texture.sampler else {}
+        use: dict[str, Any] = {
+            "index": self.add_once("textures", source=self._images[texture.picture], **sampler)
+        }
+        if texture.uv_set:
+            use["texCoord"] = texture.uv_set
+        if texture.transform:
+            use["extensions"] = {"KHR_texture_transform": dict(texture.transform)}
+            self.extensions.add("KHR_texture_transform")
+        return use | dict(texture.amount)
+
+
+def _text(name: str) -> str:
+    """A name less the bytes in it that are not Unicode."""
+    return name.encode(errors="replace").decode()
 
 
 def _unit(values: float | tuple[float, ...]) -> Any:

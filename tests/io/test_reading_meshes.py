@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from dc_tf.errors import InputError
+from dc_tf.geometry.colours import to_srgb_rgba
 from dc_tf.io.limits import LIMITS
 from dc_tf.io.readers.polygons import triangulate
 from dc_tf.io.reading import as_shape, read_shape
@@ -48,6 +49,10 @@ def triangles(mesh):
     return mesh.vertices[mesh.faces]
 
 
+def shown(patch):
+    return set(map(tuple, to_srgb_rgba(patch.shown_colours()).tolist()))
+
+
 def refusal(path):
     with pytest.raises(InputError) as caught:
         read_shape(path)
@@ -60,7 +65,7 @@ def test_materials_named_in_another_encoding_stay_distinct(tmp_path):
     write(tmp_path, "a.mtl", "newmtl дуб\nKd 1 0 0\nnewmtl бук\nKd 0 0 1\n".encode("cp1251"))
     text = f"mtllib a.mtl\n{VERTEX_LINES}usemtl дуб\nf 1 3 2\nusemtl бук\nf 1 2 4\n"
     pieces = read_shape(write(tmp_path, "a.obj", text.encode("cp1251"))).pieces
-    assert [piece.mesh.visual.material.diffuse[0] for piece in pieces] == [255, 0]
+    assert [piece.patch.material.colour[0] for piece in pieces] == [1, 0]
 
 
 def test_another_kind_of_object_is_named():
@@ -125,6 +130,11 @@ def test_a_damaged_file_is_read_or_refused_in_one_line(tmp_path_factory, name, s
         OBJ.replace("\n", "\r"),
         "\ufeff" + OBJ.rstrip(),
         OBJ.replace(" ", " \t ").replace("\n", "  # why\n\n   "),
+        OBJ.replace("f 1 2 4", "f 1 2\nf 3\nf 1 2 4"),
+        OBJ.replace("v 0 0 3", "v 0 0 3,0"),
+        OBJ.encode("utf-16"),
+        OBJ.encode("utf-16-be"),
+        "# C:\\models\\\nvn -1.#IND00 -1.#IND00 -1.#IND00\n" + OBJ,
         OBJ.replace("f 1 2 4", "f 1 \\\n2 4"),
         VERTEX_LINES + "f -4 -2 -3\nv 9 9 9\nf 1 2 -2\nl 1 5\nf 1 4 3\nf 2 3 4\n",
         VERTEX_LINES
@@ -169,10 +179,9 @@ def test_materials_and_textures_are_kept(tmp_path, reference):
     write(tmp_path, "wood.png", png())
     write(tmp_path, "my model.mtl", f"newmtl wood\r\n\tKd 1 0.2 0\r\nd 0.4\r\nmap_Kd {reference}\r\n")
     mesh = read_shape(write(tmp_path, "a.obj", TEXTURED))
-    piece = mesh.pieces[0].mesh
-    assert piece.visual.material.diffuse.tolist() == [255, 51, 0, 102]
-    assert piece.visual.material.image.getpixel((0, 0)) == (10, 20, 30)
-    assert piece.visual.uv[piece.faces][..., 1].tolist() == [[0, 0.5, 0], [0.5, 0, 0]]
+    piece = mesh.pieces[0].patch
+    assert shown(piece) == {(10, 20, 30, 102)}
+    assert piece.uv[piece.faces][..., 1].tolist() == [[0, 0.5, 0], [0.5, 0, 0]]
     assert [file.name for file in mesh.files] == ["a.obj", "my model.mtl", "wood.png"]
 
 
@@ -190,10 +199,10 @@ def test_textures_stay_inside_the_folder_but_for_shapenets_layout(tmp_path):
         write(tmp_path, f"{folder}/my model.mtl", "newmtl wood\nmap_Kd ../images/0.png\n")
         write(tmp_path, f"{folder}/a.obj", TEXTURED)
     assert picture in read_shape(tmp_path / "models/a.obj").files
-    assert "outside its folder" in refusal(tmp_path / "other/a.obj")
+    assert read_shape(tmp_path / "other/a.obj").missing == ("../images/0.png",)
     write(tmp_path, "other/my model.mtl", "newmtl wood\nmap_Kd link.png\n")
     (tmp_path / "other/link.png").symlink_to(picture)
-    assert "outside its folder" in refusal(tmp_path / "other/a.obj")
+    assert read_shape(tmp_path / "other/a.obj").missing == ("link.png",)
 
 
 @pytest.mark.parametrize(("order", "name"), [("<", "little"), (">", "big")])
@@ -203,8 +212,8 @@ def test_a_binary_ply_may_mix_polygons_and_colour_its_faces(tmp_path, order, nam
     header += f"property list uchar int vertex_indices\n{colours}end_header\n"
     body = struct.pack(f"{order}12fB3i3BB4i3B", *CORNERS.flat, 3, 0, 1, 3, 9, 9, 9, 4, 0, 1, 2, 3, 7, 7, 7)
     mesh = read_shape(write(tmp_path, "a.ply", header.encode() + body))
-    assert mesh.faces.tolist() == [[0, 1, 3], [0, 1, 2], [0, 2, 3]]
-    assert mesh.pieces[0].mesh.visual.face_colors[:, 0].tolist() == [9, 7, 7]
+    assert mesh.listing.corners[mesh.listing.triangles].tolist() == [[0, 1, 3], [0, 1, 2], [0, 2, 3]]
+    assert mesh.pieces[0].patch.colours[mesh.faces[:, 0], 0].tolist() == [9, 7, 7]
 
 
 def test_a_ply_keeps_its_texture_across_seams(tmp_path):
@@ -212,16 +221,16 @@ def test_a_ply_keeps_its_texture_across_seams(tmp_path):
     text = f"ply\nformat ascii 1.0\ncomment TextureFile Wood.png\n{PLY_VERTICES}element face 2\n"
     text += "property list uchar int vertex_indices\nproperty list uchar float texcoord\nend_header\n"
     text += VERTEX_LINES.replace("v ", "") + "3 0 2 1 6 0 0 0 1 1 0\n3 0 1 3 6 1 1 1 0 0 1\n"
-    piece = read_shape(write(tmp_path, "a.ply", text)).pieces[0].mesh
-    assert piece.visual.uv[piece.faces].ravel().tolist() == [0, 0, 0, 1, 1, 0, 1, 1, 1, 0, 0, 1]
-    assert piece.visual.material.image.size == (2, 2)
+    piece = read_shape(write(tmp_path, "a.ply", text)).pieces[0].patch
+    assert piece.uv[piece.faces].ravel().tolist() == [0, 0, 0, 1, 1, 0, 1, 1, 1, 0, 0, 1]
+    assert shown(piece) == {(10, 20, 30, 255)}
 
 
 def test_an_off_may_have_its_counts_on_the_first_line(tmp_path):
     text = "OFF4 2 0\n" + VERTEX_LINES.replace("v ", "") + "3 0 2 1 255 0 0\n3 0 1 3 0 255 0\n"
     mesh = read_shape(write(tmp_path, "a.off", text))
     np.testing.assert_array_equal(triangles(mesh), CORNERS[FACES[:2]])
-    assert mesh.pieces[0].mesh.visual.face_colors[:, 1].tolist() == [0, 255]
+    assert mesh.pieces[0].patch.colours[mesh.faces[:, 0], 1].tolist() == [0, 255]
 
 
 def test_gltf_nodes_keep_their_names_order_and_transforms(tmp_path):
@@ -237,9 +246,10 @@ def test_gltf_nodes_keep_their_names_order_and_transforms(tmp_path):
     ]
     mesh = read_shape(write(tmp_path, "a.gltf", json.dumps(gltf(nodes=nodes))))
     assert [piece.path for piece in mesh.pieces] == [("chair", "leg")] * 2
-    np.testing.assert_allclose(mesh.pieces[0].mesh.bounds, [(6, -2, 0), (10, 0, 6)], atol=1e-9)
-    np.testing.assert_allclose(mesh.pieces[1].mesh.bounds, [(8, 0, 5), (10, 1, 8)], atol=1e-9)
-    assert [piece.mesh.volume for piece in mesh.pieces] == pytest.approx([8, 1])  # Mirrored, yet facing out.
+    first, second = (trimesh.Trimesh(piece.patch.vertices, piece.faces) for piece in mesh.pieces)
+    np.testing.assert_allclose(first.bounds, [(6, -2, 0), (10, 0, 6)], atol=1e-9)
+    np.testing.assert_allclose(second.bounds, [(8, 0, 5), (10, 1, 8)], atol=1e-9)
+    assert [first.volume, second.volume] == pytest.approx([8, 1])  # Mirrored, yet facing out.
 
 
 def test_a_glb_scene_reads_as_the_scene_in_memory_does_with_its_texture(tmp_path):
@@ -248,12 +258,12 @@ def test_a_glb_scene_reads_as_the_scene_in_memory_does_with_its_texture(tmp_path
     scene = trimesh.Scene()
     scene.add_geometry(ball, node_name="seat", transform=trimesh.transformations.euler_matrix(1, 2, 3))
     mesh = read_shape(write(tmp_path, "a.glb", scene.export(file_type="glb", include_normals=True)))
-    piece = mesh.pieces[0].mesh
+    piece = mesh.pieces[0].patch
     assert mesh.pieces[0].name == as_shape(scene).pieces[0].name == "seat"
     np.testing.assert_allclose(triangles(mesh), triangles(as_shape(scene)), atol=1e-6)
-    np.testing.assert_allclose(piece.visual.uv, uv, atol=1e-6)
-    np.testing.assert_allclose(piece.vertex_attributes["normal"], piece.vertices, atol=0.02)
-    assert piece.visual.material.baseColorTexture.getpixel((0, 0))[:3] == (10, 20, 30)
+    np.testing.assert_allclose(piece.uv, uv, atol=1e-6)
+    np.testing.assert_allclose(piece.normals, piece.vertices, atol=0.02)
+    assert piece.material.textures["baseColorTexture"].picture.texels[0, 0].tolist() == [10, 20, 30, 255]
 
 
 @pytest.mark.parametrize(("mode", "faces"), [(5, [(0, 1, 2), (1, 3, 2)]), (6, [(1, 2, 0), (2, 3, 0)])])
@@ -276,11 +286,10 @@ def test_a_gltf_buffer_beside_it_with_a_sparse_accessor(tmp_path):
     [
         ({"buffers": [{"uri": "../data.bin"}]}, "outside its folder"),
         ({"buffers": [{"uri": "%2e%2e/data.bin"}]}, "outside its folder"),
-        ({"images": [{"uri": "../picture.png"}]}, "outside its folder"),
         ({"buffers": [{"uri": "data.bin"}]}, "which is missing"),
         ({"nodes": [{"mesh": 0, "children": [0]}]}, "its own ancestor"),
         ({"nodes": [{}]}, "no triangles"),
-        ({"extensionsRequired": ["KHR_draco_mesh_compression"]}, "not supported"),
+        ({"extensionsRequired": ["ACME_mesh_compression"]}, "not supported"),
         ({"accessors": [{"count": 10**12}] * 2}, "too large"),
     ],
 )
@@ -294,16 +303,16 @@ def test_a_bad_gltf_is_refused(tmp_path, changes, cause):
     [
         ("a.obj", OBJ.replace("v 0 0 3", "v 0 0 nan"), "NaN"),
         ("a.obj", OBJ.replace("v 0 0 3", "v 0 0 1e200"), "no usable size"),
-        ("a.obj", OBJ.replace("v 0 0 3", "v 0 0 3,5"), "'3,5' where a number"),
+        ("a.obj", OBJ.replace("v 0 0 3", "v 0 0.0 3,5"), "line 4 has '3,5' where a number"),
         ("a.obj", OBJ.replace("v 0 0 0", "v 0.5 0 1.5"), "flat"),
-        ("a.obj", OBJ + "f 1 2 5\n", "not among the 4"),
-        ("a.obj", OBJ.encode("utf-16"), "UTF-16"),
+        ("a.obj", OBJ + "f 1 2 5\n", "line 9 uses a vertex that is not among the 4"),
+        ("a.obj", "v 1 \\\n2 3\nv 1 2\n" + OBJ, "line 3 has too few numbers"),
         ("a.obj", "version https://git-lfs", "Git LFS"),
         ("a.off", "OFF\n99999999999 1 0\n", "too large"),
         ("a.ply", "ply\nformat ascii 1.0\nelement vertex 99999999999\nend_header\n", "too large"),
         ("a.stl", bytes(80) + b"\xff" * 4, "promises 4,294,967,295"),
         ("a.stl", bytes(84), "no triangles"),
-        ("a.fbx", "x", "known format"),
+        ("a.blend", "x", "known format"),
     ],
 )
 def test_a_bad_mesh_is_refused(tmp_path, name, content, cause):
@@ -316,7 +325,7 @@ def test_a_flat_part_can_be_allowed(tmp_path):
 
 def test_what_is_no_file_is_refused(tmp_path):
     assert "no such file" in refusal(tmp_path / "a.obj")
-    assert "is a folder" in refusal(tmp_path)
+    assert "holds no model" in refusal(tmp_path)
 
 
 @pytest.mark.parametrize("unit", ["bytes", "triangles"])

@@ -49,12 +49,10 @@ def test_trimesh_reads_back_the_same_surface(tmp_path, suffix):
     assert scene.to_mesh().volume == pytest.approx(mesh.volume)
 
 
-def test_a_part_is_one_node_however_many_materials_it_has():
+def test_each_part_is_one_node_at_the_top():
     gltf = gltf_of(dressed_chair().to_bytes())
-    assert gltf["nodes"] == [{"name": name, "mesh": i} for i, name in enumerate(["back", "seat", "leg"])]
-    assert len(gltf["meshes"][2]["primitives"]) > 1 and len(gltf["images"]) == 1
-    painted = gltf_of(dressed_chair().to_bytes(colour_parts=True))
-    assert [len(mesh["primitives"]) for mesh in painted["meshes"]] == [1, 1, 1] and "images" not in painted
+    assert [gltf["nodes"][i]["name"] for i in gltf["scenes"][0]["nodes"]] == ["back", "seat", "leg"]
+    assert len(gltf["images"]) == 1 and "images" not in gltf_of(dressed_chair().to_bytes(colour_parts=True))
 
 
 @pytest.mark.parametrize("suffix", ["glb", "obj", "ply"])

@@ -9,10 +9,10 @@ from typing import IO
 import numpy as np
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
+from dc_tf.geometry.shape import Grid, Points, Shape
 from dc_tf.io.limits import check_limit
 from dc_tf.io.readers.matlab import matlab_arrays
-from dc_tf.io.readers.polygons import check_indices, make_trimesh
+from dc_tf.io.readers.polygons import list_polygons, single_piece
 from dc_tf.io.readers.source import Source
 from dc_tf.io.readers.tables import named_points
 
@@ -100,8 +100,8 @@ def _from_arrays(arrays: dict[str, np.ndarray], first_index: int = 0) -> Shape:
         vertices, faces = arrays["vertices"], arrays["faces"]
         if not vertices.shape[1:] == faces.shape[1:] == (3,):
             raise InputError(f"has vertices {vertices.shape} and faces {faces.shape}, not [V, 3] and [F, 3]")
-        faces = check_indices(faces - first_index * (faces.min(initial=1) > 0), len(vertices))
-        return Mesh.of([((), make_trimesh(vertices, faces))])
+        corners = faces.ravel() - first_index * (faces.min(initial=1) > 0)
+        return single_piece(vertices, list_polygons(vertices, corners, np.full(len(faces), 3)))
     names = [
         name for name, array in arrays.items() if array.squeeze().ndim >= 3 or _is_table(array.squeeze())
     ]

@@ -9,14 +9,16 @@ from dc_tf.geometry.shape import Grid
 from dc_tf.io.limits import check_limit
 from dc_tf.io.readers.arrays import as_grid
 from dc_tf.io.readers.source import Source
+from dc_tf.io.readers.text import without_comments
 
 
 def read_binvox(source: Source) -> Grid:
     """The grid, where `translate` and `scale` put it if the file has them."""
-    header = re.match(rb"(?s)#binvox(.{0,2000}?)\ndata\r?\n", source.data)
+    header = re.match(rb"(?is)\W{0,8}#binvox(.{0,2000}?)\n[ \t]*data[ \t]*(?:#[^\n]*)?\r?\n", source.data)
     if header is None:
         raise InputError("has no binvox header, from '#binvox' to 'data'")
-    fields = {words[0]: words[1:] for line in header[1].splitlines() if (words := line.split())}
+    lines = without_comments(header[1]).lower().splitlines()
+    fields = {words[0]: words[1:] for line in lines if (words := line.split())}
     x, z, y = map(int, fields[b"dim"])
     check_limit(x * y * z, "voxels")
     runs = np.frombuffer(source.data, np.uint8, offset=header.end())

@@ -8,7 +8,7 @@ from dc_tf.errors import InputError
 from dc_tf.geometry.shape import Mesh, Points
 from dc_tf.io.limits import check_limit
 from dc_tf.io.readers import text
-from dc_tf.io.readers.polygons import check_indices, make_trimesh, rgba, triangulate
+from dc_tf.io.readers.polygons import by_polygon, list_polygons, rgba, single_piece
 from dc_tf.io.readers.source import Source
 
 
@@ -22,7 +22,8 @@ def read_off(source: Source) -> Mesh | Points:
     vertex_count, face_count = int(header[3]), int(header[4])
     check_limit(vertex_count, "vertices")
     check_limit(face_count, "triangles")
-    values, starts, lengths = text.rows(data[header.end() :])
+    first_line = 1 + header[0].count(b"\n")
+    values, starts, lengths = text.rows(data[header.end() :], lambda index: first_line + index)
     damaged = InputError(
         f"is cut short or damaged: its header promises {vertex_count:,} vertices and {face_count:,} faces"
     )
@@ -39,11 +40,12 @@ def read_off(source: Source) -> Mesh | Points:
     sizes = values[starts].astype(np.int64)
     if ((sizes < 0) | (sizes >= lengths)).any():
         raise damaged
-    corners = check_indices(values[text.ranges(starts + 1, sizes)], vertex_count)
-    triangles, polygons = triangulate(vertices, corners, sizes)
-    face_colors = _colors(values, (starts + 1 + sizes)[polygons], (lengths - 1 - sizes)[polygons])
-    mesh = make_trimesh(vertices, corners[triangles], vertex_colors=colors, face_colors=face_colors)
-    return Mesh.of([((), mesh)])
+    listing = list_polygons(vertices, values[text.ranges(starts + 1, sizes)], sizes)
+    if colors is not None:
+        return single_piece(vertices, listing, colours=(colors, listing.corners))
+    if (colors := _colors(values, starts + 1 + sizes, lengths - 1 - sizes)) is not None:
+        return single_piece(vertices, listing, colours=by_polygon(colors, sizes))
+    return single_piece(vertices, listing)
 
 
 def _colors(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray | None:

@@ -4,21 +4,35 @@ trimesh's own reader takes a text file that is cut short, and fails on binary on
 """
 
 import dataclasses
+import html
 import re
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from trimesh.visual.material import SimpleMaterial
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.shape import Mesh, Points
+from dc_tf.geometry.materials import Texture
+from dc_tf.geometry.shape import Mesh, Piece, Points
+from dc_tf.io import credits
 from dc_tf.io.limits import check_limit
 from dc_tf.io.readers import text
-from dc_tf.io.readers.polygons import check_indices, distinct_corners, make_trimesh, rgba, triangulate
+from dc_tf.io.readers.maps import make_material
+from dc_tf.io.readers.polygons import (
+    Channels,
+    by_corner,
+    by_polygon,
+    groups,
+    list_polygons,
+    make_patch,
+    rgba,
+    sided,
+)
 from dc_tf.io.readers.source import Source
-from dc_tf.io.readers.tables import named_points
+from dc_tf.io.readers.tables import named_points, names_of
 
+HAS_POINTS = "vertices without faces are points"  # A comment of our own. In other files they are leftovers.
+_HEADER = re.compile(rb"(?is)\W{0,8}ply\s(.{0,100000}?)end_header[ \t]*(?:#[^\r\n]*)?(?:\r\n|\n|\r|$)")
 _TYPES = {
     spelling: np.dtype(name)
     for name, older in {
@@ -57,63 +71,92 @@ class _Element:
 
 def read_ply(source: Source) -> Mesh | Points:
     """A mesh, or a point cloud if there are no faces."""
-    parts = re.match(rb"(?is)\W{0,8}ply\s(.{0,100000}?)end_header[ \t]*(?:\r\n|\n|\r|$)", source.data)
-    if parts is None:
+    data = source.data if _HEADER.match(source.data) else text.plain_lines(source.data)
+    header = _HEADER.match(data)
+    if header is None:
         raise InputError("has no PLY header, from 'ply' to 'end_header'")
-    encoding, elements, textures = _header(parts[1].decode(errors="replace"))
-    body = source.data[parts.end() :]
-    columns = _text_body(body, elements) if encoding == "ascii" else _binary_body(body, elements)
+    encoding, elements, comments = _header(text.decoded(header[1]))
+    source.credits += credits.in_comments([html.unescape(comment) for comment in comments])
+    body, first_line = data[header.end() :], 1 + len(header[0].splitlines())
+    columns = _text_body(body, elements, first_line) if encoding == "ascii" else _binary_body(body, elements)
     vertex, face = columns.get("vertex", {}), columns.get("face")
     if not set("xyz") <= set(vertex):
         raise InputError("has no vertices with x, y and z")
+    names = _part_names(comments, vertex)
     if face is None:
-        return named_points({name: values for name, values in vertex.items() if not _is_list(name, vertex)})
+        return _points(_scalars(vertex), names)
+    mesh = _mesh(source, vertex, face, comments, names)
+    if HAS_POINTS not in comments or mesh.listing is None:
+        return mesh
+    loose = np.bincount(mesh.listing.corners, minlength=mesh.listing.vertex_count) == 0
+    points = _points({name: values[loose] for name, values in _scalars(vertex).items()}, names)
+    return dataclasses.replace(mesh, points=points if loose.any() else None)
 
+
+def _part_names(comments: list[str], vertex: Columns) -> list[str]:
+    """In a file that we wrote, the names of the parts that the vertices' `part` numbers from 1."""
+    names = [found[1] for line in comments if (found := re.fullmatch(r"part \d+ (\S+)", line))]
+    numbers = _scalars(vertex).get("part", np.zeros(1))
+    return names if numbers.dtype.kind in "iu" and 1 <= numbers.min() <= numbers.max() <= len(names) else []
+
+
+def _points(vertex: Columns, parts: list[str]) -> Points:
+    return named_points(vertex | ({"part": names_of(vertex["part"] - 1, parts)} if parts else {}))
+
+
+def _mesh(source: Source, vertex: Columns, face: Columns, comments: list[str], parts: list[str]) -> Mesh:
+    """A piece for each named part, or else for each texture."""
     vertices = np.stack([vertex[axis] for axis in "xyz"], axis=1).astype(float)
     key = "vertex_indices" if "vertex_indices" in face else "vertex_index"
-    corners = check_indices(face[key], len(vertices))
-    triangles, polygons = triangulate(vertices, corners, face[key + "#"])
-    uv = _stack(vertex, ("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
-    kept: slice | np.ndarray = slice(None)
-    if len(face.get("texcoord", ())) == 2 * len(
-        corners
-    ):  # Coordinates by corner: split the vertices at seams.
-        uv = face["texcoord"].astype(np.float32).reshape(-1, 2)
-        chosen, split = distinct_corners(
-            corners, np.unique(uv.view(np.int64).ravel(), return_inverse=True)[1]
-        )
-        kept, corners, uv = corners[chosen], split, uv[chosen]
-    images = [source.texture(name) for name in textures] if uv is not None else []
-    normals, colors, face_colors = _stack(vertex, ("nx", "ny", "nz")), _colors(vertex), _colors(face)
-    if len(images) > 1:
-        source.missing.extend(textures)  # Several textures on one PLY are not supported.
-    mesh = make_trimesh(
-        vertices[kept],
-        corners[triangles],
-        uv=uv,
-        material=SimpleMaterial(images[0], diffuse=(255, 255, 255))
-        if len(images) == 1 and images[0]
-        else None,
-        normals=None if normals is None else normals[kept],
-        vertex_colors=None if colors is None else colors[kept],
-        face_colors=None if face_colors is None else face_colors[polygons],
+    if key + "#" not in face:
+        raise InputError("has faces with no list of 'vertex_indices'")
+    listing = dataclasses.replace(
+        list_polygons(vertices, face[key], face[key + "#"]),
+        vertex_columns={name: values for name, values in _scalars(vertex).items() if name not in set("xyz")},
+        face_columns=_scalars(face),
     )
-    return Mesh.of([((), mesh)])
+    found = {
+        "vertices": vertices,
+        "normals": _stack(vertex, ("nx", "ny", "nz")),
+        "uv": _stack(vertex, ("s", "t"), ("u", "v"), ("texture_u", "texture_v")),
+        "colours": _colors(vertex),
+    }
+    channels: Channels = {
+        name: (table, listing.corners) for name, table in found.items() if table is not None
+    }
+    if len(face.get("texcoord", ())) == 2 * len(listing.corners):
+        channels["uv"] = by_corner(face["texcoord"].astype(np.float32).reshape(-1, 2))
+    if "colours" not in channels and (colours := _colors(face)) is not None:
+        channels["colours"] = by_polygon(colours, listing.sizes)
+
+    names = [line[11:].strip() for line in comments if line.lower().startswith("texturefile")]
+    numbers = listing.face_columns.get("texnumber", np.zeros(len(listing.sizes))).astype(np.int64)
+    keys = vertex["part"][listing.corners[listing.triangles[:, 0]]] if parts else numbers[listing.polygons]
+    pieces = []
+    for number, face_ids in groups(keys):
+        picture = source.picture(names[number]) if 0 <= number < len(names) and "uv" in channels else None
+        material = picture and make_material("material", maps={"colour": Texture(picture)})
+        path = (parts[number - 1],) if parts else ()
+        pieces.append(Piece(path, make_patch(channels, listing.triangles[face_ids], material), face_ids))
+    return sided(Mesh(tuple(pieces), listing))
 
 
 def _header(header: str) -> tuple[str, list[_Element], list[str]]:
-    encoding, textures = "", []
+    """The encoding, the elements and the comments."""
+    encoding, comments = "", []
     elements: list[_Element] = []
 
     def dtype(name: str) -> np.dtype:
+        if name not in _TYPES or encoding not in _ORDERS:
+            raise InputError(f"has an unknown format or type in its header: {encoding[:30]!r}, {name[:30]!r}")
         return _TYPES[name].newbyteorder(_ORDERS[encoding])
 
     for line in header.splitlines():
-        match line.lower().split():
+        match text.without_remark(line).lower().split():
             case ["format", name, *_]:
                 encoding = name
-            case ["comment", "texturefile", _, *_]:
-                textures.append(line.split(maxsplit=2)[2])
+            case ["comment", _, *_]:
+                comments.append(line.split(maxsplit=1)[1].strip())
             case ["element", name, count]:
                 check_limit(int(count), "triangles" if name == "face" else "vertices")
                 elements.append(_Element(name, int(count), []))
@@ -121,11 +164,12 @@ def _header(header: str) -> tuple[str, list[_Element], list[str]]:
                 elements[-1].properties.append((name, dtype(kind), dtype(counter)))
             case ["property", kind, name]:
                 elements[-1].properties.append((name, dtype(kind), None))
-    return encoding, [element for element in elements if element.count and element.properties], textures
+    return encoding, [element for element in elements if element.count and element.properties], comments
 
 
-def _text_body(body: bytes, elements: list[_Element]) -> dict[str, Columns]:
-    values, starts, lengths = text.rows(text.without_comments(text.plain_lines(body)))
+def _text_body(body: bytes, elements: list[_Element], first_line: int) -> dict[str, Columns]:
+    body = text.without_comments(text.plain_lines(body))
+    values, starts, lengths = text.rows(body, lambda index: first_line + index)
     result: dict[str, Columns] = {}
     for element in elements:
         if len(starts) < element.count:
@@ -209,8 +253,9 @@ def _gather(body: bytes, offsets: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return at_every_byte[offsets].astype(dtype.newbyteorder("="), copy=False)
 
 
-def _is_list(name: str, columns: Columns) -> bool:
-    return name.endswith("#") or name + "#" in columns
+def _scalars(columns: Columns) -> Columns:
+    """The properties that are not lists."""
+    return {name: values for name, values in columns.items() if name[-1] != "#" and name + "#" not in columns}
 
 
 def _stack(columns: Columns, *choices: Sequence[str]) -> np.ndarray | None:
@@ -222,5 +267,10 @@ def _stack(columns: Columns, *choices: Sequence[str]) -> np.ndarray | None:
 
 
 def _colors(columns: Columns) -> np.ndarray | None:
-    colors = _stack(columns, ("red", "green", "blue", "alpha"), ("red", "green", "blue"))
+    colors = _stack(
+        columns,
+        ("red", "green", "blue", "alpha"),
+        ("red", "green", "blue"),
+        ("diffuse_red", "diffuse_green", "diffuse_blue"),
+    )
     return None if colors is None else rgba(colors)

@@ -66,6 +66,15 @@ def named_points(columns: dict[str, np.ndarray]) -> Points:
     return Points(np.stack([columns[axis] for axis in "xyz"], axis=1).astype(float), others, colors)
 
 
+def names_of(indices: np.ndarray, names: list[str]) -> np.ndarray:
+    """A column of words: `names[indices]`."""
+    table = np.array([name[:100] for name in names])
+    if len(table) == 1:
+        return np.broadcast_to(table, len(indices))
+    check_limit(len(indices) * table.itemsize // 4, "bytes")
+    return table[indices]
+
+
 def _lines(data: bytes) -> list[str]:
     """The lines of a table, less their remarks and trailing separators."""
     text = decoded(plain_lines(data))
