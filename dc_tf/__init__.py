@@ -10,12 +10,12 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "Assembly": "dc_tf.editing.assembly",
-    "Composer": "dc_tf.parts.composer",
-    "Decomposer": "dc_tf.parts.decomposer",
+    "Composer": "dc_tf.layers",
+    "Decomposer": "dc_tf.layers",
     "Decomposition": "dc_tf.editing.decomposition",
     "InputError": "dc_tf.errors",
     "PartModel": "dc_tf.models.part_model",
-    "SpatialTransformer3D": "dc_tf.paper.transformer",
+    "SpatialTransformer3D": "dc_tf.layers",
     "Tree": "dc_tf.hierarchy.tree",
     "TreeModel": "dc_tf.hierarchy.model",
     "gallery": "dc_tf.editing.galleries",

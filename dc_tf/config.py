@@ -6,7 +6,7 @@ from typing import Any
 
 from dc_tf.errors import InputError
 
-VARIANTS = ("full", "without_transformer", "segmentation_transformer", "complement_me")
+VARIANTS = ("full", "without_transformer", "segmentation_transformer", "segmentation_stn", "complement_me")
 CLASSIFIER_FOLDER, CLASSIFIER_STEPS = "~/.cache/dc_tf/classifiers", 2000  # Of evaluation's classifiers.
 
 Batch = dict[str, Any]  # Of NumPy arrays.
@@ -22,6 +22,7 @@ class Stage:
     trains: tuple[str, ...]  # Dotted attribute paths of the sub-layers that learn. The rest stay fixed.
     rate_scale: float = 1.0  # Multiplies the config's learning rate.
     optimiser: str = "adamw"  # Or "muon".
+    aside: bool = False  # It trains something apart from the method, and the staircase does not count it.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -47,12 +48,66 @@ class Settings:
 
 
 @dataclasses.dataclass(frozen=True)
+class Layers:
+    """The layers of the paper's method. A convolution is (filters, kernel, stride)."""
+
+    code_size: int = 100
+    encoder: tuple[tuple[int, int, int], ...] = ((64, 4, 4), (64, 3, 1), (128, 3, 2), (128, 3, 1), (48, 1, 1))
+    encoder_dense: tuple[int, ...] = (256,)
+    decoder_dense: tuple[int, ...] = (256,)
+    decoder_start: int = 64  # The channels of its first grid.
+    # Transposed convolutions. The last starts with the side of the patch of voxels that each cell paints.
+    decoder: tuple[tuple[int, int, int], ...] = ((64, 3, 1), (32, 4, 2), (32, 3, 1), (4, 1, 1))
+    dropout: float = 0.0
+    localiser_side: int = 8  # Of the grid on which it sees the parts.
+    part_features: tuple[int, ...] = (128,)
+    code_features: tuple[int, ...] = (256,)
+    joint_features: tuple[int, ...] = (256,)
+    localiser_dropout: float = 0.0
+    transform: str = "similarity"  # A centre and a log size, or "affine": the paper's twelve numbers.
+
+    @staticmethod
+    def of(described: "str | Layers | Mapping[str, Any]") -> "Layers":
+        """The layers that a name in `LAYERS` or a stored model describes."""
+        if isinstance(described, str):
+            if described not in LAYERS:
+                raise InputError(f"layers must be one of {', '.join(LAYERS)}, not {described!r}")
+            return LAYERS[described]
+        return described if isinstance(described, Layers) else Layers(**described)
+
+
+LAYERS = {
+    "quick": Layers(),
+    # Junwei Zheng's public reimplementation, which is a guess at the paper's supplement.
+    "reimplementation": Layers(
+        encoder=((16, 5, 1), (32, 5, 2), (64, 5, 2), (128, 3, 2), (256, 3, 2)),
+        encoder_dense=(),
+        decoder_dense=(),
+        decoder_start=256,
+        decoder=((128, 3, 2), (64, 3, 2), (32, 5, 2), (16, 5, 1), (1, 5, 2)),
+        dropout=0.2,
+        localiser_side=32,
+        part_features=(256, 256),
+        code_features=(128,),
+        joint_features=(128,),
+        localiser_dropout=0.3,
+        transform="affine",
+    ),
+}
+
+
+def _since(default: Any) -> Any:
+    """A field whose default is also what runs stored without it had."""
+    return dataclasses.field(default=default, metadata={"before": default})
+
+
+@dataclasses.dataclass(frozen=True)
 class Config(Settings):
     """The defaults are the `fast` preset."""
 
     # The networks.
     networks: str = "fast"  # "fast" or "paper": what is inside the Decomposer and the Composer.
-    variant: str = "full"  # A row of the paper's table: see dc_tf.parts.variants.
+    variant: str = "full"  # A row of the paper's table: docs/method.md lists them.
     width: int = 48  # Scales the channels of the fast networks.
     code_channels: int = 16  # Numbers per part and cell in the fast code.
     learned_projections: bool = True  # False gives each part a fixed share of the code.
@@ -85,11 +140,24 @@ class Config(Settings):
         default=False, metadata={"before": False}
     )  # Halves the fast segmenter's width, and that of the part networks' costliest convolutions.
 
+    # For the paper's method alone. The defaults are the paper's, and the `paper` preset departs from them.
+    layers: str = _since("reimplementation")  # Or "quick": a name in dc_tf.config.LAYERS.
+    early_placement: float = _since(0.0)  # Multiplies w_trans and w_placed in the first stage.
+    w_overlap: float = _since(0.0)  # Of the canonical parts' soft IoU.
+    w_placed: float = _since(0.0)  # Of the placed parts' soft IoU.
+    threshold: float = _since(0.5)  # The probability from which a decoded voxel is filled.
+
     def __post_init__(self) -> None:
-        for name, known in (("networks", ("fast", "paper")), ("variant", VARIANTS)):
+        if not 0 < self.threshold < 1:
+            raise InputError(f"threshold must be between 0 and 1, not {self.threshold}")
+        for name, known in (
+            ("networks", ("fast", "paper")),
+            ("variant", VARIANTS),
+            ("layers", tuple(LAYERS)),
+        ):
             if getattr(self, name) not in known:
                 raise InputError(f"{name} must be one of {', '.join(known)}, not {getattr(self, name)!r}")
-        if self.networks == "paper" and self.variant != "full":
+        if self.networks == "paper" and self.variant not in VARIANTS[:2]:
             raise InputError(f"the variant {self.variant} needs the fast networks")
         if not (2 <= self.width <= 512 and 1 <= self.code_channels <= 64):
             raise InputError("width must be from 2 to 512, and code_channels from 1 to 64")
@@ -102,6 +170,7 @@ PRESETS = {
     # The paper counts 150, 100 and 250 epochs, and decays every 40. Its epoch is about 83 steps.
     "paper": Config(
         networks="paper",
+        layers="quick",
         part_steps=12450,
         placement_steps=8300,
         cycle_steps=20750,

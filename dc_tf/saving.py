@@ -13,10 +13,10 @@ from typing import Any
 
 import keras
 
-from dc_tf import hardware, outputs
+from dc_tf import hardware, migrations, outputs
 from dc_tf.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2**31  # Unpacked.
 
 _MOST_COMPRESSED = 2**25  # Bytes. More would hold training up at every save.
@@ -27,6 +27,9 @@ _HOMES = {
     "DecomposerComposer": "dc_tf.parts.network",
     "WithoutTransformer": "dc_tf.parts.variants",
     "SegmentationTransformer": "dc_tf.parts.variants",
+    "SegmentationSTN": "dc_tf.parts.variants",
+    "PaperNetwork": "dc_tf.models.paper",
+    "PaperWithoutTransformer": "dc_tf.models.paper",
     "ComplementMe": "dc_tf.parts.variants",
     "TreeNetwork": "dc_tf.hierarchy.network",
     "PlausibilityClassifier": "dc_tf.evaluation.classifier",
@@ -67,11 +70,13 @@ def load(path: outputs.PathLike, precision: str = "auto") -> keras.Model:
 
 
 def check_version(found: Any, supported: int) -> None:
-    """Refuses a format other than the one this release reads. The caller names the file."""
+    """Refuses a format that this release does not read. The caller names the file."""
     if found is None:
         raise InputError("was not written by dc_tf: it has no format version")
-    if found != supported:
-        raise InputError(f"is in format {found!r}, and this release reads format {supported}; upgrade dc_tf")
+    if found not in range(1, supported + 1):
+        raise InputError(
+            f"is in format {found!r}, and this release reads up to format {supported}; upgrade dc_tf"
+        )
 
 
 def _read(archive: zipfile.ZipFile, precision: str) -> keras.Model:
@@ -82,12 +87,16 @@ def _read(archive: zipfile.ZipFile, precision: str) -> keras.Model:
     check_version(json.loads(archive.read(_METADATA)).get(_VERSION_KEY), FORMAT_VERSION)
 
     described = json.loads(archive.read(_CONFIG), object_hook=_vetted)
+    moves = migrations.upgrade(described)
+    _vetted(described)
     described["compile_config"] = None
     described["config"].pop("dtype", None)
     with hardware.precision_scope(precision):
         network = keras.saving.deserialize_keras_object(described, safe_mode=True)
     with tempfile.TemporaryDirectory() as scratch:
-        network.load_weights(archive.extract(_WEIGHTS, scratch))
+        weights = archive.extract(_WEIGHTS, scratch)
+        migrations.move_weights(weights, moves)
+        network.load_weights(weights)
     return network
 
 

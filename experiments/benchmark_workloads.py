@@ -14,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 from benchmark import Figures, peak_bytes
-from benchmark_baseline import Baseline
+from benchmark_baseline import network, training_step
 
 import dc_tf
 from dc_tf import hardware
@@ -58,11 +58,12 @@ def matrix_product() -> Figures:
 
 
 def baseline(stage: str) -> Figures:
-    labels, network = chairs(BATCH, seed=0).astype("int32"), Baseline()
+    labels = chairs(BATCH, seed=0)
     if stage == "inference":
-        reconstruct = tf.function(network.reconstruct, autograph=False)
+        model = network()
+        reconstruct = tf.function(lambda grids: model.compose(model.decompose(grids)), autograph=False)
         return timed(lambda: reconstruct((labels > 0).astype("float32")).numpy(), BATCH)
-    step = network.training_step(cycle=stage == "cycle")
+    step = training_step(stage)
     return timed(lambda: step(labels).numpy(), BATCH)
 
 

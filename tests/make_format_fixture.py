@@ -13,7 +13,6 @@ from toy_task import ToyConfig, ToyTask
 from training_scenarios import flat, tiny_task
 
 from dc_tf import saving
-from dc_tf.hierarchy.network import TreeNetwork
 from dc_tf.training import checkpoints, loop, runs
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -40,16 +39,7 @@ def coarsen_weights(network):
         weight.assign(np.round(32 * weight.numpy() + rng.uniform(-1, 1, weight.shape)) / 32)
 
 
-def store_tree_model(folder):
-    keras.utils.set_random_seed(0)
-    network = TreeNetwork(depth=1, image_size=32, width=4)
-    coarsen_weights(network)
-    saving.save(network, folder / "tree.keras")
-    np.savez_compressed(folder / "tree_answers.npz", **tree_answers(network))
-
-
 def store_model(folder):
-    store_tree_model(folder)
     keras.utils.set_random_seed(0)
     task = tiny_task()
     network = task.network()

@@ -5,7 +5,11 @@ import json
 from pathlib import Path
 
 import benchmark
+import numpy as np
 import pytest
+from benchmark_baseline import gather_resample
+
+from dc_tf.kernels.resampling import resample
 
 
 def test_every_row_names_a_workload_and_an_earlier_baseline():
@@ -45,3 +49,11 @@ def test_an_unknown_row_is_refused(capsys):
     with pytest.raises(SystemExit):
         benchmark.main(["papre"])
     assert "'papre'" in capsys.readouterr().err
+
+
+def test_the_baseline_resamples_as_the_transformer_does():
+    rng = np.random.default_rng(0)
+    volumes = rng.random((2, 32, 32, 32), "float32")
+    transforms = (np.eye(3, 4) + rng.normal(0, 0.2, (2, 3, 4))).astype("float32")
+    expected = np.reshape(resample(volumes, transforms), (2, -1))
+    np.testing.assert_allclose(gather_resample(volumes, transforms), expected, atol=1e-4)

@@ -55,8 +55,8 @@ def test_a_failed_save_keeps_the_old_model(saved, monkeypatch):
 
 
 def test_a_later_format_is_refused(saved):
-    rewrite(saved, "metadata.json", lambda metadata: metadata | {"dc_tf_format": 2})
-    with pytest.raises(InputError, match=r"toy\.keras: is in format 2.*upgrade"):
+    rewrite(saved, "metadata.json", lambda metadata: metadata | {"dc_tf_format": 9})
+    with pytest.raises(InputError, match=r"toy\.keras: is in format 9.*upgrade"):
         saving.load(saved)
 
 

@@ -28,9 +28,8 @@ def test_a_stored_model_opens_and_gives_the_same_answers(version):
         np.testing.assert_allclose(answer, stored[name], atol=1e-3)
 
 
-@pytest.mark.parametrize("version", range(1, saving.FORMAT_VERSION + 1))
-def test_a_stored_tree_model_opens_and_gives_the_same_answers(version):
-    folder = FIXTURES / f"model_format_{version}"
+def test_a_stored_tree_model_opens_and_gives_the_same_answers():
+    folder = FIXTURES / "model_format_1"
     stored = np.load(folder / "tree_answers.npz")
     for name, answer in tree_answers(saving.load(folder / "tree.keras", "float32")).items():
         assert stored[name].std() > 0
@@ -63,8 +62,8 @@ def test_a_stored_run_keeps_its_settings_whatever_the_presets_become(tmp_path, m
     assert dataclasses.asdict(config) == stored | {field.name: field.metadata["before"] for field in newer}
 
 
-@pytest.mark.parametrize("preset", ["paper", "tree-paper"])
-def test_a_stored_run_of_a_papers_preset_resumes_under_that_preset(preset):
+@pytest.mark.parametrize("preset", ["fast", "tree-paper"])
+def test_a_stored_run_of_an_unchanged_preset_resumes_under_that_preset(preset):
     stored = json.loads((FIXTURES / "presets-0.1.0.json").read_text())[preset]
     config = train._PRESETS[preset]
     assert runs.Record(stored, "", {}).settings(config) == dataclasses.asdict(config)
@@ -90,3 +89,10 @@ def test_every_released_preset_and_variant_opens_and_gives_the_same_answers(rele
     checkpoint = checkpoints.arrays(released / name / "run" / runs.CHECKPOINT, "weights")
     for weight, array in zip(network.weights, checkpoint, strict=True):
         assert np.array_equal(weight, array)
+
+
+def test_a_released_run_of_the_papers_method_resumes(released, monkeypatch):
+    monkeypatch.setattr(train, "_task", lambda config, *_: presets.task_of(config))
+    assert main(["train", f"--workdir={released / 'paper' / 'run'}"]) == 0
+    progress = json.loads((released / "paper" / "run" / runs.SUMMARY).read_bytes())
+    assert (progress["resumes"], progress["steps"]) == (1, 3)

@@ -7,7 +7,6 @@ import dataclasses
 import json
 import sys
 from pathlib import Path
-from unittest import mock
 
 import keras
 import numpy as np
@@ -15,7 +14,6 @@ import numpy as np
 from dc_tf import hardware, saving
 from dc_tf.config import PRESETS
 from dc_tf.datasets.generated import generated_shapes
-from dc_tf.parts.lean_layers import BatchNormalization
 from dc_tf.training import fit, stages
 from dc_tf.training.composite_task import CompositeTask
 
@@ -23,15 +21,13 @@ TINY = {"width": 4, "code_channels": 2, "generated_share": 0.0, "batch_size": 8,
 ONLY_CYCLE = {"pose_steps": 0, "part_steps": 0, "placement_steps": 0, "cycle_steps": 3}
 
 
-def tiny_shapes(preset="fast"):
-    return generated_shapes((8, 4, 4), resolution=16 if preset == "fast" else 32)
+def tiny_shapes():
+    return generated_shapes((8, 4, 4), resolution=16)
 
 
 def tiny_task(preset="fast", **changes):
     """By default only the cycle stage, which has every loss and trains every part of the method."""
-    return CompositeTask(
-        dataclasses.replace(PRESETS[preset], **TINY | ONLY_CYCLE | changes), tiny_shapes(preset)
-    )
+    return CompositeTask(dataclasses.replace(PRESETS[preset], **TINY | ONLY_CYCLE | changes), tiny_shapes())
 
 
 def flat(arrays):
@@ -68,14 +64,8 @@ def two_devices(folder):
             "updates": np.stack([flat(copy) - before for copy in copies]),
         }
 
-    class LeanTask(ToyTask):
-        def network(self):
-            with mock.patch.object(keras.layers, "BatchNormalization", lambda **_: BatchNormalization()):
-                return super().network()
-
     for name, task in {
         "toy": ToyTask(ToyConfig()),
-        "lean": LeanTask(ToyConfig()),
         "fast": tiny_task(),
     }.items():
         np.savez(folder / f"{name}_1", **first_step(task, one))

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from dc_tf.evaluation.scores import Trial
 from dc_tf.geometry import colours
 from dc_tf.models.part_model import PartModel
-from dc_tf.parts.losses import partition_of_identity_loss
+from dc_tf.paper.model import partition_of_identity_loss
 from dc_tf.render import drawing
 
 SHOWN = 8
@@ -73,8 +73,7 @@ def interpolation_sheet(model: PartModel, codes: np.ndarray) -> np.ndarray:
 
 def latent_space(model: PartModel, codes: np.ndarray) -> np.ndarray:
     """The learned share of every part's code, on its principal components."""
-    projections = model.network.decomposer.projections
-    points = codes[..., : projections.cells * projections.matrices.shape[1]]
+    points = model.split_codes(codes)[0]
     present = points.any(axis=-1)
     centred = points[present] - points[present].mean(axis=0)
     components = np.zeros((len(centred), 4))

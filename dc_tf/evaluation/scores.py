@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from dc_tf.geometry.parts import relabel_strays
+from dc_tf.kernels import Tensor
+from dc_tf.kernels.volumes import split_labels
 from dc_tf.metrics import draws
 from dc_tf.metrics import grids as metrics
 from dc_tf.models.part_model import PartModel
+from dc_tf.paper.transformer import canonical_parts
 
 TWIN_IOU = 0.95  # A shape that overlaps a training shape by more than this is its twin.
 SAMPLES = 500
@@ -61,7 +65,7 @@ def trials(model: PartModel | None, true: np.ndarray, rounds: int, seed: int) ->
 
     codes = model.decompose(grids)
     decoded = model.compose(codes)
-    ious = {"miou": metrics.mean_iou(decoded, true), "miou_parts": metrics.mean_part_iou(decoded, true)}
+    ious = {"miou": metrics.mean_iou(decoded, true), "miou_parts": canonical_iou(model, codes, true)}
     yield Trial("reconstruction", decoded, own, ious)
     for name, sources in tables:
         other = draws.gather(codes, sources)
@@ -73,6 +77,16 @@ def trials(model: PartModel | None, true: np.ndarray, rounds: int, seed: int) ->
             yield Trial(
                 "midpoint_whole", model.compose((codes + draws.gather(codes, partners)) / 2), partners
             )
+
+
+def canonical_iou(model: PartModel, codes: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """The paper's mIoU (parts). Strays would blow up the true parts' boxes, so they are relabelled first."""
+
+    def centred(labels: Tensor) -> Tensor:
+        return canonical_parts(split_labels(labels, len(model.part_names)))[0] > 0.5
+
+    cleaned = np.stack([relabel_strays(labels) for labels in true])
+    return metrics.mean_part_iou(model.run(model.network.centred_parts, codes), model.run(centred, cleaned))
 
 
 def _edit(name: str, labels: np.ndarray, segmented: np.ndarray, sources: np.ndarray) -> Trial:

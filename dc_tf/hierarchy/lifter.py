@@ -19,8 +19,8 @@ from dc_tf.geometry.frames import centre_of
 from dc_tf.kernels import Tensor
 from dc_tf.kernels.fusing import fused_if_large
 from dc_tf.kernels.gradients import rows_at
+from dc_tf.kernels.volumes import cross_entropy
 from dc_tf.parts import blocks
-from dc_tf.parts.losses import cross_entropy
 
 RESOLUTION = 32  # Of the solid.
 _PROBES = 16  # Points a side that read the image.

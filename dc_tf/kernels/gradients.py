@@ -47,3 +47,8 @@ def with_gradient(function: Callable[..., Any], gradient: Callable[..., Any], *v
         return function(*values), lambda upstream: gradient(upstream, *values)
 
     return call(*map(ops.convert_to_tensor, values))
+
+
+def deal(values: Any, hands: int) -> list[Any]:
+    """values[0::hands], values[1::hands] and so on, many times faster than by slicing."""
+    return ops.unstack(ops.reshape(values, (-1, hands, *values.shape[1:])), axis=1)

@@ -1,6 +1,6 @@
 """The metrics of the paper's Table 1, and fidelity. Each takes labels [N,R,R,R] and gives N figures."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import ndimage
@@ -10,21 +10,17 @@ from dc_tf.geometry import parts
 CANONICAL_SIZE = 32
 
 
-def mean_iou(
-    predicted: np.ndarray, true: np.ndarray, canonical: Callable[[np.ndarray], np.ndarray] = np.asarray
-) -> np.ndarray:
+def mean_iou(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
     """The mean IoU of the parts present in the truth or the prediction. Empty space is not a part."""
-    scores = []
-    for ours, theirs in zip(predicted, true, strict=True):
-        numbers = range(1, int(max(ours.max(), theirs.max())) + 1)
-        ious = [parts.iou(canonical(ours == part), canonical(theirs == part)) for part in numbers]
-        scores.append(np.nanmean(ious) if ious else np.nan)
-    return np.array(scores)
+    numbers = np.arange(1, max(predicted.max(), true.max(), 1) + 1, dtype="uint8")[:, None, None, None]
+    return mean_part_iou((labels == numbers for labels in predicted), (labels == numbers for labels in true))
 
 
-def mean_part_iou(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
-    """The paper's "mIoU (parts)": the same, with each part centred and scaled to fill the grid."""
-    return mean_iou(predicted, true, centred)
+def mean_part_iou(predicted: Iterable[np.ndarray], true: Iterable[np.ndarray]) -> np.ndarray:
+    """The same for a mask of each part [N,K,R,R,R]. Of canonical parts, it is the paper's "mIoU (parts)"."""
+    ious = np.array([list(map(parts.iou, *pair)) for pair in zip(predicted, true, strict=True)])
+    with np.errstate(invalid="ignore"):
+        return np.nansum(ious, axis=1) / np.isfinite(ious).sum(axis=1)
 
 
 def connected(labels: np.ndarray, neighbours: int = 26) -> np.ndarray:
@@ -65,22 +61,12 @@ def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def stretched(mask: np.ndarray) -> np.ndarray:
     """A part stretched from its box, strays ignored, to 32³."""
-    return _magnified(mask, lambda sides: sides)
-
-
-def centred(mask: np.ndarray) -> np.ndarray:
-    """A part centred and scaled equally on all axes, so that its box, strays ignored, fills 32³."""
-    return _magnified(mask, lambda sides: np.full(3, sides.max()))
-
-
-def _magnified(mask: np.ndarray, window: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """The nearest voxels of a window around the part's centre, whose sides depend on its box's."""
     if not mask.any():
         return np.zeros((CANONICAL_SIZE,) * 3, bool)
     mask = mask[tuple(map(slice, *parts.box_of(mask)))]  # Finding strays is quicker in the part's own box.
     low, high = parts.box_of(parts.without_strays(mask))
     offsets = (np.arange(CANONICAL_SIZE) + 0.5) / CANONICAL_SIZE - 0.5
-    voxels = np.floor((low + high)[:, None] / 2 + window(high - low)[:, None] * offsets).astype(int)
+    voxels = np.floor((low + high)[:, None] / 2 + (high - low)[:, None] * offsets).astype(int)
     padded = np.zeros(np.add(mask.shape, 1), bool)  # Both -1 and the side's length index the padding.
     padded[:-1, :-1, :-1] = mask
     for axis in (2, 1, 0):  # The slowest axis to take goes first, while the grid is small.

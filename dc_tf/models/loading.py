@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dc_tf import saving
 from dc_tf.errors import InputError
 from dc_tf.models.part_model import PartModel
-from dc_tf.parts.network import DecomposerComposer
+from dc_tf.parts.interface import PartNetwork
 
 if TYPE_CHECKING:
     from dc_tf.hierarchy.model import TreeModel
@@ -23,7 +23,7 @@ def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> An
         from dc_tf.hierarchy.model import TreeModel
 
         return TreeModel(network)
-    if not isinstance(network, DecomposerComposer):
+    if not isinstance(network, PartNetwork):
         raise InputError(f"{path}: is a {kind}, not a Decomposer-Composer or a tree model")
     return PartModel(network)
 

@@ -10,7 +10,7 @@ from dc_tf.errors import InputError
 from dc_tf.geometry import parts
 from dc_tf.kernels.graphs import Graphs
 from dc_tf.parts import boxes
-from dc_tf.parts.network import DecomposerComposer
+from dc_tf.parts.interface import PartNetwork
 
 CHUNK_VOXELS = 16 * 32**3  # So many go through the network together, however many shapes there are.
 _DRAWS = 6  # From the prior, for each that is kept.
@@ -29,10 +29,11 @@ class PartModel:
         (2, 32, 32, 32)
     """
 
-    def __init__(self, network: DecomposerComposer) -> None:
+    def __init__(self, network: PartNetwork) -> None:
         self.network = network
         self.part_names, self.category = network.part_names, network.category
         self.resolution, self.code_size = network.resolution, network.decomposer.code_size
+        self.geometry_size = network.geometry_size
         self._graphs = Graphs()
 
     def part_index(self, name: str) -> int:
@@ -50,6 +51,10 @@ class PartModel:
     def compose(self, codes: np.ndarray) -> np.ndarray:
         """Labels decoded from the codes alone. The parts may come from different shapes."""
         return self.run(self.network.compose, self._codes(codes))
+
+    def split_codes(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Views of the learned numbers of codes [...,n], and of the exact positions that follow them."""
+        return codes[..., : self.geometry_size], codes[..., self.geometry_size :]
 
     def segment(self, grids: np.ndarray) -> np.ndarray:
         """Labels on the grids' own voxels."""
@@ -71,13 +76,13 @@ class PartModel:
         """`mix` for shapes that are already labelled, by `cut` or by you."""
         labels = self._by_index(sources)
         own, _, fitted = self._fit(labels)
-        anchor = self.network.architecture.anchor
+        anchor = self.network.anchor
         mixed = np.zeros_like(next(iter(labels.values())))
         for part in sorted(labels, key=lambda part: part != anchor):  # The anchor gives way to the others.
             for index, mask in enumerate(labels[part] == part + 1):
                 moved = parts.move_box(mask, own[index, part], fitted[index, part], self.resolution)
                 mixed[index, moved] = part + 1
-        if self.network.architecture.fast and self.network.decodes:  # Not the paper's model or baselines.
+        if self.network.closes_gaps:
             first, *others = labels.values()
             for shape in np.flatnonzero(sum((other != first).any(axis=(1, 2, 3)) for other in others)):
                 mixed[shape] = parts.draw_together(mixed[shape])

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from dc_tf.kernels import Tensor
+from dc_tf.kernels import Tensor, volumes
 from dc_tf.parts import blocks, boxes
 
 NOISE_SIZE = 7
@@ -43,7 +43,7 @@ class Aligner(keras.layers.Layer):
 
     def loss(self, masks: Tensor, noise: Tensor) -> Tensor:
         """Its error on true parts [B,K,R,R,R] jolted by standard normal noise [B,K,NOISE_SIZE]."""
-        true, present = boxes.find_boxes(masks)
+        true, present = volumes.find_boxes(masks)
         jolts = ops.reshape(noise[..., :6] * ops.abs(noise[..., 6:]), (-1, *true.shape[1:]))
         jolted = boxes.snap(true + self.allowed(jolts * _JOLT * self.size / 32, true, present), self.size)
         placed = boxes.refit(boxes.stretch(masks, true), boxes.sides(true), jolted)

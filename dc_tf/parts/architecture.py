@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Any
 
-import keras
-
 from dc_tf.errors import InputError
-
-MAX_PARTS = 64
+from dc_tf.kernels.building import BuiltModel
+from dc_tf.kernels.volumes import check_sizes
+from dc_tf.parts import layout
+from dc_tf.parts.fast_networks import CODE_CELLS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,29 +16,27 @@ class Architecture:
 
     parts: int = 4
     resolution: int = 32
-    networks: str = "fast"
     width: int = 48
     code_channels: int = 16
     anchor: int = 0  # The part that the others attach to, counted from 0.
     learned_projections: bool = True
     slim: bool = False
 
-    def __post_init__(self) -> None:
-        if self.networks not in ("fast", "paper"):
-            raise InputError(f"networks must be 'fast' or 'paper', not {self.networks!r}")
-        if not 1 <= self.parts <= MAX_PARTS:
-            raise InputError(f"a model has from 1 to {MAX_PARTS} parts, not {self.parts}")
-        if not 0 <= self.anchor < self.parts:
-            raise InputError(f"the anchor must be one of the {self.parts} parts, not {self.anchor}")
-        if self.resolution not in (16, 32, 64):
-            raise InputError(f"the resolution must be 16, 32 or 64, not {self.resolution}")
+    @property
+    def grid(self) -> tuple[int, ...]:
+        return (self.resolution,) * 3
 
     @property
-    def fast(self) -> bool:
-        return self.networks == "fast"
+    def code_size(self) -> int:
+        return self.parts * (CODE_CELLS * self.code_channels + layout.SIZE)
+
+    def __post_init__(self) -> None:
+        check_sizes(self.parts, self.resolution)
+        if not 0 <= self.anchor < self.parts:
+            raise InputError(f"the anchor must be one of the {self.parts} parts, not {self.anchor}")
 
 
-class ArchitectureModel(keras.Model):
+class ArchitectureModel(BuiltModel):
     """A model whose constructor takes the fields of `Architecture` by name."""
 
     def __init__(self, **kwargs: Any) -> None:
@@ -48,4 +46,10 @@ class ArchitectureModel(keras.Model):
         self.architecture = Architecture(**{key: value for key, value in kwargs.items() if key in fields})
 
     def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, **dataclasses.asdict(self.architecture)}
+        return super().get_config() | dataclasses.asdict(self.architecture)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "ArchitectureModel":
+        return cls(
+            **{key: value for key, value in config.items() if (key, value) != ("networks", "fast")}
+        )  # Format 1.

@@ -10,12 +10,10 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from dc_tf.kernels import Tensor
+from dc_tf.kernels import SYNCHRONIZED, Tensor
 from dc_tf.kernels.gradients import reordered
 
 CELLS = (8, 8, 4)  # The folded grid that the networks work on, at any resolution.
-# For batch norms. JAX refuses the option, and needs none: a mean there is already over every device.
-SYNCHRONIZED = keras.backend.backend() == "tensorflow"
 
 
 def fold(volumes: Tensor) -> Tensor:

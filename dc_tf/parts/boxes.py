@@ -4,70 +4,20 @@ Parts are volumes [B,K,R,R,R]. A box [B,K,2,3] is a low and a high corner, in vo
 so voxel i spans [i, i + 1]. An absent part's box is the whole grid.
 """
 
-import itertools
-from collections.abc import Sequence
-
 import numpy as np
 from keras import ops
 
 from dc_tf.kernels import Tensor
 from dc_tf.kernels.gradients import with_gradient
-from dc_tf.paper.transformer import multiply_axes, resample_axis_aligned
+from dc_tf.kernels.resampling import multiply_axes
+from dc_tf.kernels.volumes import blur
 
 _KEPT_LENGTH = 1.5  # In voxels.
-
-
-def split_labels(labels: Tensor, parts: int, dtype: str = "float32") -> Tensor:
-    """Labels [B,R,R,R] -> an indicator volume for each part."""
-    numbers = np.arange(1, parts + 1, dtype="uint8").reshape(-1, 1, 1, 1)
-    return ops.cast(ops.equal(ops.cast(labels, "uint8")[:, None], numbers), dtype)
-
-
-def strongest_part(scores: Tensor, filled: Tensor, weights: Sequence[float] = ()) -> Tensor:
-    """Scores [B,K,R,R,R] -> uint8 labels [B,R,R,R]: the highest weighted score's, where `filled`."""
-    each = itertools.zip_longest(ops.unstack(scores, axis=1), weights, fillvalue=1)
-    best, *others = (score if weight == 1 else score * weight for score, weight in each)
-    labels = ones = ops.cast(filled, "uint8")
-    for number, score in enumerate(others, start=2):  # Several times faster than argmax on so short an axis.
-        labels = ops.maximum(labels, ops.cast(score > best, "uint8") * number)
-        best = ops.maximum(best, score)
-    return labels * ones
-
-
-def union(parts: Tensor) -> Tensor:
-    """Placed part probabilities -> the shape's occupancy [B,R,R,R]."""
-    return ops.minimum(ops.sum(parts, axis=1), 1)
-
-
-def per_part(values: Tensor, parts: Tensor) -> Tensor:
-    """Multiplies each part's volume by its number in values [B,K]."""
-    return parts * ops.cast(values, parts.dtype)[..., None, None, None]
-
-
-def blur(parts: Tensor, weights: np.ndarray) -> Tensor:
-    """Sums each voxel's surroundings, by the weights [R] of each distance along each axis."""
-    size = parts.shape[-1]
-    matrix = weights[np.abs(np.subtract.outer(np.arange(size), np.arange(size)))].astype("float32")
-    blurred = multiply_axes(ops.reshape(parts, (-1, size, size, size)), [matrix[None]] * 3)
-    return ops.reshape(blurred, (-1, *parts.shape[1:]))
 
 
 def count_around(masks: Tensor, reach: int) -> Tensor:
     """How many of each part's voxels lie in the cube that reaches so far from each voxel."""
     return blur(masks, np.arange(masks.shape[-1]) <= reach)
-
-
-def find_boxes(masks: Tensor) -> tuple[Tensor, Tensor]:
-    """The boxes of parts that hold zeros and ones, and whether each is present [B,K], in float32."""
-    size = masks.shape[-1]
-    masks = ops.stop_gradient(masks)
-    along_x = ops.sum(masks, axis=2)  # Rounding cannot make a sum of ones zero, and it is quicker than max.
-    filled = [ops.sum(masks, axis=(3, 4)), ops.sum(along_x, axis=3), ops.sum(along_x, axis=2)]
-    filled = ops.cast(ops.stack(filled, axis=2) > 0.5, "float32")
-    present = ops.max(filled[:, :, 0], axis=-1)
-    filled = ops.maximum(filled, 1 - present[..., None, None])
-    ramp = np.arange(1, size + 1, dtype="float32")
-    return ops.stack([size - ops.max(filled * ramp[::-1], -1), ops.max(filled * ramp, -1)], axis=2), present
 
 
 def enclosing_box(boxes: Tensor, present: Tensor) -> Tensor:
@@ -94,6 +44,11 @@ def cubes_around(boxes: Tensor) -> Tensor:
     """The smallest cubes with the boxes' centres that hold them. The paper scales a part by its cube."""
     half = ops.max(sides(boxes), axis=-1)[..., None, None] * np.array([[-0.5], [0.5]], "float32")
     return ops.mean(boxes, axis=-2, keepdims=True) + half
+
+
+def carried(boxes: Tensor, old: Tensor, new: Tensor) -> Tensor:
+    """Boxes [B,K,2,3], moved and scaled as the boxes `old` are when they become `new`."""
+    return new[:, :, :1] + (boxes - old[:, :, :1]) * (sides(new) / sides(old))[:, :, None]
 
 
 def snap(boxes: Tensor, size: int) -> Tensor:
@@ -130,14 +85,6 @@ def placed_boxes(transforms: Tensor, size: int) -> Tensor:
 
 def _axis_aligned(scale: Tensor, shift: Tensor) -> Tensor:
     return ops.concatenate([scale[..., None] * np.eye(3, dtype="float32"), shift[..., None]], axis=-1)
-
-
-def centre_and_scale(masks: Tensor, boxes: Tensor) -> Tensor:
-    """The paper's canonical parts: centred, and scaled equally on all axes to fill the grid."""
-    size = masks.shape[-1]
-    transforms = ops.reshape(cropping(cubes_around(boxes), size), (-1, 3, 4))
-    parts = resample_axis_aligned(ops.reshape(masks, (-1, size, size, size)), transforms)
-    return ops.cast(ops.reshape(parts, (-1, *masks.shape[1:])) >= 0.5, masks.dtype)
 
 
 def stretch(parts: Tensor, boxes: Tensor) -> Tensor:

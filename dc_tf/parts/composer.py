@@ -1,4 +1,4 @@
-"""The Composer: part codes to a labelled shape (section 3.2 of the paper)."""
+"""Our Composer, which places parts by their boxes and contacts."""
 
 from typing import Any
 
@@ -6,10 +6,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from dc_tf.kernels import Tensor
-from dc_tf.kernels.fusing import fused_if_large
+from dc_tf.kernels import Tensor, volumes
 from dc_tf.paper.transformer import SpatialTransformer3D
-from dc_tf.parts import boxes, contacts, fast_networks, layout, mending, paper_networks
+from dc_tf.parts import boxes, contacts, fast_networks, layout, mending
 from dc_tf.parts.aligner import Aligner
 from dc_tf.parts.architecture import ArchitectureModel
 
@@ -24,51 +23,46 @@ class Composer(ArchitectureModel):
 
     Calling it gives probabilities, with gradients. `labels` gives the finished labels. A code of zeros is
     an absent part. It takes the fields of `Architecture` by name.
-
-    Example:
-        >>> Composer(parts=3, networks="paper").labels(np.zeros((2, 3, 100), "float32")).shape.as_list()
-        [2, 32, 32, 32]
     """
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         a = self.architecture
-        if a.fast:
+        with self.building((a.parts, a.code_size)):
             self.part_decoder = fast_networks.FastPartDecoder(
                 a.parts, a.resolution, a.width, a.code_channels, a.slim
             )
             self.localiser = fast_networks.BoxLocaliser(a.parts, a.resolution, a.anchor)
             self.aligner = Aligner(a.parts, a.resolution, fast_networks.part_width(a.width), a.anchor)
-        else:
-            self.part_decoder = paper_networks.PaperPartDecoder(a.resolution)
-            self.part_decoder.build((None, paper_networks.CODE_SIZE))
-            self.localiser = paper_networks.PaperLocaliser(a.parts)
-            self.localiser.build()
-        self.transformer = SpatialTransformer3D(axis_aligned=a.fast)
-        self.built = True
+            self.transformer = SpatialTransformer3D(axis_aligned=True)
 
     def call(self, codes: Tensor, training: bool = False) -> Tensor:
-        parts = self.parts(self.decode(codes, training), codes)
-        return self.place(parts, self.locate(parts, codes, training))
+        parts = self.canonical(self.decode(codes, training), codes)
+        return self.place(parts, self.locate(codes))
 
     def decode(self, codes: Tensor, training: bool = False) -> Tensor:
         """The logits [B,K,R,R,R] of the canonical parts, each from its own code alone."""
         logits = self.part_decoder(ops.reshape(codes, (-1, codes.shape[-1])), training=training)
         return ops.reshape(logits, (-1, self.architecture.parts, *logits.shape[1:]))
 
-    def parts(self, logits: Tensor, codes: Tensor) -> Tensor:
+    def canonical(self, logits: Tensor, codes: Tensor) -> Tensor:
         """The canonical parts' probabilities, zero where a part is absent."""
-        if self.architecture.fast:
-            present = self._layout(codes).present
-        else:
-            present = ops.any(ops.not_equal(codes, 0), axis=-1)
-        return fused_if_large(_probabilities, logits)(logits, present)
+        return volumes.probabilities(logits, self._layout(codes).present)
 
-    def locate(self, parts: Tensor, codes: Tensor, training: bool = False) -> Tensor:
+    def locate(self, codes: Tensor) -> Tensor:
         """The localiser's transforms [B,K,3,4] for the spatial transformer."""
-        if self.architecture.fast:
-            return boxes.placing(self.localiser(self._layout(codes)), self.architecture.resolution)
-        return self.localiser(parts, ops.sum(codes, axis=1), training=training)
+        return boxes.placing(self.localiser(self._layout(codes)), self.architecture.resolution)
+
+    def centred_parts(self, codes: Tensor) -> Tensor:
+        """The decoded parts with their own proportions again, as the paper's canonical parts have them."""
+        size, sides = self.architecture.resolution, ops.maximum(boxes.sides(self._layout(codes).boxes), 1)
+        half = (sides / ops.max(sides, axis=-1, keepdims=True))[:, :, None] * np.array(
+            [[-0.5], [0.5]], "float32"
+        )
+        return (
+            self.place(self.canonical(self.decode(codes), codes), boxes.placing((half + 0.5) * size, size))
+            > 0.5
+        )
 
     def place(self, parts: Tensor, transforms: Tensor) -> Tensor:
         """Resamples each canonical part to its place in the shape."""
@@ -80,25 +74,22 @@ class Composer(ArchitectureModel):
     def labels(self, codes: Tensor, solve: bool = True, mend: bool = True) -> Tensor:
         """The uint8 labels [B,R,R,R].
 
-        The fast preset moves parts until they line up and meet (`solve`: aligner.py, contacts.py), then joins
-        what is still loose (`mend`: mending.py). The paper preset does neither.
+        It moves parts until they line up and meet (`solve`: aligner.py, contacts.py), then joins
+        what is still loose (`mend`: mending.py).
         """
         a = self.architecture
         codes = ops.convert_to_tensor(codes)
-        if not a.fast:
-            placed = self(codes)
-            return boxes.strongest_part(placed, boxes.union(placed) > 0.5)
-        placed = self.fit_together(self.parts(self.decode(codes), codes), self._layout(codes), solve)[2]
-        occupancy = boxes.union(placed)
+        placed = self.fit_together(self.canonical(self.decode(codes), codes), self._layout(codes), solve)[2]
+        occupancy = volumes.union(placed)
         # Where parts overlap the anchor gives way, so that the smaller part stays whole.
         priority = [0.6 if part == a.anchor else 1 for part in range(a.parts)]
         filled = mending.mend(occupancy) if mend else occupancy > 0.5
-        return boxes.strongest_part(placed, filled, priority)
+        return volumes.strongest_part(placed, filled, priority)
 
     def fit_together(
         self, parts: Tensor, where: layout.Layout, solve: bool = True
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """Fits stretched parts together, with the fast networks.
+        """Fits stretched parts together.
 
         Returns:
             Their boxes in the frame of the anchor's source, not rounded; their boxes on the grid, in which
@@ -144,8 +135,3 @@ class Composer(ArchitectureModel):
 def _anchor_top(all_boxes: Tensor, anchor: int) -> Tensor:
     """The anchor's high corner [B,1,1,3]."""
     return all_boxes[:, anchor : anchor + 1, 1:]
-
-
-def _probabilities(logits: Tensor, present: Tensor) -> Tensor:
-    # TensorFlow's sigmoid is four times as slow in bfloat16 as in float32, casts included.
-    return ops.cast(boxes.per_part(present, ops.sigmoid(ops.cast(logits, "float32"))), logits.dtype)

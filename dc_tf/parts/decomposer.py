@@ -1,4 +1,4 @@
-"""The Decomposer: an unlabelled shape to one code for each of its parts (section 3.1 of the paper)."""
+"""Our Decomposer, which segments a shape before it codes the parts."""
 
 import functools
 from typing import Any
@@ -7,10 +7,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from dc_tf.kernels import Tensor
+from dc_tf.kernels import Tensor, volumes
 from dc_tf.kernels.fusing import fused_if_large
-from dc_tf.parts import boxes, fast_networks, layout, paper_networks, projections
+from dc_tf.parts import boxes, fast_networks, layout
 from dc_tf.parts.architecture import ArchitectureModel
+from dc_tf.parts.projections import Projections
 
 SPECK_SIZE, SPECK_REACH = 7, 3  # A speck has fewer voxels of its part than this within this reach.
 
@@ -19,43 +20,28 @@ SPECK_SIZE, SPECK_REACH = 7, 3  # A speck has fewer voxels of its part than this
 class Decomposer(ArchitectureModel):
     """An encoder and K projections: occupancy [B,R,R,R] -> part codes [B,K,n], whose sum is the shape's code.
 
-    The `paper` encoder sees the whole shape at once. The `fast` one segments it, encodes each part in its own
-    box, and mixes the encodings into one code. It takes the fields of `Architecture` by name.
-
-    Example:
-        >>> Decomposer(parts=3, networks="paper")(np.zeros((2, 32, 32, 32), bool)).shape.as_list()
-        [2, 3, 100]
+    It segments the shape, encodes each part in its own box, and mixes the encodings into one code. A code
+    ends in positions (see layout.py). It takes the fields of `Architecture` by name.
     """
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         a = self.architecture
-        channels = a.parts * a.code_channels if a.fast else paper_networks.CODE_SIZE
-        learned = a.learned_projections
-        basis = projections.random_basis(channels) if learned else np.eye(channels, dtype="float32")
-        start = projections.partition(basis, a.parts)
-        if a.fast:
+        self.code_size = a.code_size
+        with self.building(a.grid):
+            projections = Projections(a.parts, a.parts * a.code_channels, a.learned_projections)
             self.segmenter = fast_networks.segmenter(a.parts, a.resolution, a.width, a.slim)
             # A part that gets a smaller share of a shape's voxels than this is taken to be absent.
             self.least_shares = self.add_weight(
                 shape=(a.parts,), initializer="zeros", trainable=False, autocast=False
             )
             self.encoder = fast_networks.FastEncoder(
-                a.resolution, a.width, a.code_channels, a.slim, mixing=basis
+                a.resolution, a.width, a.code_channels, a.slim, mixing=projections.basis
             )
-            self.projections = projections.Projections(start, learned, fast_networks.CODE_CELLS, layout.SIZE)
-            self.code_size = fast_networks.CODE_CELLS * channels + a.parts * layout.SIZE
-        else:
-            self.encoder = paper_networks.PaperEncoder(a.resolution)
-            self.encoder.build((None, *(a.resolution,) * 3))
-            self.projections = projections.Projections(start, learned)
-            self.code_size = channels
-        self.built = True
+            self.projections = projections
 
     def call(self, voxels: Tensor, training: bool = False) -> Tensor:
-        voxels = ops.cast(voxels, self.compute_dtype)
-        if not self.architecture.fast:
-            return self.projections(self.encoder(voxels, training=training))
+        voxels = ops.cast(volumes.as_grids(voxels, self.architecture.resolution), self.compute_dtype)
         logits = self.segmenter(voxels) if training else self.part_logits(voxels)
         return self.encode_parts(self.cut(voxels, logits, training))[0]
 
@@ -75,12 +61,12 @@ class Decomposer(ArchitectureModel):
 
         In training they carry the gradient of the soft probabilities, so that the cycle loss gets through.
         """
-        labels = boxes.strongest_part(logits, voxels > 0.5)
-        masks = boxes.split_labels(labels, self.architecture.parts, self.compute_dtype)
+        labels = volumes.strongest_part(logits, voxels > 0.5)
+        masks = volumes.split_labels(labels, self.architecture.parts, self.compute_dtype)
         return _with_soft_gradient(masks, logits, voxels) if training else masks
 
     def encode_parts(self, masks: Tensor) -> tuple[Tensor, Tensor]:
-        """The fast codes of parts that are already told apart, and the stretched parts they stand for."""
+        """The codes of parts that are already told apart, and the stretched parts they stand for."""
         where = layout.measure(masks, self.architecture.anchor)
         parts = boxes.stretch(masks, where.boxes)
         return self.projections(self.encoder(parts, where)) * where.present[..., None], parts

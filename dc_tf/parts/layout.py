@@ -12,8 +12,9 @@ from typing import NamedTuple
 from keras import ops
 
 from dc_tf.kernels import Tensor
+from dc_tf.kernels.volumes import find_boxes
 from dc_tf.parts import contacts
-from dc_tf.parts.boxes import enclosing_box, find_boxes, sides
+from dc_tf.parts.boxes import enclosing_box, sides
 
 # Each group is stored as its weight, then its values times that weight: (how many, values each).
 _GROUPS = ((1, 6), (1, 7), (contacts.COUNT, 3))

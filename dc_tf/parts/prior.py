@@ -12,7 +12,6 @@ from keras import ops
 from scipy.cluster import vq
 
 from dc_tf.errors import InputError
-from dc_tf.parts.projections import Projections
 
 STYLES = 32
 FACTORS = 4  # The directions in which each style varies.
@@ -21,10 +20,9 @@ FACTORS = 4  # The directions in which each style varies.
 class PartPrior(keras.layers.Layer):
     """Holds the prior with the model's weights. It is fitted after training, and works in NumPy."""
 
-    def __init__(self, projections: Projections, anchor: int, **kwargs: Any) -> None:
+    def __init__(self, parts: int, channels: int, anchor: int, cells: int, exact: int, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
-        parts, channels = projections.matrices.shape[:2]
-        self.cells, self.exact, self.anchor = projections.cells, projections.exact, anchor
+        self.cells, self.exact, self.anchor = cells, exact, anchor
         rank = channels // parts if self.exact else channels  # A part's code uses its share of the channels.
         size = self.cells * rank + self.exact
         self.bases, self.styles, self.pairings = (

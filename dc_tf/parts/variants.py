@@ -1,8 +1,4 @@
-"""The paper's ablations and baselines that need a network of their own (section 4.4).
-
-"Without the cycle loss" and "fixed projections" are settings of the full network, and naive placement
-needs none. All of these use the fast networks.
-"""
+"""The paper's baselines (section 4.4.2), which segment with our U-Net, and two ablations of our method."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -12,13 +8,20 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from dc_tf.kernels import Tensor
-from dc_tf.parts import blocks, boxes, fast_networks, layout, losses, mixing
+from dc_tf.config import LAYERS
+from dc_tf.kernels import Tensor, volumes
+from dc_tf.paper import model as paper
+from dc_tf.paper.networks import Localiser
+from dc_tf.paper.transformer import canonical_parts
+from dc_tf.parts import blocks, boxes, fast_networks, layout
 from dc_tf.parts.architecture import ArchitectureModel
-from dc_tf.parts.network import DecomposerComposer, Terms, own_parts
+from dc_tf.parts.interface import own_parts
+from dc_tf.parts.network import DecomposerComposer, Terms
+
+_PLACER = {"composer.localiser": "placer", "composer": "placer"}
 
 
-def _keeping(stages: Sequence[Any], terms: set[str], trains: Mapping[str, str]) -> list[Any]:
+def keeping(stages: Sequence[Any], terms: set[str], trains: Mapping[str, str]) -> list[Any]:
     """The stages with only these loss terms, and sub-layers renamed. One with no term left is dropped."""
     kept = [
         dataclasses.replace(
@@ -52,45 +55,83 @@ class WholeComposer(ArchitectureModel):
     def decode(self, codes: Tensor) -> Tensor:
         return self.part_decoder(ops.sum(codes, axis=1))
 
+    def centred_parts(self, codes: Tensor) -> Tensor:
+        return canonical_parts(ops.cast(self(codes) > 0.5, "float32"))[0] > 0.5
+
     def labels(self, codes: Tensor, **_: bool) -> Tensor:
         placed = self(codes)
-        return boxes.strongest_part(placed, boxes.union(placed) > 0.5)
+        return volumes.strongest_part(placed, volumes.union(placed) > 0.5)
 
 
 @keras.saving.register_keras_serializable("dc_tf")
 class WithoutTransformer(DecomposerComposer):
-    """The paper's "Composer without STN"."""
+    """Our method with the paper's "Composer without STN"."""
 
     composer_class = WholeComposer
     places_parts = False
 
     @staticmethod
     def adapt(stages: list[Any]) -> list[Any]:
-        return _keeping(stages, {"pi", "part", "segmentation", "cycle"}, {})
+        return keeping(stages, {"pi", "part", "segmentation", "cycle"}, {})
 
     def part_terms(self, masks: Tensor, batch: Mapping[str, Tensor]) -> tuple[Terms, Tensor, Tensor]:
         codes, true = self.decomposer.encode_parts(masks)[0], ops.stop_gradient(masks)
         logits = self.composer.decode(codes)
-        loss = losses.part_reconstruction_loss(logits, true) + losses.overlap_loss(ops.sigmoid(logits), true)
+        loss = paper.part_reconstruction_loss(logits, true) + paper.overlap_loss(ops.sigmoid(logits), true)
         return {"part": loss}, codes, None
 
-    def cycle(self, codes: Tensor, parts: Tensor, training: bool) -> Tensor:
-        mixed = boxes.union(self.composer(mixing.mix(codes)))
-        return boxes.union(self.composer(mixing.demix(self.decomposer(mixed, training=training))))
+    def cycle(self, codes: Tensor, parts: Tensor) -> Tensor:
+        mixed = volumes.union(self.composer(paper.mix(codes)))
+        return volumes.union(self.composer(paper.demix(self.decomposer(mixed, training=True))))
 
 
 @keras.saving.register_keras_serializable("dc_tf")
 class SegmentationTransformer(DecomposerComposer):
-    """The paper's "Segmentation+STN": the segmenter's own voxels, placed by the localiser alone."""
+    """The segmenter's own voxels, placed by our localiser alone."""
 
-    decodes = False
+    decodes = closes_gaps = False
 
     @staticmethod
     def adapt(stages: list[Any]) -> list[Any]:
-        return _keeping(stages, {"segmentation", "trans"}, {})
+        return keeping(stages, {"segmentation", "trans"}, {})
 
     def fit_boxes(self, sources: Sequence[Tensor], solve: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         return super().fit_boxes(sources, solve)
+
+
+@keras.saving.register_keras_serializable("dc_tf")
+class SegmentationSTN(DecomposerComposer):
+    """The paper's "Segmentation+STN": the segmenter's own voxels, placed by the paper's localiser.
+
+    That sees the centred parts, and no code.
+    """
+
+    decodes = closes_gaps = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        with self.building(self.takes):
+            self.placer = Localiser(self.architecture.parts, LAYERS["quick"])
+
+    @staticmethod
+    def adapt(stages: list[Any]) -> list[Any]:
+        return keeping(stages, {"segmentation", "trans"}, _PLACER)
+
+    def refitting_loss(self, masks: Tensor, noise: Tensor) -> Tensor:
+        parts, cubes, present = canonical_parts(masks)
+        return paper.transformation_loss(self._parameters(parts), self.placer.form.of(cubes), present)
+
+    def fit_boxes(self, sources: Sequence[Tensor], solve: bool = False) -> tuple[Tensor, Tensor, Tensor]:
+        masks = own_parts(*(volumes.split_labels(s, len(sources), self.compute_dtype) for s in sources))
+        own, transforms = (
+            volumes.find_boxes(masks)[0],
+            self.placer.form.transforms(self._parameters(canonical_parts(masks)[0])),
+        )
+        free = boxes.carried(own, boxes.cubes_around(own), boxes.placed_boxes(transforms, self.resolution))
+        return own, free, boxes.snap(free, self.resolution)
+
+    def _parameters(self, parts: Tensor) -> Tensor:
+        return self.placer(parts, ops.zeros((ops.shape(parts)[0], LAYERS["quick"].code_size), "float32"))
 
 
 @keras.saving.register_keras_serializable("dc_tf")
@@ -101,33 +142,30 @@ class ComplementMe(DecomposerComposer):
     and says where the part's centre goes. The original sees points, and this one voxels.
     """
 
-    decodes = False
+    decodes = closes_gaps = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.built = False  # Keras takes no new layers once it is set.
         a = self.architecture
         self.order = tuple(sorted(range(a.parts), key=lambda part: part != a.anchor))
-        volumes = [keras.Input((a.resolution,) * 3, dtype=self.compute_dtype) for _ in range(2)]
-        features = []
-        for volume in volumes:
-            fine = ops.relu(blocks.pointwise(blocks.fold(volume), 16))
-            features.append(layers.Flatten()(blocks.residual(blocks.coarsen(fine, 32))))
-        hidden = layers.Dense(128, "relu")(layers.Dense(128, "relu")(layers.Concatenate()(features)))
-        self.placer = keras.Model(
-            volumes, layers.Dense(3, kernel_initializer="zeros", dtype="float32")(hidden)
-        )
-        self.built = True
+        with self.building(self.takes):
+            inputs = [keras.Input((a.resolution,) * 3, dtype=self.compute_dtype) for _ in range(2)]
+            features = []
+            for volume in inputs:
+                fine = ops.relu(blocks.pointwise(blocks.fold(volume), 16))
+                features.append(layers.Flatten()(blocks.residual(blocks.coarsen(fine, 32))))
+            hidden = layers.Dense(128, "relu")(layers.Dense(128, "relu")(layers.Concatenate()(features)))
+            self.placer = keras.Model(
+                inputs, layers.Dense(3, kernel_initializer="zeros", dtype="float32")(hidden)
+            )
 
     @staticmethod
     def adapt(stages: list[Any]) -> list[Any]:
-        return _keeping(
-            stages, {"segmentation", "trans"}, {"composer.localiser": "placer", "composer": "placer"}
-        )
+        return keeping(stages, {"segmentation", "trans"}, _PLACER)
 
     def refitting_loss(self, masks: Tensor, noise: Tensor) -> Tensor:
         """The squared error of each part's centre, given the true parts before it."""
-        true, present = boxes.find_boxes(masks)
+        true, present = volumes.find_boxes(masks)
         parts = ops.unstack(masks, axis=1)
         error, so_far = 0.0, parts[self.order[0]]
         for part in self.order[1:]:
@@ -137,8 +175,8 @@ class ComplementMe(DecomposerComposer):
         return ops.mean(error)
 
     def fit_boxes(self, sources: Sequence[Tensor], solve: bool = False) -> tuple[Tensor, Tensor, Tensor]:
-        masks = own_parts(*(boxes.split_labels(s, len(self.order), self.compute_dtype) for s in sources))
-        own, present = boxes.find_boxes(masks)
+        masks = own_parts(*(volumes.split_labels(s, len(self.order), self.compute_dtype) for s in sources))
+        own, present = volumes.find_boxes(masks)
         parts, placed = ops.unstack(masks, axis=1), ops.unstack(own, axis=1)
         so_far = parts[self.order[0]]
         for part in self.order[1:]:
@@ -153,20 +191,23 @@ class ComplementMe(DecomposerComposer):
 
     def _centre(self, so_far: Tensor, part: Tensor) -> Tensor:
         """Where the part's centre belongs [B,3], in the voxels of the shape so far."""
-        centres = [ops.mean(boxes.find_boxes(volume[:, None])[0][:, 0], axis=1) for volume in (so_far, part)]
+        centres = [
+            ops.mean(volumes.find_boxes(volume[:, None])[0][:, 0], axis=1) for volume in (so_far, part)
+        ]
         centred = [
             self._shifted(v, self.resolution / 2 - c) for v, c in zip((so_far, part), centres, strict=True)
         ]
         return centres[0] + self.placer(centred) * self.resolution
 
-    def _shifted(self, volumes: Tensor, shifts: Tensor) -> Tensor:
+    def _shifted(self, grids: Tensor, shifts: Tensor) -> Tensor:
         grid = np.array([[0], [self.resolution]], "float32")
-        return self.composer.transformer(volumes, boxes.placing(grid + shifts[:, None], self.resolution))
+        return self.composer.transformer(grids, boxes.placing(grid + shifts[:, None], self.resolution))
 
 
 NETWORKS: dict[str, type[DecomposerComposer]] = {
     "full": DecomposerComposer,
     "without_transformer": WithoutTransformer,
     "segmentation_transformer": SegmentationTransformer,
+    "segmentation_stn": SegmentationSTN,
     "complement_me": ComplementMe,
 }

@@ -1,26 +1,30 @@
-"""Decomposer-Composer on a labelled data set, as the training loop sees it."""
+"""A part model of either method on a labelled data set, as the training loop sees it."""
+
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
 from dc_tf.config import Batch, Config, Stage
-from dc_tf.datasets.augment import augment, thin
+from dc_tf.datasets.augment import augment
 from dc_tf.datasets.poses import pose_batch
 from dc_tf.datasets.shapes import LabelledShapes, checksum
 from dc_tf.errors import InputError
 from dc_tf.geometry import chairs, parts
 from dc_tf.metrics import draws
 from dc_tf.metrics import grids as metrics
+from dc_tf.models import paper
 from dc_tf.models.part_model import PartModel
-from dc_tf.parts import aligner, misfits, mixing, variants
+from dc_tf.paper import task as paper_task
+from dc_tf.paper.model import GROUP
+from dc_tf.parts import task as parts_task
+from dc_tf.parts import variants
+from dc_tf.parts.interface import PartNetwork
 from dc_tf.parts.network import DecomposerComposer
 from dc_tf.parts.pose import pose_loss
 from dc_tf.render import drawing
 
 POSE_RATE = 2e-3  # The pose finder is the same in both presets, and so is its learning rate.
-PROBES = 1536  # The filled voxels of each shape that the segmentation loss looks at.
-MISFITS = 8  # The stretched copies of each shape that the fast localiser learns from.
-THIN_CHANCE = 0.1
 GENERATED = 512  # Procedural chairs to draw on.
 MOST_VALIDATED = 256
 MOST_IN_PRIOR = 4000
@@ -29,7 +33,7 @@ MOST_IN_PRIOR = 4000
 class CompositeTask:
     """The paper's three stages, after a short one for the pose finder."""
 
-    batch_multiple = mixing.GROUP
+    batch_multiple = GROUP
 
     def __init__(self, config: Config, data: LabelledShapes) -> None:
         self.config, self.data = config, data
@@ -50,59 +54,37 @@ class CompositeTask:
     @property
     def stages(self) -> list[Stage]:
         c = self.config
-        coding = {"pi": c.w_pi, "part": c.w_part}
-        placement = Stage("placement", c.placement_steps, {"trans": c.w_trans}, ("composer.localiser",))
-        if c.networks == "fast":
-            both = ("composer.localiser", "composer.aligner")
-            placement = Stage(
-                "placement", c.placement_steps, {"trans": c.w_trans, "align": c.w_trans}, both, 2.0
-            )
-            coding |= {"segmentation": c.w_part, "blend": c.w_part / 4}
-        placing = {"trans": c.w_trans}
-        cycle = {"cycle": c.w_cycle} if c.w_cycle else {}
-        stages = [
-            Stage("pose", c.pose_steps, {"pose": 1.0}, ("pose_finder",), POSE_RATE / c.learning_rate),
-            Stage("parts", c.part_steps, coding, ("decomposer", "composer.part_decoder"), 1, c.optimiser),
-            placement,
-            Stage("cycle", c.cycle_steps, coding | placing | cycle, ("decomposer", "composer"), c.cycle_rate),
-        ]
-        return [stage for stage in variants.NETWORKS[c.variant].adapt(stages) if stage.steps]
-
-    def network(self) -> DecomposerComposer:
-        c = self.config
-        return variants.NETWORKS[c.variant](
-            self.data.part_names,
-            self.data.category,
-            resolution=self.data.resolution,
-            networks=c.networks,
-            width=c.width,
-            code_channels=c.code_channels,
-            anchor=self.anchor,
-            learned_projections=c.learned_projections,
-            slim=c.slim,
+        pose = Stage(
+            "pose", c.pose_steps, {"pose": 1.0}, ("pose_finder",), POSE_RATE / c.learning_rate, aside=True
         )
+        method = parts_task if c.networks == "fast" else paper_task
+        return [stage for stage in self._kind.adapt([pose, *method.stages(c)]) if stage.steps]
+
+    @property
+    def _kind(self) -> Any:
+        return (variants if self.config.networks == "fast" else paper).NETWORKS[self.config.variant]
+
+    def network(self) -> PartNetwork:
+        c, data = self.config, self.data
+        own: dict[str, Any] = {"sizes": c.layers, "threshold": c.threshold}
+        if c.networks == "fast":
+            own = {"width": c.width, "code_channels": c.code_channels, "slim": c.slim}
+        shared = {
+            "resolution": data.resolution,
+            "anchor": self.anchor,
+            "learned_projections": c.learned_projections,
+        }
+        return self._kind(data.part_names, data.category, **shared, **own)
 
     def batch(self, stage: Stage, size: int, rng: np.random.Generator) -> Batch:
         labels = np.stack([self._draw(rng) for _ in range(size)])
         if "pose" in stage.weights:
             return pose_batch(labels, size, rng)
-        noise = rng.standard_normal((size, MISFITS, len(self.data.part_names), misfits.NOISE_SIZE), "float32")
-        batch = {"labels": labels, "noise": noise}
-        if "align" in stage.weights:
-            batch["jolts"] = rng.standard_normal((size, noise.shape[2], aligner.NOISE_SIZE), "float32")
-        if "segmentation" in stage.weights:
-            batch["shares"] = rng.uniform(0.3, 0.7, size).astype("float32")
-            for index in range(1, size, 2):  # The shapes that the part networks skip in the first stage.
-                if self.config.augment and rng.random() < THIN_CHANCE:
-                    labels[index] = thin(labels[index], rng)
-            flat = labels.reshape(size, -1)
-            batch["probes"] = np.stack([rng.choice(np.flatnonzero(f > 0), PROBES) for f in flat]).astype(
-                "int32"
-            )
-            batch["probe_labels"] = np.take_along_axis(flat, batch["probes"], axis=1)
-        return batch
+        if self.config.networks == "paper":
+            return {"labels": labels}
+        return parts_task.batch(labels, len(self.data.part_names), stage, self.config.augment, rng)
 
-    def validate(self, network: DecomposerComposer) -> dict[str, float]:
+    def validate(self, network: PartNetwork) -> dict[str, float]:
         model, true = self._wrap(network), self.validation
         segmentation = metrics.mean_iou(model.segment(true > 0), true).mean()
         if not network.decodes:
@@ -119,23 +101,18 @@ class CompositeTask:
             "pose_loss": float(pose_loss(network.pose_finder, poses)),
         }
 
-    def pictures(self, network: DecomposerComposer) -> dict[str, np.ndarray]:
+    def pictures(self, network: PartNetwork) -> dict[str, np.ndarray]:
         model, true = self._wrap(network), self.validation[:6]
         codes = model.decompose(true > 0)
         rows = [list(labels) for labels in (true, model.compose(codes), model.compose(_fixed_mix(codes)))]
         titles = ("true", "decoded", "mixed")
         return {"shapes": drawing.sheet(rows, titles, part_names=self.data.part_names, size=128)}
 
-    def finish(self, network: DecomposerComposer) -> None:
+    def finish(self, network: PartNetwork) -> None:
         rng = np.random.default_rng(self.config.seed)
         shapes = self.shapes[rng.permutation(len(self.shapes))[:MOST_IN_PRIOR]]
-        if network.architecture.fast:
-            sizes = np.stack(
-                [np.bincount(s.ravel(), minlength=len(network.part_names) + 1)[1:] for s in shapes]
-            )
-            shares = sizes / sizes.sum(axis=1, keepdims=True)
-            least = [np.percentile(part[part > 0], 2) / 2 if part.any() else 0 for part in shares.T]
-            network.decomposer.least_shares.assign(least)
+        if isinstance(network, DecomposerComposer):
+            parts_task.fit_least_shares(network, shapes)
         if not network.decodes:
             return
         model = self._wrap(network)
@@ -149,7 +126,7 @@ class CompositeTask:
         labels = shapes[rng.integers(len(shapes))]
         return augment(labels, rng, self.optional) if self.config.augment else labels
 
-    def _wrap(self, network: DecomposerComposer) -> PartModel:
+    def _wrap(self, network: PartNetwork) -> PartModel:
         """The network with its graphs, which are traced once."""
         if self._model is None or self._model.network is not network:
             self._model = PartModel(network)

@@ -30,7 +30,7 @@ def learning_rates(config: Settings, stages: Sequence[Stage], index: int) -> np.
     stage = stages[index]
     steps = np.arange(stage.steps)
     if config.schedule == "staircase":
-        earlier = sum(other.steps for other in stages[:index])
+        earlier = sum(other.steps for other in stages[:index] if not other.aside)
         shape = config.decay_rate ** ((earlier + steps) // config.decay_steps)
     else:
         warm_up = np.minimum(1, (steps + 1) / (WARM_UP_SHARE * stage.steps))

@@ -31,11 +31,12 @@ def test_miou_leaves_out_empty_space_and_parts_that_neither_has():
     assert metrics.mean_iou(half + blocks((4, np.s_[20, 20, 20])), true)[0] == pytest.approx(1 / 3)
 
 
-def test_part_miou_forgives_place_and_size_and_fidelity_proportions_too():
-    true, moved = blocks((1, np.s_[:8, :4, :4])), blocks((1, np.s_[10:26, 4:12, 20:28]))
-    squat = blocks((1, np.s_[:8, :2, :4]))
-    assert metrics.mean_part_iou(moved, true)[0] == 1
-    assert metrics.mean_part_iou(squat, true)[0] == 0.5
+def test_part_miou_is_of_the_decoders_own_parts_and_fidelity_forgives_proportions(chair):
+    shapes = generated_shapes((3, 1, 1)).splits["train"].labels
+    codes = chair.decompose(shapes > 0)
+    own, others = (scores.canonical_iou(chair, codes, true) for true in (shapes, np.roll(shapes, 1, 0)))
+    assert own.mean() > 0.6 > others.mean()
+    true, squat = blocks((1, np.s_[:8, :4, :4])), blocks((1, np.s_[:8, :2, :4]))
     assert metrics.fidelity(squat, true, np.zeros((1, 1), int))[0] == 1
     assert metrics.fidelity(true * 0, true, np.zeros((1, 1), int))[0] == 0
 

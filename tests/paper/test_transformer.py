@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from dc_tf.errors import InputError
+from dc_tf.kernels import fusing, resampling
+from dc_tf.kernels.resampling import resample, resample_axis_aligned
 from dc_tf.paper import transformer
-from dc_tf.paper.transformer import SpatialTransformer3D, resample, resample_axis_aligned
+from dc_tf.paper.transformer import SpatialTransformer3D
 
 IDENTITY = np.eye(3, 4, dtype="float32")
 ALIGNED_ENTRIES = np.c_[np.eye(3), np.ones(3)].astype("float32")
@@ -96,7 +98,7 @@ def test_fast_path_equals_the_general_one_in_all_twelve_gradients(shape, jit_com
 
 
 def test_aligned_transforms_take_the_fast_path_undeclared(monkeypatch):
-    monkeypatch.setattr(transformer, "resample", lambda *_: pytest.fail("took the general path"))
+    monkeypatch.setattr(resampling, "resample", lambda *_: pytest.fail("took the general path"))
     assert SpatialTransformer3D()(*example(4, aligned=True)).shape == (2, 3, 5, 4)
 
 
@@ -151,3 +153,21 @@ def test_works_in_a_saved_functional_model(tmp_path):
 def test_the_docstring_example_runs():
     results = doctest.testmod(transformer)
     assert results.attempted and not results.failed
+
+
+def test_a_large_batch_is_resampled_in_compiled_pieces_to_the_same_result(monkeypatch):
+    rng = np.random.default_rng(0)
+    inputs = [rng.random((5, 3, 5, 4)), np.eye(3, 4) + rng.normal(0, 0.3, (5, 3, 4))]
+    inputs, layer = [tf.constant(x, "float32") for x in inputs], transformer.SpatialTransformer3D()
+
+    def results(*inputs):
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            outputs = tf.sin(layer(*inputs))
+        return [outputs, *tape.gradient(outputs, inputs)]
+
+    expected = results(*inputs)
+    for module in fusing, resampling:
+        monkeypatch.setattr(module, "LARGE", 100)  # Two pieces are compiled, and the last is too small.
+    for found, wanted in zip(tf.function(results, autograph=False)(*inputs), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-4)

@@ -1,17 +1,16 @@
 """Boxes, stretching and refitting, in tensors and in NumPy."""
 
 import numpy as np
-import pytest
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from dc_tf.datasets.augment import augment, thin
 from dc_tf.geometry import parts
 from dc_tf.geometry.chairs import chairs
-from dc_tf.metrics import grids as metrics
-from dc_tf.parts import boxes, layout, mixing
+from dc_tf.kernels import volumes
+from dc_tf.paper.transformer import canonical_parts
+from dc_tf.parts import boxes, layout
 
 quick = settings(max_examples=20, deadline=None, derandomize=True)
 seeds = st.integers(0, 10**6)
@@ -33,7 +32,7 @@ def random_walk(rng, size=16):
 @given(seeds)
 def test_stretching_and_refitting_to_the_same_box_loses_nothing(seed):
     mask = random_walk(np.random.default_rng(seed))[None, None].astype("float32")
-    box, present = boxes.find_boxes(mask)
+    box, present = volumes.find_boxes(mask)
     assert present[0, 0] == 1
     np.testing.assert_array_equal(box[0, 0], parts.box_of(mask[0, 0]))
     np.testing.assert_allclose(boxes.refit(boxes.stretch(mask, box), boxes.sides(box), box), mask, atol=1e-6)
@@ -44,7 +43,7 @@ def test_stretching_and_refitting_to_the_same_box_loses_nothing(seed):
 def test_a_thin_bar_fills_any_box_in_one_piece(seed):
     rng = np.random.default_rng(seed)
     mask, target = random_walk(rng), random_box(rng)
-    own = boxes.find_boxes(mask[None, None].astype("float32"))[0]
+    own = volumes.find_boxes(mask[None, None].astype("float32"))[0]
     stretched = boxes.stretch(mask[None, None].astype("float32"), own)
     in_tensors = np.array(boxes.refit(stretched, boxes.sides(own), target[None, None]))[0, 0] > 0.5
     for moved in (in_tensors, parts.move_box(mask, parts.box_of(mask), target, 16)):
@@ -64,12 +63,12 @@ def test_placing_undoes_cropping(seed):
 def test_the_papers_canonical_part_keeps_its_proportions():
     mask = np.zeros((1, 1, 16, 16, 16), "float32")
     mask[..., 1:9, 10:14, 2:4] = 1
-    canonical = np.array(boxes.centre_and_scale(mask, boxes.find_boxes(mask)[0]))
+    canonical = np.array(canonical_parts(mask)[0])
     np.testing.assert_array_equal(parts.box_of(canonical[0, 0]), [[0, 4, 6], [16, 12, 10]])
 
 
 def test_a_layout_survives_its_code_and_a_graph():
-    masks = boxes.split_labels(chairs(2, seed=0, arms=False), 4)
+    masks = volumes.split_labels(chairs(2, seed=0, arms=False), 4)
 
     def round_trip(masks):
         where = layout.measure(masks, anchor=1)
@@ -81,42 +80,3 @@ def test_a_layout_survives_its_code_and_a_graph():
     np.testing.assert_allclose(back.boxes[:, :3], where.boxes[:, :3], atol=1e-5)
     assert np.all(np.sum(back.touches[:, 2, :8], axis=-1) == 8)  # The legs touch the seat.
     np.testing.assert_array_equal(tf.function(round_trip)(masks)[2], stretched)
-
-
-@pytest.mark.parametrize("count", [2, 4, 6])
-def test_mixing_keeps_one_of_each_part_and_demixing_restores_them(count):
-    values = np.arange(8 * count, dtype="float32").reshape(8, count, 1)
-    mixed = np.array(mixing.mix(values))
-    np.testing.assert_array_equal(np.sort(mixed, axis=0), values)
-    assert all(len(set(shape[:4, 0] // count)) == min(count, 4) for shape in mixed)
-    np.testing.assert_array_equal(mixing.demix(mixed), values)
-
-
-def test_a_stray_takes_its_neighbours_label():
-    labels = chairs(1, seed=0, arms=True)[0]
-    spoilt = labels.copy()
-    spoilt[tuple(np.argwhere(labels[:, :1] == 3)[0])] = 4  # An "arm" on a foot.
-    np.testing.assert_array_equal(parts.relabel_strays(spoilt), parts.relabel_strays(labels))
-
-
-def test_a_short_leg_is_drawn_up_to_the_seat_and_stays_on_the_floor():
-    labels = np.zeros((16,) * 3, "uint8")
-    labels[2:14, 10:12, 2:14] = 1
-    labels[3, 0:6, 3] = 2
-    joined = parts.draw_together(labels)
-    np.testing.assert_array_equal(joined == 1, labels == 1)
-    np.testing.assert_array_equal(parts.box_of(joined == 2), [[3, 0, 3], [4, 10, 4]])
-
-
-@quick
-@given(seeds)
-def test_an_augmented_chair_is_whole_centred_and_spans_the_grid(seed):
-    rng = np.random.default_rng(seed)
-    labels = augment(chairs(1, seed)[0], rng)
-    low, high = parts.box_of(labels)
-    assert metrics.connected(labels[None])[0]
-    assert max(high - low) == 32
-    assert np.abs(low + high - 32).max() <= 1
-    sparse = thin(labels, rng)
-    assert sparse.any()
-    np.testing.assert_array_equal(sparse[sparse > 0], labels[sparse > 0])

@@ -10,6 +10,7 @@ import dc_tf
 from dc_tf.config import PRESETS, VARIANTS, Config
 from dc_tf.datasets.generated import generated_shapes
 from dc_tf.metrics import grids as metrics
+from dc_tf.models import paper
 from dc_tf.parts import variants
 from dc_tf.training import loop, runs
 from dc_tf.training.composite_task import CompositeTask, find_anchor
@@ -36,7 +37,7 @@ def test_a_tiny_model_learns(tmp_path):
 
 
 def test_the_paper_preset_trains_and_edits(tmp_path):
-    shapes = generated_shapes((4, 2, 2))
+    shapes = generated_shapes((4, 2, 2), 16)
     model = trained(dataclasses.replace(PRESETS["paper"], generated_share=0, **FEW), shapes, tmp_path)
     grids = shapes.splits["test"].labels > 0
     assert model.decompose(grids).shape == (2, 4, 100)
@@ -45,14 +46,18 @@ def test_the_paper_preset_trains_and_edits(tmp_path):
     assert model.mix({"back": grids, "seat": grids[::-1]}).max() <= 2
 
 
-@pytest.mark.parametrize("variant", VARIANTS[1:])
-def test_each_variant_trains_and_builds_a_mix(variant, tmp_path):
-    shapes = generated_shapes((4, 2, 2), resolution=16)
-    model, true = (
-        trained(dataclasses.replace(TINY, variant=variant), shapes, tmp_path),
-        shapes.splits["test"].labels,
+@pytest.mark.parametrize(
+    ("networks", "variant"),
+    [*(("fast", variant) for variant in VARIANTS[1:]), ("paper", "without_transformer")],
+)
+def test_each_variant_trains_and_builds_a_mix(networks, variant, tmp_path):
+    """In the last stage, which has every loss."""
+    config = dataclasses.replace(
+        TINY, networks=networks, variant=variant, layers="quick", part_steps=0, placement_steps=0
     )
-    assert type(model.network) is variants.NETWORKS[variant]
+    shapes = generated_shapes((4, 2, 2), resolution=16)
+    model, true = trained(config, shapes, tmp_path), shapes.splits["test"].labels
+    assert type(model.network) is (variants if networks == "fast" else paper).NETWORKS[variant]
     if model.network.decodes:
         assert model.compose(model.decompose(true > 0)).shape == true.shape
     else:

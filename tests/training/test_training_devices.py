@@ -34,9 +34,9 @@ def on_devices(tmp_path_factory):
     return lambda name: [dict(np.load(folder / f"{name}_{count}.npz")) for count in (1, 2)]
 
 
-@pytest.mark.parametrize("model", ["toy", "lean", "fast"])
+@pytest.mark.parametrize("model", ["toy", "fast"])
 def test_an_update_on_two_devices_equals_the_update_on_one(on_devices, model):
-    """The toy has Keras's batch norm, and "lean" the paper networks', at a thousandth of their cost."""
+    """The toy has the paper's networks' batch norm."""
     one, two = on_devices(model)
     # Adam hides a gradient's scale, so the norm before clipping and the first moment are compared too.
     for name in ("loss", "norm", "gradient"):

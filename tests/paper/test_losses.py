@@ -9,10 +9,9 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import dc_tf
 from dc_tf.config import PRESETS, Config
 from dc_tf.datasets.generated import generated_shapes
-from dc_tf.parts import losses, projections
+from dc_tf.paper import model as losses
 from dc_tf.training.composite_task import CompositeTask
 
 TINY = Config(width=8, code_channels=2, batch_size=4, generated_share=0)
@@ -22,7 +21,9 @@ TINY = Config(width=8, code_channels=2, batch_size=4, generated_share=0)
 @given(st.integers(0, 10**6), st.integers(1, 4))
 def test_partition_of_identity_uses_matrix_products(seed, parts):
     rng = np.random.default_rng(seed)
-    rotated = projections.partition(np.linalg.qr(rng.normal(size=(8, 8)))[0], parts)
+    rotated = np.stack(
+        [rows.T @ rows for rows in np.array_split(np.linalg.qr(rng.normal(size=(8, 8)))[0], parts)]
+    ).astype("float32")
     assert losses.partition_of_identity_loss(rotated) < 1e-9  # Element-wise products would not give zero.
     p = rng.normal(size=(parts, 8, 8)).astype("float32")
     expected = np.sum((p.sum(0) - np.eye(8)) ** 2) + sum(
@@ -40,10 +41,10 @@ def test_the_part_loss_is_cross_entropy_summed_over_parts():
 
 
 def test_an_absent_parts_transform_is_not_trained():
-    predicted = tf.ones((1, 2, 3, 4))
+    predicted = tf.ones((1, 2, 12))
     with tf.GradientTape() as tape:
         tape.watch(predicted)
-        loss = losses.transformation_loss(predicted, tf.zeros((1, 2, 3, 4)), tf.constant([[1.0, 0.0]]))
+        loss = losses.transformation_loss(predicted, tf.zeros((1, 2, 12)), tf.constant([[1.0, 0.0]]))
     gradient = tape.gradient(loss, predicted).numpy()
     assert float(loss) == 12
     assert gradient[0, 0].all()
@@ -51,16 +52,18 @@ def test_an_absent_parts_transform_is_not_trained():
 
 
 @pytest.mark.parametrize(
-    "config", [TINY, dataclasses.replace(PRESETS["paper"], generated_share=0)], ids=["fast", "paper"]
+    "config",
+    [TINY, dataclasses.replace(PRESETS["paper"], layers="quick", generated_share=0)],
+    ids=["fast", "paper"],
 )
 def test_the_cycle_loss_reaches_both_passes(config):
-    task = CompositeTask(config, generated_shapes((4, 2, 2), 16 if config is TINY else 32))
+    task = CompositeTask(config, generated_shapes((4, 2, 2), 16))
     keras.utils.set_random_seed(0)
     network = task.network()
     for weight in network.composer.localiser.weights:  # Its last layer starts at zero, which hides the rest.
         weight.assign_add(np.random.default_rng(0).normal(0, 1e-3, weight.shape))
     for weight in network.composer.part_decoder.weights[-1:]:  # Else the parts fill every voxel twice over.
-        weight.assign_add(np.full(weight.shape, -1.0))
+        weight.assign_add(np.full(weight.shape, -2.0))
     voxels = tf.constant(task.shapes > 0, "float32")
     blocks = [network.decomposer.encoder, network.decomposer.projections, network.composer.part_decoder]
     blocks += [network.composer.localiser, *([network.decomposer.segmenter] if config is TINY else [])]
@@ -69,21 +72,10 @@ def test_the_cycle_loss_reaches_both_passes(config):
     def gradients():
         with tf.GradientTape() as tape:
             codes = network.decomposer(voxels, training=True)
-            parts = network.composer.parts(network.composer.decode(codes, True), codes)
-            loss = losses.cycle_consistency_loss(network.cycle(codes, parts, True), voxels)
+            parts = network.composer.canonical(network.composer.decode(codes, True), codes)
+            loss = losses.cycle_consistency_loss(network.cycle(codes, parts), voxels)
         # The first pass's parts reach the loss only through the resampler and the second decomposition.
         return tape.gradient(loss, [[parts], *([w.value for w in b.trainable_weights] for b in blocks)])
 
     for found in gradients():
         assert 0 < float(tf.linalg.global_norm(found)) < np.inf
-
-
-def test_the_public_classes_work_alone_and_round_trip_their_settings():
-    sizes = {"parts": 3, "resolution": 16, "width": 8, "code_channels": 2}
-    decomposer, composer = dc_tf.Decomposer(**sizes), dc_tf.Composer(**sizes)
-    codes = decomposer(np.random.default_rng(0).random((2, 16, 16, 16)) < 0.2)
-    assert codes.shape == (2, 3, decomposer.code_size)
-    assert composer(codes).shape == (2, 3, 16, 16, 16)
-    assert dc_tf.Composer.from_config(composer.get_config()).architecture == composer.architecture
-    with pytest.raises(dc_tf.InputError, match="resolution"):
-        dc_tf.Decomposer(resolution=30)
