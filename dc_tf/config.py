@@ -140,6 +140,8 @@ class Config(Settings):
         default=False, metadata={"before": False}
     )  # Halves the fast segmenter's width, and that of the part networks' costliest convolutions.
 
+    augmented_share: float = _since(1.0)  # Of the shapes. `augment` at most mirrors the others.
+
     # For the paper's method alone. The defaults are the paper's, and the `paper` preset departs from them.
     layers: str = _since("reimplementation")  # Or "quick": a name in dc_tf.config.LAYERS.
     early_placement: float = _since(0.0)  # Multiplies w_trans and w_placed in the first stage.

@@ -124,7 +124,11 @@ class CompositeTask:
         generated = len(self.generated) and rng.random() < self.config.generated_share
         shapes = self.generated if generated else self.shapes
         labels = shapes[rng.integers(len(shapes))]
-        return augment(labels, rng, self.optional) if self.config.augment else labels
+        if not self.config.augment:
+            return labels
+        if self.config.augmented_share < 1 and rng.random() >= self.config.augmented_share:
+            return labels[::-1] if rng.random() < 0.5 else labels
+        return augment(labels, rng, self.optional)
 
     def _wrap(self, network: PartNetwork) -> PartModel:
         """The network with its graphs, which are traced once."""
