@@ -10,43 +10,45 @@ from dc_tf.io import archives, credits
 from dc_tf.io.limits import LIMITS, check_limit
 from dc_tf.io.readers.text import decoded
 
-_NESTING = 2  # Sketchfab's zips hold the author's own zip, with the textures beside it.
 _NOTES = (".txt", ".csv")  # Beside a model, these are not points.
-_SHOWN = 6
 
 
-def model_in(folder: Path, suffixes: Sequence[str]) -> Path:
-    """The file to read. Of one model in several formats, that is the one whose suffix comes first."""
+def models_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
+    """The models below a folder. Of one name in several formats, the first of `suffixes` counts."""
     rank = {suffix: index for index, suffix in enumerate(suffixes)}
-    files = sorted(
-        (path for path in _files(folder) if path.suffix.lower() in rank),
-        key=lambda path: (rank[path.suffix.lower()], path),
-    )
+    files = [path for path in _files(folder) if path.suffix.lower() in rank]
     for lesser in (_NOTES, (".zip",)):
         files = [path for path in files if path.suffix.lower() not in lesser] or files
-    if not files:
-        raise InputError(f"holds no model; the known formats are {' '.join(suffixes)}")
-    # ShapeNet keeps model.solid.binvox beside model.obj.
-    stem, formats = files[0].stem.casefold(), [path.suffix.lower() for path in files]
-    alike = (path.name.casefold().startswith(f"{stem}.") for path in files)
-    if not all(alike) or formats.count(formats[0]) > 1:
-        names = ", ".join(repr(path.relative_to(folder).as_posix()) for path in files[:_SHOWN])
-        more = ", ..." * (len(files) > _SHOWN)
-        raise InputError(f"holds {len(files):,} models ({names}{more}); give one of them by itself")
-    return files[0]
+    best: dict[str, str] = {}
+    models = []
+    for path in sorted(files, key=lambda path: (rank[path.suffix.lower()], path)):
+        name = re.sub(r"\.(?:solid|surface)$", "", path.stem.casefold())  # ShapeNet's grids of a mesh.
+        if best.setdefault(name, path.suffix.lower()) == path.suffix.lower():
+            models.append(path)
+    return sorted(models)
 
 
-def unpacked(archive: Path, scratch: Path, suffixes: Sequence[str]) -> Path:
-    """The model in a zip, which is unpacked into `scratch`."""
-    size = 0
-    for depth in range(_NESTING):
-        sizes = archives.sizes_in(archive)
-        check_limit(len(sizes), "pieces")
-        check_limit(size := size + sum(sizes), "bytes")
-        archive = model_in(archives.as_folder(archive, scratch / str(depth)), suffixes)
-        if archive.suffix.lower() != ".zip":
-            return archive
-    raise InputError("holds a zip within a zip within a zip; unpack it first")
+def unpack(archive: Path, scratch: Path) -> Path:
+    """A folder in `scratch` with a zip's files.
+
+    Sketchfab's zips hold the author's own, with the textures beside it. A single inner zip is unpacked too.
+    """
+    size = _checked_size(archive)
+    folder = archives.as_folder(archive, scratch)
+    inner = [path for path in _files(folder) if path.suffix.lower() == ".zip"]
+    if len(inner) == 1:
+        check_limit(size + _checked_size(inner[0]), "bytes")
+        within = archives.as_folder(inner[0], scratch / "inner")
+        inner[0].unlink()
+        within.rename(inner[0])
+    return folder
+
+
+def _checked_size(archive: Path) -> int:
+    sizes = archives.sizes_in(archive)
+    check_limit(len(sizes), "pieces")
+    check_limit(sum(sizes), "bytes")
+    return sum(sizes)
 
 
 def credits_in(folder: Path) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ _NOTICE = re.compile(
 _PROGRAM = re.compile(
     r"(?i)export|guruware|open3d|vcglib|meshlab|blender(?!\w)(?:3d| ?v?\d)|assimp|wings ?3d"
 )
+_NOBODY = ("Anonymous", "Blender User")
 _MOST, _LONGEST = 100, 2000
 
 
@@ -42,7 +43,7 @@ def in_fields(fields: Mapping[str, Any]) -> list[str]:
     known = {
         name.lower().removeprefix("dc:"): value.strip()
         for name, value in fields.items()
-        if isinstance(value, str)
+        if isinstance(value, str) and value.strip() not in _NOBODY
     }
 
     def first(*names: str) -> str:

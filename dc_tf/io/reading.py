@@ -24,9 +24,9 @@ from dc_tf.io.readers.source import Source
 _READERS = {
     **dict.fromkeys((".glb", ".gltf"), "gltf.read_gltf"),
     ".obj": "obj.read_obj",
-    ".fbx": "fbx.read_fbx",
+    ".fbx": "assimp.read_fbx",
     **dict.fromkeys((".usdz", ".usdc", ".usda", ".usd"), "usd.read_usd"),
-    ".dae": "collada.read_collada",
+    ".dae": "assimp.read_collada",
     ".3mf": "three_mf.read_3mf",
     ".ply": "ply.read_ply",
     ".stl": "stl.read_stl",
@@ -37,7 +37,7 @@ _READERS = {
     ".mat": "arrays.read_matlab",
     **dict.fromkeys((".pts", ".xyz", ".txt", ".csv"), "tables.read_table"),
 }
-_NATIVE = ("fbx", "usd", "collada", "three_mf")
+_NATIVE = ("assimp", "usd", "three_mf")
 SUFFIXES = (*_READERS, ".zip")
 
 _FLAT = 1e-4  # The least thickness of a shape, over its length.
@@ -56,10 +56,8 @@ def read_shape(path: str | os.PathLike[str], allow_flat: bool = False) -> Shape:
     """
     file = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on an unknown user.)
     try:
-        if os.path.isdir(file):  # noqa: PTH112 (Path.is_dir raises on a long name.)
-            shape = _read_within(file, bundles.model_in(file, SUFFIXES))
-        else:
-            shape = _read_file(file)
+        is_folder = os.path.isdir(file)  # noqa: PTH112 (Path.is_dir raises on a long name.)
+        shape = _read_within(file, SUFFIXES) if is_folder else _read_file(file)
         with warnings.catch_warnings(action="ignore"):
             return _checked(shape, allow_flat)
     except Exception as error:
@@ -75,7 +73,17 @@ def as_shape(source: object, name: str = "the shape") -> Shape:
         raise InputError(f"{name}: {error}") from error
 
 
-def _read_within(bundle: Path, file: Path) -> Shape:
+def _read_within(bundle: Path, suffixes: tuple[str, ...]) -> Shape:
+    """The one model in a folder."""
+    files = bundles.models_in(bundle, suffixes)
+    if not files:
+        raise InputError(f"holds no model; the known formats are {' '.join(suffixes)}")
+    if len(files) > 1:
+        names = ", ".join(repr(path.relative_to(bundle).as_posix()) for path in files[:6])
+        raise InputError(
+            f"holds {len(files):,} models ({names}{', ...' * (len(files) > 6)}); give one by itself"
+        )
+    (file,) = files
     try:
         shape = _read_file(file, bundle)
     except InputError as error:
@@ -87,7 +95,7 @@ def _read_file(file: Path, bundle: Path | None = None) -> Shape:
     suffix = file.suffix.lower()
     if suffix == ".zip":
         with tempfile.TemporaryDirectory() as scratch:
-            shape = _read_within(Path(scratch), bundles.unpacked(file, Path(scratch), SUFFIXES))
+            shape = _read_within(bundles.unpack(file, Path(scratch)), tuple(_READERS))
         return dataclasses.replace(shape, files=(file,))
     if suffix not in _READERS and file.is_file():
         raise InputError(f"is not of a known format; those are {' '.join(SUFFIXES)}")
@@ -109,8 +117,8 @@ def _parse_apart(file: Path, bundle: Path | None, limits: dict[str, int]) -> Sha
 
 def _parse(source: Source) -> Shape:
     module, function = _READERS[source.path.suffix.lower()].split(".")
-    read = getattr(importlib.import_module(f"dc_tf.io.readers.{module}"), function)
     try:
+        read = getattr(importlib.import_module(f"dc_tf.io.readers.{module}"), function)
         with warnings.catch_warnings(action="ignore"):  # What NumPy would warn of is refused later.
             shape = read(source)
     except Exception as error:  # A damaged file can make a parser fail in any way.

@@ -18,7 +18,7 @@ from dc_tf.errors import InputError
 
 Result = TypeVar("Result")
 MOST_SECONDS, MOST_MEMORY = 180, 6 * 2**30
-_EXTRAS = {"ufbx": "formats", "assimp_py": "formats", "lib3mf": "formats", "pxr": "usd"}
+_EXTRAS = {"assimp_py": "formats", "lib3mf": "formats", "pxr": "usd"}
 _CHILD = "import sys; sys.path[:] = sys.argv[1:]; from dc_tf.io.readers.libraries import _serve; _serve()"
 
 
@@ -67,4 +67,4 @@ def _serve() -> None:
         except InputError as error:
             result = error
         pickle.dump(result, answer, pickle.HIGHEST_PROTOCOL)
-    os._exit(0)  # Some bindings crash while they are torn down.
+    os._exit(0)  # Tearing the libraries down only takes time.
