@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import ndimage
 
+from dc_tf.datasets.symmetry import pair_up
 from dc_tf.geometry.frames import POSES, Pose
 from dc_tf.geometry.parts import box_of
 
@@ -18,6 +19,7 @@ _PROPORTIONS = 0.5  # The weight of the view in true proportions. More lays tall
 _STARTS = 5
 _ROUNDS = 12
 _HABIT = 0.02  # The score that a pose gains for each factor of e in the number of files that have it.
+_SYMMETRIC = 0.9  # The overlap of the mean shape with its mirror image, below which it has no mirror plane.
 _SYMMETRY_SLACK = 0.02
 # Row p lists the cells of a flattened grid in the order that POSES[p] turns them to.
 _TURNS = np.stack([pose.turn(np.arange(_CELLS**3).reshape((_CELLS,) * 3)).ravel() for pose in POSES])
@@ -39,7 +41,7 @@ def describe(grids: Iterable[np.ndarray], parts: Iterable[int]) -> np.ndarray:
 def agreeing_poses(descriptors: np.ndarray, first: list[Pose]) -> list[Pose]:
     """Each shape's pose, such that turned shapes agree and the first shape has one of the poses `first`.
 
-    Of the frames that this leaves, it takes one in which the shapes mirror across X, as training assumes,
+    Of the frames that this leaves, it takes one in which the shapes mirror across X, if they mirror at all,
     and then the one that changes the fewest files.
     """
     starts = np.unique(np.linspace(0, len(descriptors) - 1, _STARTS).astype(int))
@@ -51,10 +53,11 @@ def agreeing_poses(descriptors: np.ndarray, first: list[Pose]) -> list[Pose]:
         then = [POSES[index[(turn.rotation @ pose.rotation).tobytes()]] for pose in POSES]
         poses = [then[choice] for choice in choices]
         if poses[0] in first:
-            turned = mean[:, cells].reshape(-1, _CELLS, _CELLS**2)
-            frames.append((float((turned * turned[:, ::-1]).sum()), poses))
+            views = mean[:, cells].reshape(2, -1, _CELLS, _CELLS**2)
+            frames.append((pair_up(np.concatenate(views, axis=2))[1], poses))
     best = max(symmetry for symmetry, _ in frames)
-    return max((poses for symmetry, poses in frames if symmetry >= best - _SYMMETRY_SLACK), key=_familiarity)
+    least = best - _SYMMETRY_SLACK if best >= _SYMMETRIC else 0
+    return max((poses for symmetry, poses in frames if symmetry >= least), key=_familiarity)
 
 
 def agreement(descriptors: np.ndarray, poses: list[Pose]) -> np.ndarray:

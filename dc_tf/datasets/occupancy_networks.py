@@ -54,7 +54,7 @@ class PhotographedSolid(Solid):
             raise InputError(f"{folder / 'points.npz'}: needs points both inside and outside the shape")
         super().__init__(f"{folder.parent.name}/{folder.name}", grid)
 
-    def varied(self, rng: np.random.Generator) -> Solid:
+    def varied(self, rng: np.random.Generator, mirrors: bool = True) -> Solid:
         return self
 
     def samples(self, count: int, rng: np.random.Generator) -> Samples:

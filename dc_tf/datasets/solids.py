@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dc_tf.datasets.augment import augment
-from dc_tf.datasets.shapes import LabelledShapes
+from dc_tf.datasets.shapes import LabelledShapes, checksum
+from dc_tf.datasets.symmetry import UNPAIRED
 from dc_tf.geometry.frames import centre_of, voxel_of
 from dc_tf.geometry.meshing import voxel_faces
 from dc_tf.render import views
@@ -37,9 +38,9 @@ class Solid:
         """bool [R, R, R]"""
         return np.unpackbits(self.bits, count=self.resolution**3).view(bool).reshape((self.resolution,) * 3)
 
-    def varied(self, rng: np.random.Generator) -> "Solid":
+    def varied(self, rng: np.random.Generator, mirrors: bool = True) -> "Solid":
         """The shape stretched and bent, if it is of a kind that can be."""
-        return Solid(self.name, augment(self.grid.view(np.uint8), rng))
+        return Solid(self.name, augment(self.grid.view(np.uint8), rng, mirror=UNPAIRED if mirrors else None))
 
     def surface(self) -> np.ndarray:
         """Its true triangles [F, 3, 3], to measure against."""
@@ -80,6 +81,11 @@ class Solids:
     splits: dict[str, Sequence[Solid]]
     part_names: tuple[str, ...] = ()  # Where the solids have labels.
     skipped: tuple[str, ...] = ()  # A line for each file that could not be used.
+
+    @property
+    def checksum(self) -> str:
+        """Of the shapes that a run sees."""
+        return checksum(*(solid.bits for split in ("train", "validation") for solid in self.splits[split]))
 
     @classmethod
     def of(cls, shapes: LabelledShapes) -> "Solids":

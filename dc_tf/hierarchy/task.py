@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from dc_tf.config import Batch, Stage
-from dc_tf.datasets.shapes import checksum
+from dc_tf.datasets import symmetry
 from dc_tf.datasets.solids import Samples, Solid, Solids, fixed_views, sampled_iou
 from dc_tf.errors import InputError
 from dc_tf.geometry import chairs
@@ -47,7 +47,9 @@ class TreeTask:
         if not self._train or not validation:
             raise InputError(f"{data.category}: training needs both training and validation shapes")
         self._validation = validation[:: -(-len(validation) // _MOST_VALIDATED)]
-        self.data_checksum = checksum(*(solid.bits for solid in (*self._train, *validation)))
+        self.data_checksum = data.checksum
+        some = self._train[:: -(-len(self._train) // symmetry.MOST_SHAPES)]
+        self._mirrors = symmetry.mirror_of([s.grid.view(np.uint8) for s in some], config.mirror) is not None
         self._generates = data.category == "chair" and type(self._train[0]) is Solid
         self._kept_views = functools.cache(self._views_of_a_shape)
         self._model: TreeModel | None = None
@@ -135,7 +137,8 @@ class TreeTask:
         solid = self._train[int(rng.integers(len(self._train)))]
         if self._generates and rng.random() < self.config.generated_share:
             solid = Solid("generated", chairs.chairs(1, int(rng.integers(2**31)), solid.resolution)[0])
-        return solid.varied(rng) if self.config.augment and rng.random() < _VARIED_SHARE else solid
+        varies = self.config.augment and rng.random() < _VARIED_SHARE
+        return solid.varied(rng, self._mirrors) if varies else solid
 
     def _view(self, rng: np.random.Generator) -> tuple[Solid, views.View]:
         if not self.config.views:
@@ -157,7 +160,7 @@ class TreeTask:
                 raise InputError(f"{solid.name}: its images have no cameras.npz, which tree-fast needs")
             layers, camera, surface = view.layers, view.camera, view.surface
             grid = solid.grid if solid.resolution == RESOLUTION else coarsen(solid.grid, RESOLUTION)
-            if self.config.augment and rng.random() < 0.5:
+            if self.config.augment and rng.random() < 0.5 and self._mirrors:
                 layers, grid, surface = layers[:, ::-1], grid[::-1], surface[:, ::-1] * _MIRROR[[1, 0, 2, 3]]
                 camera = _MIRROR[:3, None] * camera * _MIRROR
             rows.append((layers, grid, camera, surface.astype(np.float32)))

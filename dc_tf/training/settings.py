@@ -23,6 +23,7 @@ AnySettings = TypeVar("AnySettings", bound=Settings)
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _CHOICES = {
+    "mirror": ("auto", "always", "never"),
     "optimiser": ("adamw", "muon"),
     "precision": ("auto", "float32", "mixed_bfloat16"),
     "schedule": ("cosine", "staircase"),
