@@ -8,7 +8,9 @@ import numpy as np
 import scipy.io
 import trimesh
 
+from dc_tf.datasets import own_category
 from dc_tf.datasets.official_splits import LIST_NAMES
+from dc_tf.datasets.plans import FolderOptions
 
 CHAIR = "03001627"
 
@@ -89,3 +91,71 @@ def part_iou(first, second):
     """The least IoU of any part."""
     parts = range(1, max(first.max(), second.max()) + 1)
     return min(((first == k) & (second == k)).sum() / ((first == k) | (second == k)).sum() for k in parts)
+
+
+def planned(folder, category="bench", **options):
+    """The plan of a folder, and its grids by id. Nothing is written, so this is quick."""
+    plan = own_category.plan(folder, category, 32, FolderOptions(**options), folder.parent)
+    return plan, {key: job() for jobs in plan.jobs.values() for key, job in jobs.items()}
+
+
+def write_groups(folder, key, parts):
+    write_obj(folder / f"{key}.obj", pieces(parts))
+
+
+def write_nodes(folder, key, parts):
+    scene = trimesh.Scene()
+    scene.graph.update("Bench")
+    for part, meshes in parts.items():
+        scene.graph.update(part.title(), "Bench")
+        for index, mesh in enumerate(meshes):
+            scene.add_geometry(mesh, f"Cube.{part}{index}", parent_node_name=part.title())
+    scene.export(folder / f"{key}.GLB", "glb")
+
+
+def write_part_meshes(folder, key, parts):
+    (folder / key).mkdir()
+    for name, mesh in pieces(parts, key + "_{part}_{index}"):
+        mesh.export(folder / key / f"{name}.stl")
+    write_obj(folder / key / "model.obj", pieces(parts))
+
+
+def write_partnet(folder, key, parts):
+    for name, mesh in pieces(parts, "{part}{index}"):
+        write_obj(folder / key / "objs" / f"{name}.obj", [("default", mesh)])
+    tree = [
+        {
+            "name": f"bench_{part}",
+            "children": [{"name": "bar", "objs": [f"{part}{i}" for i in range(len(boxes))]}],
+        }
+        for part, boxes in parts.items()
+    ]
+    (folder / key / "result.json").write_text(json.dumps([{"name": "bench", "children": tree}]))
+
+
+def write_worded_points(folder, key, parts):
+    rows = [f"{x};{y};{z};{list(parts)[i].upper()}" for (x, y, z), i in zip(*sample(parts), strict=True)]
+    (folder / f"{key}.csv").write_text("\r\n".join(["X;Y;Z;Part", *rows]))
+
+
+def write_numbered_points(folder, key, parts):
+    points, labels = sample(parts)
+    np.savetxt(folder / f"{key}.txt", np.c_[points, 0 * points, 10 * labels])
+
+
+def write_seg_files(folder, key, parts):
+    for name, values in zip((f"points/{key}.pts", f"points_label/{key}.seg"), sample(parts), strict=True):
+        (folder / name).parent.mkdir(exist_ok=True)
+        np.savetxt(folder / name, values)
+
+
+def write_face_labels(folder, key, parts):
+    trimesh.util.concatenate([mesh for _, mesh in pieces(parts)]).export(folder / f"{key}.off")
+    (folder / f"{key}.seg").write_text("".join(f"{name}\n" * 12 for name, _ in pieces(parts, "{part}")))
+
+
+def make_folder(folder, write=write_groups, count=4):
+    folder.mkdir(parents=True, exist_ok=True)
+    for seed in range(count):
+        write(folder, f"s{seed}", bench(seed))
+    return folder

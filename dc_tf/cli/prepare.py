@@ -6,8 +6,8 @@ usage: dc-tf prepare [--source PATH] [--category NAME] [--resolution 32] [--data
   dc-tf prepare --source benchmark.zip --category mug one category of ShapeNet-part
   dc-tf prepare --source my_lamps                     your own labelled shapes
 
-Your own folder holds meshes whose groups or nodes name the parts, a folder of part meshes for each
-shape, labelled points, or label grids. Look at the sheet it draws before you train.
+Your own folder holds meshes, points or grids. Their labels may be in a file beside each, a column or
+property, the names of groups or materials, colours, or a file for each part. Look at the sheet it draws.
 The exit status is 1 if any shape was skipped; the rest are prepared all the same.
 """
 
@@ -32,6 +32,8 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
         "data_dir": "Where data sets are kept. Default: $TFDS_DATA_DIR, or ~/tensorflow_datasets.",
         "up": "Your own shapes: the axis that points up in the first file by name, such as +z.",
         "front": "Your own shapes: the axis that points to the front in that file.",
+        "labels": "Your own shapes: where the labels are, if that is in doubt. A column's name or number, "
+        "groups, materials or colours; or what a file labels: faces, vertices or edges.",
         "shapenet": "The benchmark: a folder of ShapeNet's binvox files or meshes, v1 or v2.",
         "beam_options": "Pipeline options for Apache Beam, such as '--direct_num_workers=8'. Implies --beam.",
     }.items():
@@ -66,9 +68,9 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
         flags.resolution,
         flags.data_dir,
         shapenet=flags.shapenet,
-        options=FolderOptions(tuple(flags.parts), flags.up, flags.front, flags.turn),
+        options=FolderOptions(tuple(flags.parts), flags.up, flags.front, flags.turn, flags.labels),
         beam_flags=beam_flags,
-        report=_print_summary,
+        report=print_summary,
     )
     command = ["dc-tf", "train", "--dataset", summaries[-1].name]
     command += ["--data_dir", flags.data_dir] if flags.data_dir else []
@@ -76,13 +78,18 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     return FAILED if any(summary.skipped for summary in summaries) else 0
 
 
-def _print_summary(summary: "Summary") -> None:
+def print_summary(summary: "Summary", speaker: str = "dc-tf prepare") -> None:
+    """What was understood on stdout, and what was skipped on stderr."""
     from dc_tf.datasets.summary import SHEET, SKIPPED
 
     def counted(counts: dict[str, int], separator: str = ", ") -> str:
         return separator.join(f"{name} ({count:,})" for name, count in counts.items())
 
     lines = {"splits": counted(summary.splits), "parts": counted(summary.parts)}
+    if summary.places:
+        lines["labels"] = counted(summary.places, "; ")
+    if summary.copies:
+        lines["copies"] = f"{summary.copies:,} nearly the same as another shape, and kept in its split"
     if summary.poses:
         lines["poses"] = counted(summary.poses, "; ")
     if summary.from_points_alone is not None:
@@ -94,6 +101,6 @@ def _print_summary(summary: "Summary") -> None:
     for title, line in lines.items():
         print(f"  {title:<8}{printable(line)}", flush=True)
     for shape_id, reason in list(summary.skipped.items())[:_MOST_NAMED]:
-        report("dc-tf prepare", f"skipped {shape_id}: {reason}")
+        report(speaker, f"skipped {shape_id}: {reason}")
     if summary.skipped:
-        report("dc-tf prepare", f"{len(summary.skipped):,} skipped, all named in {summary.folder / SKIPPED}")
+        report(speaker, f"{len(summary.skipped):,} skipped, all named in {summary.folder / SKIPPED}")

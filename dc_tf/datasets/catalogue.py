@@ -51,11 +51,11 @@ def matches(name: str, full_names: list[str]) -> list[str]:
     return [full for full in full_names if name in (full, full.partition("/")[2])]
 
 
-def category_name(text: str) -> str:
+def category_name(text: str, flag: str = "--category") -> str:
     """A name that TFDS and every file system accept: `My Lamps` becomes `my_lamps`."""
     name = "_".join(re.findall(r"[a-z0-9]+", text.lower()))
     if not name or len(name) > 64 or name == "generated":
         raise InputError(
-            f"{text!r} cannot name a category: pass --category with up to 64 letters a to z or digits"
+            f"{text!r} cannot name a category: pass {flag} with up to 64 letters a to z or digits"
         )
     return name

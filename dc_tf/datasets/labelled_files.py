@@ -1,15 +1,15 @@
 """One of a user's labelled shapes as a label grid, in the axes of its file."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import trimesh
+from scipy import spatial
 
-from dc_tf.datasets.folder_layout import label_file, shape_files
-from dc_tf.datasets.label_files import label_names, read_label_file
-from dc_tf.datasets.part_names import MAX_PARTS, Words, part_of, parts_of_pieces, words_of
+from dc_tf.datasets.folder_layout import Entry, shape_files
+from dc_tf.datasets.label_places import Labels, find_labels, labels_of_pieces
+from dc_tf.datasets.part_names import Words
 from dc_tf.errors import InputError
 from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.labelling import SMOOTHING, label_voxels
@@ -18,105 +18,85 @@ from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 from dc_tf.geometry.voxelising import voxelise
 from dc_tf.io.reading import as_shape, read_shape
 
-Names = list[tuple[str, ...]]  # For each piece or label of a shape, its names from the outermost.
-_LABEL_WORDS = ({"label", "labels"}, {"part", "parts"}, {"class", "classification", "seg", "segment"})
 _SAMPLES_A_VOXEL = 4  # On a surface as large as one voxel's face.
 _MAX_SAMPLES = 300_000  # More than 64³, so that a grid which needs no resampling keeps every label.
+_REACH = 0.06  # Of the labelled shape's length: how far its labels spread over what has none.
 
 
-def read_labelled(path: Path, resolution: int, listed: Sequence[str] = ()) -> tuple[np.ndarray, list[Words]]:
-    """Labels uint8 [R, R, R] of a file or a folder of part meshes, and the part that each label means."""
-    shape, names, owners = _read_folder(path) if path.is_dir() else _read_file(path)
-    try:
-        part_of_piece = parts_of_pieces(names, listed)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    parts = sorted(set(part_of_piece))
-    if len(parts) < 2:
-        raise InputError(f"{path}: names no parts, or only one; a shape needs two or more")
-    if () in parts:
-        raise InputError(f"{path}: {'/'.join(names[part_of_piece.index(())])!r} names no part")
-    if re.search("[\udc80-\udcff]", "".join(map("".join, parts))):
-        raise InputError(f"{path}: its part names are not UTF-8 text; save it as UTF-8")
-    if len(parts) > MAX_PARTS:
-        raise InputError(f"{path}: names {len(parts):,} parts, over the limit of {MAX_PARTS}")
-    labels = np.array([parts.index(part) + 1 for part in part_of_piece])[owners]
+class LabelledGrid(NamedTuple):
+    grid: np.ndarray  # uint8 [R, R, R]
+    parts: list[Words]  # What its labels stand for, from 1.
+    place: str  # Where they were found.
+
+
+def read_labelled(
+    entry: Entry, resolution: int, listed: Sequence[str] = (), wanted: str | None = None
+) -> LabelledGrid:
+    """The grid of a file, or of a folder with a file for each part. `find_labels` has the other arguments."""
+    files = shape_files(entry.path) if entry.path.is_dir() else {entry.path: ()}
+    if len(files) == 1:
+        (path,) = files
+        shape = Entry(path, row=entry.row).read()
+        found = find_labels(shape, path, listed, wanted)
+    else:
+        shape, found = _joined(entry.path, files, listed)
+    shape, labels = _without_the_unlabelled(shape, found.owners + 1, resolution)
 
     frame = Frame.around(shape, resolution=resolution)
-    if isinstance(shape, Mesh):
-        points, labels = _sample_faces(frame.to_project(shape.vertices)[shape.faces], labels, resolution)
-    else:
-        points = frame.to_project(shape.centres if isinstance(shape, Grid) else shape.positions)
-    if len(points) > _MAX_SAMPLES:
-        some = np.random.default_rng(0).choice(len(points), _MAX_SAMPLES)
-        kept = np.union1d(some, np.unique(labels, return_index=True)[1])
-        points, labels = points[kept], labels[kept]
+    points, labels = _labelled_points(shape, labels, frame, resolution)
     smoothing = 0 if isinstance(shape, Grid) else SMOOTHING
-    return label_voxels(voxelise(shape, frame, resolution), points, labels, smoothing), parts
+    grid = label_voxels(voxelise(shape, frame, resolution), points, labels, smoothing)
+    return LabelledGrid(grid, found.parts, found.place)
 
 
-def _read_file(path: Path) -> tuple[Shape, Names, np.ndarray]:
-    """The shape, its names, and the index of a name for each face, point or occupied voxel."""
-    shape, sidecar = read_shape(path), label_file(path)
-    if isinstance(shape, Grid):
-        values = shape.values[shape.occupied]
-    elif sidecar:
-        values = read_label_file(sidecar, len(shape.faces if isinstance(shape, Mesh) else shape.positions))
-    elif isinstance(shape, Points):
-        values = _label_column(shape, path)
+def _joined(folder: Path, files: dict[Path, tuple[str, ...]], listed: Sequence[str]) -> tuple[Shape, Labels]:
+    parts = [read_shape(path, allow_flat=True) for path in files]
+    meshes = [part for part in parts if isinstance(part, Mesh)]
+    clouds = [part.positions for part in parts if isinstance(part, Points)]
+    if not parts or len(parts) not in (len(meshes), len(clouds)):
+        raise InputError(f"{folder}: a shape's folder needs a mesh for each part, or a cloud for each")
+    if meshes:
+        sizes = [len(mesh.faces) for mesh in meshes]
+        whole: Shape = Mesh.of([((), piece.patch) for mesh in meshes for piece in mesh.pieces])
     else:
-        return _named_pieces(shape)
-    distinct, owners = np.unique(values, return_inverse=True)
-    return shape, [(name,) for name in label_names(distinct, sidecar or path)], owners
-
-
-def _read_folder(folder: Path) -> tuple[Shape, Names, np.ndarray]:
-    files = shape_files(folder)
-    if len(files) == 1:
-        return _read_file(*files)
-    named: list[tuple[tuple[str, ...], trimesh.Trimesh]] = []
-    for path, names in files.items():
-        shape = read_shape(path, allow_flat=True)
-        if not isinstance(shape, Mesh):
-            raise InputError(f"{path}: not a mesh, and a shape's folder holds a mesh for each part")
-        named += [(names, piece.mesh) for piece in shape.pieces]
-    if not named:
-        raise InputError(f"{folder}: holds no part meshes")
-    whole = Mesh.of(named)
+        sizes, whole = list(map(len, clouds)), Points(np.concatenate(clouds))
     as_shape(whole, str(folder))  # Refuses it if it is flat, or over the limits.
-    return _named_pieces(whole)
+    return whole, labels_of_pieces(whole, folder, listed, list(files.values()), sizes)
 
 
-def _named_pieces(mesh: Mesh) -> tuple[Shape, Names, np.ndarray]:
-    owners = np.empty(len(mesh.faces), np.intp)
-    for index, piece in enumerate(mesh.pieces):
-        owners[piece.face_ids] = index
-    return mesh, [piece.path for piece in mesh.pieces], owners
+def _without_the_unlabelled(shape: Shape, labels: np.ndarray, resolution: int) -> tuple[Shape, np.ndarray]:
+    """The shape less what has the label 0 and lies far from any other, as a floor does. The rest stays."""
+    if labels.all() or isinstance(shape, Grid):
+        return shape, labels
+    is_mesh = isinstance(shape, Mesh)
+    spots = shape.vertices[shape.faces] if isinstance(shape, Mesh) else shape.positions[:, None]
+    frame = Frame.around(Points(spots[labels > 0].reshape(-1, 3)), resolution=resolution)
+    known = spatial.KDTree(_labelled_points(shape, labels, frame, resolution)[0])
+    some = known.data[:: 1 + known.n // 1000]
+    reach = max(
+        _REACH, 0 if is_mesh else 4 * np.median(known.query(some, 2)[0][:, 1])
+    )  # Labels may be sparse.
+    kept = labels > 0
+    kept[~kept] = (known.query(frame.to_project(spots[~kept]), distance_upper_bound=reach)[0] < reach).all(1)
+    return shape.select(kept) if isinstance(shape, Mesh) else Points(shape.positions[kept]), labels[kept]
 
 
-def _label_column(points: Points, path: Path) -> np.ndarray:
-    """The column whose name says that it is the labels, or else the one of words, or else the last."""
-    columns = points.columns
-    for words in _LABEL_WORDS:
-        names = [name for name in columns if words & set(words_of(name))]
-        if len(names) > 1:
-            raise InputError(f"{path}: either {names[0]!r} or {names[1]!r} may be its labels; keep only one")
-        if names:
-            return columns[names[0]]
-    worded = [column for column in columns.values() if column.dtype.kind == "U"]
-    if len(worded) == 1:
-        return worded[0]
-    if len(columns) % 3 and part_of(list(columns)[-1]) == ("column",):  # Three more are a normal or a colour.
-        return list(columns.values())[-1]
-    raise InputError(f"{path}: has no labels; add a column called 'label', or a .seg file")
-
-
-def _sample_faces(
-    triangles: np.ndarray, labels: np.ndarray, resolution: int
+def _labelled_points(
+    shape: Shape, labels: np.ndarray, frame: Frame, resolution: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Points spread by area over triangles [F, 3, 3], with their labels. Every part gets at least one."""
-    areas = norm(face_normals(triangles))
-    counts = share_out(areas, min(areas.sum() * resolution**2 * _SAMPLES_A_VOXEL, _MAX_SAMPLES // 2))
-    counts[np.unique(labels, return_index=True)[1]] += 1
-    points, faces = scatter(triangles[counts > 0], counts[counts > 0])
-    return points, labels[counts > 0][faces]
+    """Points in the project's frame on all that has a label, and their labels. Every part gets some."""
+    known, labels = labels > 0, labels[labels > 0]
+    if isinstance(shape, Mesh):
+        triangles = frame.to_project(shape.vertices)[shape.faces[known]]
+        areas = norm(face_normals(triangles))
+        counts = share_out(areas, min(areas.sum() * resolution**2 * _SAMPLES_A_VOXEL, _MAX_SAMPLES // 2))
+        counts[np.unique(labels, return_index=True)[1]] += 1
+        points, faces = scatter(triangles[counts > 0], counts[counts > 0])
+        labels = labels[counts > 0][faces]
+    else:
+        points = frame.to_project((shape.centres if isinstance(shape, Grid) else shape.positions)[known])
+    if len(points) <= _MAX_SAMPLES:
+        return points, labels
+    some = np.random.default_rng(0).choice(len(points), _MAX_SAMPLES)
+    kept = np.union1d(some, np.unique(labels, return_index=True)[1])
+    return points[kept], labels[kept]

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from dc_tf.datasets.plans import Job
 from dc_tf.datasets.shapes import SPLITS
@@ -13,6 +14,8 @@ LIST_NAMES = {
     "validation": "shuffled_val_file_list.json",
     "test": "shuffled_test_file_list.json",
 }
+# The same in `Shapenetcore_benchmark`, as rows whose third entry is "SYNSET/points/ID.npy".
+ROW_LIST_NAMES = {"train": "train_split.json", "validation": "val_split.json", "test": "test_split.json"}
 
 
 def official_splits(files: Mapping[str, Path], synset: str) -> dict[str, str]:
@@ -24,13 +27,20 @@ def official_splits(files: Mapping[str, Path], synset: str) -> dict[str, str]:
     for split in SPLITS:
         path = files[LIST_NAMES[split]]
         try:
-            entries = [entry.split("/")[-2:] for entry in json.loads(path.read_bytes())]
+            entries = map(_synset_and_id, json.loads(path.read_bytes()))
             splits.update({shape_id: split for owner, shape_id in entries if owner == synset})
         except FileNotFoundError as error:
             raise InputError(f"{path}: this official split list is missing") from error
-        except (ValueError, TypeError, AttributeError) as error:
-            raise InputError(f"{path}: not a JSON list of 'shape_data/SYNSET/ID' entries") from error
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(f"{path}: not a JSON list of the benchmark's shapes") from error
     return splits
+
+
+def _synset_and_id(entry: str | list[Any]) -> list[str]:
+    if isinstance(entry, str):
+        return entry.split("/")[-2:]
+    points = PureWindowsPath(entry[2])  # It knows both separators.
+    return [points.parts[-3], points.stem]
 
 
 def sort_into_splits(

@@ -15,6 +15,7 @@ Words = tuple[str, ...]
 MAX_PARTS = 255  # Labels are uint8.
 # What exporters call a thing that nobody named.
 _FILLERS = {"cube", "default", "geometry", "mesh", "node", "none", "null", "object", "primitive"}
+_PRIMITIVES = {"box", "circle", "cone", "curve", "cylinder", "line", "plane", "rectangle", "sphere", "torus"}
 _NUMBERED = {"class", "group", "label", "part", "seg", "segment"}  # Here the number is the name.
 
 
@@ -59,6 +60,11 @@ def parts_of_pieces(paths: Sequence[tuple[str, ...]], listed: Sequence[str] = ()
     return [_number_or_name(part, shared) for part in parts]
 
 
+def are_primitives(parts: Sequence[Words]) -> bool:
+    """Whether parts are named for how they were modelled, as `Box001` and `pCylinder2` are."""
+    return all(part[-1] in _PRIMITIVES for part in parts)
+
+
 def name_parts(shapes: Sequence[Sequence[Words]], listed: Sequence[str] = ()) -> dict[Words, str]:
     """The final name of every part that the shapes have, in the data set's order of parts."""
     found = sorted({part for parts in shapes for part in parts}, key=_natural)
@@ -74,7 +80,7 @@ def name_parts(shapes: Sequence[Sequence[Words]], listed: Sequence[str] = ()) ->
     if 2 * len(lone) > len(users):
         raise InputError(
             f"the shapes do not share their part names ({', '.join(sorted(lone)[:3])} and others are in one "
-            "shape each); name the parts alike, or list them with --parts"
+            "shape each); name the parts alike, list them with --parts, or say where they are with --labels"
         )
     if len(users) > MAX_PARTS:
         raise InputError(f"the shapes name {len(users):,} parts, over the limit of {MAX_PARTS}")

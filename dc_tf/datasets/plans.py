@@ -33,6 +33,9 @@ class FolderOptions:
     up: str | None = None  # The axes of the first shape, such as "+z".
     front: str | None = None
     turn: bool = True  # Whether to turn the shapes to agree. If not, all have the first shape's axes.
+    labels: str | None = (
+        None  # Where they are: a column, "groups", "materials", "colours", "faces", "vertices".
+    )
 
 
 def progress(items: Collection[_Item], title: str) -> Iterable[_Item]:

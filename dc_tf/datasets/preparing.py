@@ -4,7 +4,6 @@ import contextlib
 import importlib.util
 import io
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import tensorflow_datasets as tfds
 
 from dc_tf import outputs
-from dc_tf.datasets import armchair, benchmark, catalogue
+from dc_tf.datasets import armchair, benchmark_layouts, catalogue
 from dc_tf.datasets.builder import RESOLUTIONS, GridBuilder, GridConfig, grid_config
 from dc_tf.datasets.categories import CATEGORIES
 from dc_tf.datasets.own_category import origin_of
@@ -63,10 +62,12 @@ def prepare(
         if shapenet is not None:
             raise InputError(f"{path}: not the ShapeNet-part benchmark, which --shapenet is for")
         makers: list[_Maker] = [
-            partial(PartFolder, config=_own_config(path, category, resolution, root), options=options)
+            partial(PartFolder, config=own_config(path, category, resolution, root), options=options)
         ]
     elif options != FolderOptions():
-        raise InputError("--parts, --up, --front and --noturn are for your own shapes, not for ShapeNet-part")
+        raise InputError(
+            "--parts, --up, --front, --noturn and --labels are for your own shapes, not for ShapeNet-part"
+        )
     else:
         makers = _public_makers(path, category, resolution, shapenet)
     summaries = []
@@ -80,18 +81,21 @@ def is_public(source: Path) -> bool:
     """Whether a source is ShapeNet-part in one of its forms, and not the user's own shapes."""
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
-    return armchair.holds_armchairs(source) or benchmark.holds_benchmark(source)
+    return armchair.holds_armchairs(source) or benchmark_layouts.holds_benchmark(source)
 
 
-def _own_config(source: Path, category: str | None, resolution: int, root: Path) -> GridConfig:
-    name = category or catalogue.category_name(archives.bare_name(source.resolve()))
+def own_config(
+    source: Path, category: str | None, resolution: int, data_dir: PathLike | None, flag: str = "--category"
+) -> GridConfig:
+    """The config of a user's folder. Unless `flag` gave a category, it takes the folder's name."""
+    name = category or catalogue.category_name(archives.bare_name(source.resolve()), flag)
     if name == "armchair" or name.endswith("_64"):
-        raise InputError(f"the name {name!r} would be mistaken for another's; pass another --category")
+        raise InputError(f"the name {name!r} would be mistaken for another's; pass another {flag}")
     config, origin = grid_config(name, resolution), origin_of(source)
-    if category is None and catalogue.own_metadata(config.name, root).get("origin", origin) != origin:
+    if category is None and catalogue.own_metadata(config.name, data_dir).get("origin", origin) != origin:
         raise InputError(
             f"{source}: the data set {config.name} came from another folder; "
-            f"pass a new --category, or --category {name} to replace it"
+            f"pass a new {flag}, or {flag} {name} to replace it"
         )
     return config
 
@@ -110,7 +114,7 @@ def _public_makers(
             f"the ShapeNet-part benchmark has no category {category!r}, only {', '.join(CATEGORIES)}; "
             "for your own, pass its folder as --source"
         )
-    names = benchmark.categories_in(source) if source and not category else [category]
+    names = benchmark_layouts.categories_in(source) if source and not category else [category]
     if not names:
         raise InputError(f"{source}: has the benchmark's split lists, but no category's folder")
     return [
@@ -122,7 +126,7 @@ def _public_makers(
 def _build(make: _Maker, root: Path) -> Summary:
     """Prepares in a hidden folder, reads the result back, and only then moves it into place."""
     root.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".dc-tf-", dir=root) as staging, _quiet_tfds():
+    with outputs.scratch(root) as staging, _quiet_tfds():
         builder = make(data_dir=staging)
         config = tfds.download.DownloadConfig(try_download_gcs=False)
         builder.download_and_prepare(download_dir=root / "downloads", download_config=config)
@@ -133,7 +137,7 @@ def _build(make: _Maker, root: Path) -> Summary:
         if default_config.exists():
             shutil.copytree(default_config, root / builder.name / ".config", dirs_exist_ok=True)
         flushed = Path(staging, target.name)
-        with outputs.whole_folder(flushed) as draft:  # The new data is on the disk before the old goes.
+        with outputs.new_folder(flushed) as draft:  # The new data is on the disk before the old goes.
             for file in Path(builder.data_dir).iterdir():
                 file.rename(draft / file.name)
         _replace(target, flushed, Path(staging, "old"))

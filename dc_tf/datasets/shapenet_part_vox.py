@@ -1,5 +1,7 @@
 """The TFDS data set `shapenet_part_vox`."""
 
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from tensorflow_datasets.core.download.download_manager import NonMatchingChecks
 from dc_tf.datasets import armchair
 from dc_tf.datasets.builder import RESOLUTIONS, GridBuilder, grid_config
 from dc_tf.datasets.categories import CATEGORIES
+from dc_tf.datasets.official_splits import LIST_NAMES
 from dc_tf.datasets.plans import Plan
 from dc_tf.errors import InputError
 from dc_tf.outputs import PathLike
@@ -59,20 +62,34 @@ class ShapenetPartVox(GridBuilder):
                 f"the ShapeNet-part benchmark is a manual download: pass {_BENCHMARK}_normal.zip "
                 f"as --source, or put it in {self._manual_dir}"
             )
-        return benchmark.plan(source, config.category, config.resolution, self._shapenet, scratch)
+        lists = partial(self._split_lists, dl_manager)
+        return benchmark.plan(source, config.category, config.resolution, self._shapenet, scratch, lists)
 
     def _armchair_files(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Path]:
         if self._source or armchair.holds_armchairs(self._manual_dir):
             return armchair.files_in(self._source or self._manual_dir)
-        files = {}
-        for name, file in armchair.DOWNLOADS.items():
-            try:
-                files[name] = Path(dl_manager.download(file.url))
-            except (OSError, tfds.download.DownloadError, NonMatchingChecksumError) as error:
-                wrong = isinstance(error, NonMatchingChecksumError)
-                cause = "has the wrong checksum" if wrong else "could not be downloaded"
-                raise InputError(
-                    f"{file.url}: {cause}; put the armchairs' four files in {self._manual_dir}, "
-                    "or pass their folder as --source"
-                ) from error
-        return files
+        advice = f"put the armchairs' four files in {self._manual_dir}, or pass their folder as --source"
+        return _downloaded(dl_manager, armchair.DOWNLOADS, advice)
+
+    def _split_lists(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Path]:
+        """Any other split would test the bundled models on shapes that trained them."""
+        files = {name: self._manual_dir / name for name in LIST_NAMES.values()}
+        if all(map(Path.is_file, files.values())):
+            return files
+        advice = f"the source has no split lists, so put the three official ones in {self._manual_dir}"
+        return _downloaded(dl_manager, files, advice)
+
+
+def _downloaded(
+    dl_manager: tfds.download.DownloadManager, names: Iterable[str], advice: str
+) -> dict[str, Path]:
+    files = {}
+    for name in names:
+        url = armchair.DOWNLOADS[name].url
+        try:
+            files[name] = Path(dl_manager.download(url))
+        except (OSError, tfds.download.DownloadError, NonMatchingChecksumError) as error:
+            wrong = isinstance(error, NonMatchingChecksumError)
+            cause = "has the wrong checksum" if wrong else "could not be downloaded"
+            raise InputError(f"{url}: {cause}; {advice}") from error
+    return files

@@ -2,9 +2,11 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+
+from dc_tf.errors import InputError
 
 SPLITS = ("train", "validation", "test")
 
@@ -25,6 +27,33 @@ class LabelledShapes:
     part_names: tuple[str, ...]
     resolution: int
     splits: dict[str, Split]
+
+    @property
+    def checksum(self) -> str:
+        """Of the shapes that a run sees."""
+        return checksum(self.splits["train"].labels, self.splits["validation"].labels)
+
+    def with_parts(self, part_names: Sequence[str], renamed: Mapping[str, str] = {}) -> "LabelledShapes":
+        """The shapes labelled with another list of parts, such as a model's.
+
+        `renamed` gives the new name of each part that is not in that list. Parts of one name are merged.
+        """
+        if unknown := [name for name in renamed if name not in self.part_names]:
+            raise InputError(f"the data set has no part {unknown[0]!r}, only {', '.join(self.part_names)}")
+        names = [renamed.get(name, name) for name in self.part_names]
+        if strangers := [
+            old for old, new in zip(self.part_names, names, strict=True) if new not in part_names
+        ]:
+            raise InputError(
+                f"the model has the parts {', '.join(part_names)}, and the data set has "
+                f"{', '.join(dict.fromkeys(names))}; name the model's own with --dataset, "
+                f"or match them as in --rename {strangers[0]}={part_names[0]}"
+            )
+        if names == list(part_names) and not renamed:
+            return self
+        table = np.array([0, *(part_names.index(name) + 1 for name in names)], np.uint8)
+        splits = {name: Split(table[split.labels], split.shape_ids) for name, split in self.splits.items()}
+        return dataclasses.replace(self, part_names=tuple(part_names), splits=splits)
 
 
 def checksum(*arrays: np.ndarray) -> str:

@@ -1,26 +1,26 @@
 """A stable split of a user's shapes."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 from dc_tf.datasets.shapes import SPLITS
 
 SHARE = 0.1  # For validation, and for test.
 
 
-def split_shapes(given: Mapping[str, str | None], contents: Mapping[str, bytes]) -> dict[str, str]:
+def split_shapes(given: Mapping[str, str | None], families: Mapping[str, Hashable]) -> dict[str, str]:
     """The split of each shape id.
 
     A shape's split follows from a hash of its id, so adding shapes moves none, except where a small folder
-    needs a few more or fewer held out. Shapes with the same content stay together.
+    needs a few more or fewer held out. A family of copies stays together, and is held out if any of it is.
 
     Args:
       given: the split that the user chose, or None. Only the splits that they left out are drawn.
-      contents: what tells copies of a shape from other shapes.
+      families: what copies of a shape share, as from `copies.families`.
     """
-    groups: dict[bytes, list[str]] = {}
+    groups: dict[Hashable, list[str]] = {}
     for shape_id in sorted(given):
-        groups.setdefault(contents[shape_id], []).append(shape_id)
+        groups.setdefault(families[shape_id], []).append(shape_id)
     copies = {ids[0]: ids for ids in groups.values()}
     splits = {key: max((given[i] or "train" for i in ids), key=SPLITS.index) for key, ids in copies.items()}
 

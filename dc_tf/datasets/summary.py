@@ -26,6 +26,8 @@ class Summary:
     poses: dict[str, int]  # How many of a user's files have each.
     skipped: dict[str, str]  # The reason, by shape id.
     from_points_alone: int | None  # None unless ShapeNet's geometry was offered.
+    places: dict[str, int]  # How many of a user's shapes had their labels in each place.
+    copies: int  # How many of them are near-copies of another.
 
     def _repr_png_(self) -> bytes:
         return (self.folder / SHEET).read_bytes()
@@ -75,6 +77,8 @@ def summarise(builder: tfds.core.DatasetBuilder, folder: Path) -> Summary:
         poses=dict(pose_counts.most_common()),
         skipped=skipped,
         from_points_alone=None if alone is None else len(set(alone) - set(skipped)),
+        places=metadata.get("places", {}),
+        copies=metadata.get("copies", 0),
     )
 
 

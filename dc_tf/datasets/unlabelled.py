@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from dc_tf.datasets import occupancy_networks
-from dc_tf.datasets.folder_layout import find_shapes, shape_files
-from dc_tf.datasets.loading import load_shapes
+from dc_tf.datasets import copies, occupancy_networks, partnet
+from dc_tf.datasets.folder_layout import Entry, find_shapes, shape_files
+from dc_tf.datasets.loading import Report, load_shapes
 from dc_tf.datasets.plans import progress
 from dc_tf.datasets.shapes import SPLITS
 from dc_tf.datasets.solids import Solid, Solids
@@ -21,14 +22,15 @@ from dc_tf.io.reading import read_shape
 from dc_tf.outputs import PathLike
 from dc_tf.render.views import View, random_view
 
+_Place = TypeVar("_Place")
 _RESOLUTION = 64  # Of the solids of a user's files.
 
 
 class FileSolid(Solid):
     """A user's file. A mesh is pictured from its own triangles, which are read again when they are needed."""
 
-    def __init__(self, name: str, path: Path) -> None:
-        shape = read_shape(path)
+    def __init__(self, name: str, entry: Entry) -> None:
+        shape, path = entry.read(), entry.path
         self._frame = Frame.around(shape, resolution=_RESOLUTION)
         self._mesh_path = path if isinstance(shape, Mesh) else None
         try:
@@ -36,7 +38,7 @@ class FileSolid(Solid):
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
 
-    def varied(self, rng: np.random.Generator) -> Solid:
+    def varied(self, rng: np.random.Generator, mirrors: bool = True) -> Solid:
         return self
 
     def surface(self) -> np.ndarray:
@@ -52,7 +54,12 @@ class FileSolid(Solid):
         return [random_view(triangles, size, rng) for _ in range(count)]
 
 
-def load_solids(name: str, data_dir: PathLike | None = None, source: PathLike | None = None) -> Solids:
+def load_solids(
+    name: str,
+    data_dir: PathLike | None = None,
+    source: PathLike | None = None,
+    report: Report = lambda _: None,
+) -> Solids:
     """The shapes in `source` if that is a folder of the user's own, and else the data set of that name.
 
     The name is `figures`, or any that `load_shapes` takes. A folder is in the layout of Occupancy Networks,
@@ -68,7 +75,7 @@ def load_solids(name: str, data_dir: PathLike | None = None, source: PathLike | 
             return _photographed(folder, categories)
         if folder.is_dir() and not is_public(folder):
             return _files(folder)
-    return figures() if name == "figures" else Solids.of(load_shapes(name, data_dir, source))
+    return figures() if name == "figures" else Solids.of(load_shapes(name, data_dir, source, report))
 
 
 def figures(counts: tuple[int, int, int] = (1024, 48, 48)) -> Solids:
@@ -90,27 +97,32 @@ def _photographed(folder: Path, categories: list[Path]) -> Solids:
 def _files(folder: Path) -> Solids:
     """The files of one subfolder, such as the frames of a sequence, stay in one split. So do copies."""
     entries = find_shapes(folder)
-    groups: dict[Path, str] = {}
+    groups: dict[Entry, str] = {}
     for key, entry in entries.items():
-        if (entry.path / "result.json").exists():
+        if partnet.tree_file(entry.path):
             raise InputError(
                 f"{entry.path}: holds the parts of one shape; run dc-tf prepare, and use --dataset"
             )
-        groups |= dict.fromkeys([entry.path] if entry.path.is_file() else shape_files(entry.path), key)
-    solids, skipped = _read_all(folder, groups, lambda path: FileSolid(str(path.relative_to(folder)), path))
-    contents = {groups[path]: solid.bits.tobytes() for path, solid in solids.items()}
-    splits = split_shapes({key: entries[key].split for key in contents}, contents)
-    by_split = {split: [solids[path] for path in solids if splits[groups[path]] == split] for split in SPLITS}
+        groups |= dict.fromkeys([entry] if entry.path.is_file() else map(Entry, shape_files(entry.path)), key)
+
+    def read(file: Entry) -> Solid:
+        return FileSolid(str(file.path.relative_to(folder)) if file.row is None else groups[file], file)
+
+    solids, skipped = _read_all(folder, groups, read)
+    last = {groups[file]: solid for file, solid in solids.items()}
+    families = copies.families(copies.outlines(solid.grid for solid in last.values()))
+    splits = split_shapes({key: entries[key].split for key in last}, dict(zip(last, families, strict=True)))
+    by_split = {split: [solids[file] for file in solids if splits[groups[file]] == split] for split in SPLITS}
     return Solids(folder.resolve().name, dict(by_split), skipped=skipped)
 
 
 def _read_all(
-    folder: Path, paths: Collection[Path], read: Callable[[Path], Solid]
-) -> tuple[dict[Path, Solid], tuple[str, ...]]:
+    folder: Path, places: Collection[_Place], read: Callable[[_Place], Solid]
+) -> tuple[dict[_Place, Solid], tuple[str, ...]]:
     solids, skipped = {}, []
-    for path in progress(paths, "Reading"):
+    for place in progress(places, "Reading"):
         try:
-            solids[path] = read(path)
+            solids[place] = read(place)
         except InputError as error:
             skipped.append(str(error))
     if not solids:

@@ -2,6 +2,7 @@ import hashlib
 import http.server
 import importlib.util
 import io
+import json
 import shutil
 import tarfile
 import threading
@@ -9,6 +10,7 @@ import zipfile
 from functools import partial
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
@@ -26,8 +28,9 @@ from labelled_sources import (
 )
 
 from dc_tf.cli.main import main
-from dc_tf.datasets import ShapenetPartVox, armchair, benchmark
+from dc_tf.datasets import ShapenetPartVox, armchair, benchmark, benchmark_layouts
 from dc_tf.datasets.categories import CATEGORIES
+from dc_tf.datasets.folder_layout import Entry
 from dc_tf.datasets.loading import load_shapes
 from dc_tf.datasets.preparing import prepare
 from dc_tf.errors import InputError
@@ -211,11 +214,66 @@ def test_both_layouts_as_folder_or_zip_give_the_same_upright_shapes(tmp_path):
     assert load_shapes("chair_64", tmp_path / "one", normal).splits["train"].labels.shape == (1, 64, 64, 64)
 
 
+def as_npy(folder):
+    shutil.rmtree(folder / "train_test_split")
+    for split, key in zip(("train", "val", "test"), "abc", strict=True):
+        np.save(folder / CHAIR / f"points/{key}.npy", np.loadtxt(folder / CHAIR / f"points/{key}.pts"))
+        (folder / CHAIR / f"points/{key}.pts").unlink()
+        row = [4, "Chair", f"{CHAIR}/points/{key}.npy", f"{CHAIR}/points_label/{key}.seg"]
+        (folder / f"{split}_split.json").write_text(json.dumps([row]))
+
+
+def as_part_annotation(folder):
+    (folder / "train_test_split").rename(folder.with_name("lists"))
+    (folder / CHAIR / "expert_verified").mkdir()
+    (folder / CHAIR / "points_label").rename(folder / CHAIR / "expert_verified/points_label")
+    (folder / CHAIR / "points/unverified.pts").write_text("1 2 3")
+
+
+def as_hdf5(folder):
+    for split, key in zip(("train", "val", "test"), "abc", strict=True):
+        points, labels = (np.loadtxt(next(folder.rglob(f"{key}.{end}"))) for end in ("pts", "seg"))
+        with h5py.File(folder / f"ply_data_{split}0.h5", "w") as file:
+            file.update(data=[points] * 3, label=[[15], [4], [0]], pid=[labels + 46, labels + 11, labels - 1])
+    for name in (CHAIR, "train_test_split"):
+        shutil.rmtree(folder / name)
+
+
+@pytest.mark.parametrize("convert", [as_npy, as_part_annotation, as_hdf5])
+def test_the_other_public_forms_give_the_same_grids_and_split(convert, tmp_path):
+    def grids(source):
+        lists = {path.name: path for path in tmp_path.glob("lists/*")}
+        plan = benchmark.plan(source, "chair", 32, None, tmp_path / "scratch", lambda: lists)
+        return {split: [job() for job in jobs.values()] for split, jobs in plan.jobs.items()}
+
+    expected = grids(folder := write_benchmark(tmp_path / "outer/inner", "v0"))
+    convert(folder)
+    if convert is as_part_annotation:
+        folder.with_name("lists").rename(tmp_path / "lists")
+    for source in (folder, Path(shutil.make_archive(tmp_path / "packed", "tar", folder.parent))):
+        assert benchmark_layouts.holds_benchmark(source)
+        assert benchmark_layouts.categories_in(source) == (
+            ["airplane", "chair", "table"] if convert is as_hdf5 else ["chair"]
+        )
+        np.testing.assert_equal(grids(source), expected)
+
+
+def test_a_form_without_lists_gets_the_official_ones(served, tmp_path):
+    as_part_annotation(source := write_benchmark(tmp_path / "PartAnnotation", "v0"))
+    assert ids(load_shapes("chair", tmp_path / "one", source)) == {
+        "train": "ab",
+        "validation": "c",
+        "test": "",
+    }
+    next(served.glob("*test*")).unlink()
+    with pytest.raises(InputError, match="could not be downloaded; the source has no split lists"):
+        prepare(source, data_dir=tmp_path / "two")
+
+
 @pytest.mark.parametrize("pose", [benchmark.V1, benchmark.V2])
 def test_meshes_and_binvox_files_align_from_either_frame(pose, tmp_path):
-    label = partial(
-        benchmark.label_shape, write_benchmark(tmp_path, keys="a") / CHAIR / "a.txt", CATEGORIES["chair"]
-    )
+    cloud = benchmark_layouts.Cloud(Entry(write_benchmark(tmp_path, keys="a") / CHAIR / "a.txt"))
+    label = partial(benchmark.label_shape, cloud, CATEGORIES["chair"])
     write_obj(tmp_path / "model.obj", pieces(bench(0)), 3 * pose.rotation)
     from_mesh = label(32, tmp_path / "model.obj")
     assert part_iou(from_mesh, label(32)) > 0.6
