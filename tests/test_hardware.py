@@ -1,8 +1,13 @@
 """The choice of precision, compiler and strategy. Hardware that this machine lacks is mocked."""
 
+import subprocess
+import sys
+from types import SimpleNamespace
+
 import keras
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework import config
 
 from dc_tf import hardware
 from dc_tf.errors import InputError
@@ -15,7 +20,9 @@ def machine(monkeypatch, tmp_path):
         monkeypatch.setattr(hardware, "_CPU_INFO", tmp_path / "cpuinfo")
         monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: list(gpus) * (kind == "GPU"))
         monkeypatch.setattr(
-            tf.config.experimental, "get_device_details", lambda gpu: {"compute_capability": gpu}
+            tf.config.experimental,
+            "get_device_details",
+            lambda gpu: {"compute_capability": gpu, "device_name": "A100"},
         )
 
     monkeypatch.delenv("TF_CONFIG", raising=False)
@@ -39,6 +46,62 @@ def test_precision_and_xla_suit_the_hardware(machine, cpu_flags, gpus, precision
     machine(cpu_flags, gpus)
     assert (hardware.precision(), hardware.use_xla()) == (precision, xla)
     assert hardware.precision("float32") == "float32"
+
+
+def test_determinism_turns_xla_off(machine):
+    machine(gpus=[(8, 0)])
+    tf.config.experimental.enable_op_determinism()
+    try:
+        assert not hardware.use_xla()
+    finally:
+        config.disable_op_determinism()
+
+
+def on(*devices):
+    return SimpleNamespace(
+        num_replicas_in_sync=len(devices), extended=SimpleNamespace(worker_devices=devices)
+    )
+
+
+def test_a_remote_tpu_computes_in_bfloat16(machine):
+    machine()
+    remote = on(*(f"/job:worker/replica:0/task:0/device:TPU:{index}" for index in range(8)))
+    assert hardware.precision("auto", remote) == "mixed_bfloat16" != hardware.precision("auto", on("/cpu:0"))
+    assert hardware.describe(remote, "mixed_bfloat16") == "Training on 8 TPUs, in bfloat16"
+
+
+def test_the_devices_are_named_and_so_is_an_unused_gpu(machine, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda _: [])
+    machine(gpus=[(8, 0)])
+    assert hardware.describe(hardware.strategy(), "float32") == "Training on 1 GPU (A100), in float32"
+    machine()
+    assert hardware.describe(hardware.strategy(), "float32") == "Training on the CPU, in float32"
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho Tesla T4")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    said = hardware.describe(hardware.strategy(), "float32")
+    assert "Tesla T4 is not used" in said and 'pip install ".[gpu]"' in said
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert hardware.describe(hardware.strategy(), "float32").endswith("CUDA_VISIBLE_DEVICES is ''")
+
+
+def test_a_local_tpu_needs_its_extra(machine, monkeypatch):
+    monkeypatch.setattr(hardware.importlib.util, "find_spec", lambda _: None)
+    with pytest.raises(InputError, match=r"\[tpu\]"):
+        hardware.strategy("local")
+
+
+def test_windows_needs_neither_fcntl_nor_resource(monkeypatch):
+    program = (
+        "import sys; sys.modules.update(fcntl=None, resource=None); from dc_tf.cli.main import main;"
+        "sys.exit(main(['train', '--help']) + main(['evaluate', '--help']))"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+    process = SimpleNamespace(memory_info=lambda: SimpleNamespace(peak_wset=5))
+    monkeypatch.setattr("psutil.Process", lambda: process)
+    monkeypatch.setattr(hardware, "sys", SimpleNamespace(platform="win32"))
+    assert hardware.peak_memory_bytes() == 5
 
 
 def test_bfloat16_needs_onednn(machine, monkeypatch):

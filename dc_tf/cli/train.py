@@ -21,6 +21,7 @@ from typing import TYPE_CHECKING
 from absl import flags as absl_flags
 
 from dc_tf import outputs
+from dc_tf.cli import sources
 from dc_tf.cli.main import INTERRUPTED, printable, report
 from dc_tf.config import PRESETS, Config, Settings
 from dc_tf.errors import InputError
@@ -33,8 +34,7 @@ if TYPE_CHECKING:
     from dc_tf.datasets.solids import Solids
     from dc_tf.training.task import Task
 
-DEFAULT_DATASET = "armchair"
-
+_SPEAKER = "dc-tf train"
 _PRESETS: dict[str, Config | TreeConfig] = {**PRESETS, **TREE_PRESETS}
 _KINDS = (Settings, Config, TreeConfig)
 _FIELDS = {field.name: field for kind in _KINDS for field in dataclasses.fields(kind)}
@@ -48,27 +48,17 @@ _DEFINERS: dict[type, Callable[..., object]] = {
 
 def define_flags(flags: absl_flags.FlagValues) -> None:
     for name, text in {
-        "workdir": "The run's folder.",
+        "workdir": "The run's folder. By default runs/NAME, after --dataset or --source.",
         "config": "A preset, or a TOML file of changes to one. A new run's default is fast.",
         "tpu": "The name of a TPU to train on, or local on a TPU VM.",
     }.items():
         absl_flags.DEFINE_string(name, None, text, flag_values=flags)
-    define_data_flags(flags)
+    sources.define_flags(flags)
     source = "".join(map(inspect.getsource, _KINDS[::-1]))
     comments = dict(re.findall(r"^ +(\w+): .*?(?:\(\n.*?)?  # (.*)$", source, re.MULTILINE))
     for name, field in _FIELDS.items():
         text = f"{comments.get(name, '')} ({_preset_values(name)})".strip()
         _DEFINERS[type(field.default)](name, None, text, flag_values=flags)
-
-
-def define_data_flags(flags: absl_flags.FlagValues) -> None:
-    """The flags that `data_origin` reads."""
-    for name, text in {
-        "dataset": f"A data set's name (see dc-tf prepare). By default the run's own, or {DEFAULT_DATASET}.",
-        "data_dir": "Where prepared data sets are kept, if not in TFDS's own folder.",
-        "source": "The data set's files, if it is not prepared yet.",
-    }.items():
-        absl_flags.DEFINE_string(name, None, text, flag_values=flags)
 
 
 def _preset_values(name: str) -> str:
@@ -86,11 +76,9 @@ def _preset_values(name: str) -> str:
 def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     if args:
         raise InputError(f"takes flags only, and was given {args[0]!r}")
-    if not flags.workdir:
-        raise InputError("--workdir must name the run's folder")
-    workdir = outputs.check_folder(flags.workdir)
+    workdir = outputs.check_folder(_workdir(flags))
     recorded = runs.read_record(workdir)
-    config, origin = _config(flags, workdir, recorded), data_origin(flags, recorded)
+    config, origin = _config(flags, workdir, recorded), sources.origin_of(flags, recorded, resumes=True)
 
     from dc_tf import hardware
 
@@ -98,46 +86,42 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
 
     from dc_tf.training.loop import train
 
-    task = _task(config, origin)
+    task, data = _task(config, origin, None if sources.are_named(flags) else workdir)
     if recorded is not None and runs.migrate(workdir, recorded, task.data_checksum, origin):
         report(
-            "dc-tf train",
+            _SPEAKER,
             f"{origin['source']}: gives other grids than when the run began; it goes on with these",
         )
     try:
-        model = train(task, config, workdir, strategy, origin)
+        model = train(task, config, workdir, strategy, origin, data)
     except Stopped as stop:
-        report("dc-tf train", f"{stop}. To go on: dc-tf train --workdir {shlex.quote(str(workdir))}")
+        report(_SPEAKER, f"{stop}. To go on: dc-tf train --workdir {shlex.quote(str(workdir))}")
         return INTERRUPTED
     print(printable(f"{model}{_in_brief(workdir / runs.SUMMARY)}"))
     return 0
 
 
-def _task(config: Config | TreeConfig, origin: dict[str, str | None]) -> "Task":
+def _workdir(flags: absl_flags.FlagValues) -> Path:
+    name = Path(flags.dataset or (Path(flags.source).expanduser().resolve() if flags.source else "")).stem
+    if not flags.workdir and (flags.workdir is not None or not name):
+        raise InputError("--workdir must name the run's folder")
+    return Path(flags.workdir or f"runs/{name}")
+
+
+def _task(
+    config: Config | TreeConfig, origin: sources.Origin, keeper: Path | None
+) -> tuple["Task", "LabelledShapes | Solids"]:
+    """The task and its data, which is that of the run in `keeper` if that has kept it."""
     if isinstance(config, TreeConfig):
         from dc_tf.hierarchy.task import TreeTask
 
-        return TreeTask(config, solids_at(origin))
+        solids = sources.solids_at(origin, _SPEAKER)
+        return TreeTask(config, solids), solids
+    from dc_tf.training import run_data
     from dc_tf.training.composite_task import CompositeTask
 
-    return CompositeTask(config, shapes_at(origin))
-
-
-def shapes_at(origin: dict[str, str | None]) -> "LabelledShapes":
-    """A part model's data."""
-    from dc_tf.datasets.loading import load_shapes
-
-    return load_shapes(origin["dataset"] or DEFAULT_DATASET, origin["data_dir"], origin["source"])
-
-
-def solids_at(origin: dict[str, str | None]) -> "Solids":
-    """A tree model's data. Names each file that it leaves out."""
-    from dc_tf.datasets.unlabelled import load_solids
-
-    solids = load_solids(origin["dataset"] or DEFAULT_DATASET, origin["data_dir"], origin["source"])
-    for line in solids.skipped:
-        report("skipped", line)
-    return solids
+    shapes = (run_data.kept_shapes(keeper) if keeper else None) or sources.shapes_at(origin, _SPEAKER)
+    return CompositeTask(config, shapes), shapes
 
 
 def _in_brief(path: Path) -> str:
@@ -161,13 +145,3 @@ def _config(flags: absl_flags.FlagValues, workdir: Path, recorded: runs.Record |
     if recorded is not None:
         runs.check_config(workdir, recorded, config)
     return config
-
-
-def data_origin(flags: absl_flags.FlagValues, recorded: runs.Record | None) -> dict[str, str | None]:
-    """Where the data is: as the flags say, else as the run recorded. It resumes from any directory."""
-    before = recorded.origin if recorded else {}
-    origin: dict[str, str | None] = {"dataset": flags.dataset or before.get("dataset") or DEFAULT_DATASET}
-    for name in ("data_dir", "source"):
-        given = flags[name].value
-        origin[name] = str(Path(given).expanduser().absolute()) if given else before.get(name)
-    return origin

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import math
-import resource
 import sys
 import threading
 import time
@@ -16,8 +15,10 @@ import tensorflow as tf
 
 from dc_tf import hardware, outputs, saving
 from dc_tf.config import Settings
+from dc_tf.datasets.shapes import LabelledShapes
+from dc_tf.datasets.solids import Solids
 from dc_tf.errors import InputError
-from dc_tf.training import checkpoints, runs, settings, stages, stopping, workers
+from dc_tf.training import checkpoints, run_data, runs, settings, stages, stopping, workers
 from dc_tf.training.reporting import Reporter
 from dc_tf.training.step import TrainingStep
 from dc_tf.training.task import Task
@@ -31,6 +32,7 @@ def train(
     workdir: outputs.PathLike,
     strategy: tf.distribute.Strategy | None = None,
     origin: runs.Origin | None = None,
+    data: LabelledShapes | Solids | None = None,
 ) -> Path:
     """Trains the task's network, or resumes the run in `workdir`, and returns the path of model.keras.
 
@@ -40,6 +42,7 @@ def train(
         workdir: The run's folder. Several workers must all see the same one, and the first writes to it.
         strategy: By default `hardware.strategy()`.
         origin: Notes on where the data came from, kept in run.json.
+        data: The task's shapes, for the run to keep, so that it knows later which of them it has seen.
 
     Raises:
         InputError: The folder is another run's, the loss is not finite, the disk is full or a worker is lost.
@@ -53,13 +56,17 @@ def train(
         raise InputError("every stage has 0 steps, so there is nothing to train")
 
     runs.check_same_run(workdir, config, task.data_checksum)
+    precision = hardware.precision(config.precision, strategy)
     claim = runs.claimed(workdir, config, task.data_checksum, origin or {})
     with (
         _explained_failures(workdir),
         claim if workers.leads(strategy) else contextlib.nullcontext(),
-        hardware.precision_scope(config.precision),
+        hardware.precision_scope(precision),
     ):
         if not runs.is_finished(workdir):
+            print(hardware.describe(strategy, precision), file=sys.stderr)
+            if data is not None and workers.leads(strategy):
+                run_data.keep(workdir, data)
             _Run(task, config, workdir, strategy).complete()
     return workdir / runs.MODEL
 
@@ -195,7 +202,7 @@ class _Run:
             "peak_memory_bytes": progress.peak_memory_bytes,
             "resumes": progress.resumes,
             "replicas": self.strategy.num_replicas_in_sync,
-            "precision": hardware.precision(self.config.precision),
+            "precision": hardware.precision(self.config.precision, self.strategy),
             "validation": progress.best[self.task.stages[-1].name],
             "best_by_stage": progress.best,
         }
@@ -206,8 +213,7 @@ class _Run:
         self.progress.wall_seconds += wall - self.counted_wall
         self.progress.cpu_seconds += cpu - self.counted_cpu
         self.counted_wall, self.counted_cpu = wall, cpu
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        self.progress.peak_memory_bytes = max(self.progress.peak_memory_bytes, peak)
+        self.progress.peak_memory_bytes = max(self.progress.peak_memory_bytes, hardware.peak_memory_bytes())
 
     def _place(self) -> str:
         return f"step {self.progress.step} of the {self.task.stages[self.progress.stage].name} stage"

@@ -1,6 +1,7 @@
 """A run's folder: whose it is, and that one process at a time writes to it. It needs no TensorFlow.
 
 run.json         the settings and the data, written once
+shapes.npz       the shapes of each split, written once
 checkpoint.npz   all that resuming needs, replaced whole
 best.keras       the best network of the stage in progress
 model.keras      the result
@@ -10,12 +11,13 @@ logs/            for TensorBoard
 
 import contextlib
 import dataclasses
-import fcntl
 import json
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from dc_tf import outputs
 from dc_tf.config import Settings
@@ -24,6 +26,7 @@ from dc_tf.errors import InputError
 FORMAT_VERSION = 2
 
 RECORD = "run.json"
+SHAPES = "shapes.npz"
 CHECKPOINT = "checkpoint.npz"
 BEST = "best.keras"
 MODEL = "model.keras"
@@ -106,7 +109,7 @@ def check_same_run(workdir: Path, config: Settings, data_checksum: str) -> None:
     """Refuses a folder that holds any other run, or files that this one would replace."""
     recorded = read_record(workdir)
     if recorded is None:
-        for name in (CHECKPOINT, BEST, MODEL, SUMMARY):
+        for name in (SHAPES, CHECKPOINT, BEST, MODEL, SUMMARY):
             if (workdir / name).exists():
                 raise InputError(f"{workdir}: holds a {name} but no {RECORD}; choose another folder")
         return
@@ -119,11 +122,11 @@ def check_same_run(workdir: Path, config: Settings, data_checksum: str) -> None:
 def claimed(workdir: Path, config: Settings, data_checksum: str, origin: Origin) -> Iterator[None]:
     """Holds the folder for this run. The system lets go of the lock however the process ends."""
     outputs.check_folder(workdir).mkdir(parents=True, exist_ok=True)
-    with (workdir / ".lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
-            raise InputError(f"{workdir}: another process is training in this folder") from error
+    try:
+        lock = filelock.FileLock(workdir / ".lock").acquire(blocking=False)
+    except filelock.Timeout as error:
+        raise InputError(f"{workdir}: another process is training in this folder") from error
+    with lock:
         check_same_run(workdir, config, data_checksum)
         for draft in workdir.glob(".dc-tf-*"):  # Left by a process that was killed while it saved.
             shutil.rmtree(draft, ignore_errors=True)
@@ -135,6 +138,7 @@ def claimed(workdir: Path, config: Settings, data_checksum: str, origin: Origin)
             yield
         except Exception:
             if recorded is None and not (workdir / LOGS).exists():  # It never began, so it keeps no claim.
+                (workdir / SHAPES).unlink(missing_ok=True)
                 (workdir / RECORD).unlink()
             raise
 

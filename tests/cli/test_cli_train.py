@@ -23,7 +23,7 @@ TINY = "width = 4\ncode_channels = 2\nbatch_size = 4\npose_steps = 0\npart_steps
 
 def test_a_run_stopped_by_sigterm_resumes_from_its_folder_alone(tmp_path, monkeypatch, capsys):
     asked = []
-    monkeypatch.setattr(loading, "load_shapes", lambda *origin: asked.append(origin) or tiny_shapes())
+    monkeypatch.setattr(loading, "load_shapes", lambda *origin, **_: asked.append(origin) or tiny_shapes())
     monkeypatch.chdir(tmp_path)
     (tmp_path / "tiny.toml").write_text(TINY + "cycle_steps = 9\n")
     start = ["train", "--config=tiny.toml", "--cycle_steps=4", "--dataset=mine", "--data_dir=data"]
@@ -42,7 +42,7 @@ def test_a_run_stopped_by_sigterm_resumes_from_its_folder_alone(tmp_path, monkey
 
     monkeypatch.chdir(tmp_path / "unbroken")
     assert main(["train", "--workdir", str(tmp_path / "my run")]) == 0
-    assert set(asked) == {("mine", str(tmp_path / "data"), None)}
+    assert asked == [("mine", str(tmp_path / "data"), None)] * 2  # Resuming used the run's own shapes.
     resumed, unbroken = (dc_tf.load(tmp_path / name).network.get_weights() for name in ("my run", "unbroken"))
     assert [weight.tobytes() for weight in resumed] == [weight.tobytes() for weight in unbroken]
     assert json.loads((tmp_path / "my run" / runs.SUMMARY).read_text())["resumes"] == 1
@@ -63,7 +63,7 @@ def test_a_run_stopped_by_sigterm_resumes_from_its_folder_alone(tmp_path, monkey
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_nothing(tmp_path, monkeypatch, capsys, words, message):
-    monkeypatch.setattr(loading, "load_shapes", lambda *_: tiny_shapes())
+    monkeypatch.setattr(loading, "load_shapes", lambda *_, **__: tiny_shapes())
     assert main(["train", f"--workdir={tmp_path / 'run'}", *words]) in (1, 2)
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line and not list(tmp_path.iterdir())
@@ -86,7 +86,7 @@ def test_a_run_of_format_1_adopts_its_folders_new_grids_once(tmp_path, monkeypat
     config = ToyConfig()
     task, origin = ToyTask(config), {"dataset": "mine", "data_dir": None, "source": str(tmp_path / "meshes")}
     monkeypatch.setattr(train, "_config", lambda *_: config)
-    monkeypatch.setattr(train, "_task", lambda *_: task)
+    monkeypatch.setattr(train, "_task", lambda *_: (task, None))
     record = {"config": dataclasses.asdict(config), "data_checksum": "sampled", "origin": origin}
     runs.write_json(tmp_path / runs.RECORD, record)
     resume = ["train", f"--workdir={tmp_path}"]
