@@ -1,4 +1,4 @@
-"""The settings that every run has, those of a Decomposer-Composer run, and its two presets."""
+"""The settings that every run has, those of a Decomposer-Composer run, and its presets."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import Any
 from dc_tf.errors import InputError
 
 VARIANTS = ("full", "without_transformer", "segmentation_transformer", "segmentation_stn", "complement_me")
+SIZES = ("width", "code_channels", "learned_projections", "slim")  # A run takes these from its `init`.
 CLASSIFIER_FOLDER, CLASSIFIER_STEPS = "~/.cache/dc_tf/classifiers", 2000  # Of evaluation's classifiers.
 
 Batch = dict[str, Any]  # Of NumPy arrays.
@@ -141,6 +142,10 @@ class Config(Settings):
     )  # Halves the fast segmenter's width, and that of the part networks' costliest convolutions.
 
     augmented_share: float = _since(1.0)  # Of the shapes. `augment` at most mirrors the others.
+    mirror: str = dataclasses.field(
+        default="auto", metadata={"before": "always"}
+    )  # "auto": augmenting mirrors a symmetric category, and exchanges paired parts. Or "always" or "never".
+    init: str = _since("")  # A model to start from, or "none". For your own shapes, the nearest bundled one.
 
     # For the paper's method alone. The defaults are the paper's, and the `paper` preset departs from them.
     layers: str = _since("reimplementation")  # Or "quick": a name in dc_tf.config.LAYERS.
@@ -185,4 +190,6 @@ PRESETS = {
         weight_decay=0.0,
         clip_norm=0.0,
     ),
+    # For a few shapes and a model to start from.
+    "tune": Config(pose_steps=500, part_steps=700, placement_steps=200, cycle_steps=0, optimiser="muon"),
 }

@@ -1,10 +1,12 @@
 """Train a model, or resume its run.
 
 usage: dc-tf train [--config PRESET|FILE] [--dataset NAME] --workdir DIR [--SETTING VALUE]...
+       dc-tf train --source FOLDER [--init MODEL]
        dc-tf train --workdir DIR          (resumes, with the settings and data that DIR records)
 
-The presets fast and paper train a model of named parts. tree-fast and tree-paper train one for
+The presets fast, tune and paper train a model of named parts. tree-fast and tree-paper train one for
 dc-tf abstract, which needs no labels: --source may then be any folder of meshes.
+Your own shapes start from the nearest bundled model, unless --init names another, or none.
 FILE is TOML: preset = "fast" or another, then the settings that differ. Flags override both.
 The result is DIR/model.keras. Ctrl-C saves before it stops. Watch with: tensorboard --logdir DIR
 """
@@ -16,14 +18,14 @@ import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from absl import flags as absl_flags
 
 from dc_tf import outputs
 from dc_tf.cli import sources
 from dc_tf.cli.main import INTERRUPTED, printable, report
-from dc_tf.config import PRESETS, Config, Settings
+from dc_tf.config import PRESETS, SIZES, Config, Settings
 from dc_tf.errors import InputError
 from dc_tf.hierarchy.config import TREE_PRESETS, TreeConfig
 from dc_tf.training import runs, settings
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from dc_tf.training.task import Task
 
 _SPEAKER = "dc-tf train"
+_FEW_SHAPES = 200
 _PRESETS: dict[str, Config | TreeConfig] = {**PRESETS, **TREE_PRESETS}
 _KINDS = (Settings, Config, TreeConfig)
 _FIELDS = {field.name: field for kind in _KINDS for field in dataclasses.fields(kind)}
@@ -49,7 +52,8 @@ _DEFINERS: dict[type, Callable[..., object]] = {
 def define_flags(flags: absl_flags.FlagValues) -> None:
     for name, text in {
         "workdir": "The run's folder. By default runs/NAME, after --dataset or --source.",
-        "config": "A preset, or a TOML file of changes to one. A new run's default is fast.",
+        "config": "A preset, or a TOML file of changes to one. A new run's default is fast, or tune if it "
+        f"starts from a model and has at most {_FEW_SHAPES} training shapes.",
         "tpu": "The name of a TPU to train on, or local on a TPU VM.",
     }.items():
         absl_flags.DEFINE_string(name, None, text, flag_values=flags)
@@ -86,7 +90,10 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
 
     from dc_tf.training.loop import train
 
-    task, data = _task(config, origin, None if sources.are_named(flags) else workdir)
+    data = _data(config, origin, None if sources.are_named(flags) else workdir)
+    if recorded is None and isinstance(config, Config):
+        config = _starting_from_a_model(flags, config, cast("LabelledShapes", data))
+    task = _task(config, data)
     if recorded is not None and runs.migrate(workdir, recorded, task.data_checksum, origin):
         report(
             _SPEAKER,
@@ -108,20 +115,40 @@ def _workdir(flags: absl_flags.FlagValues) -> Path:
     return Path(flags.workdir or f"runs/{name}")
 
 
-def _task(
+def _data(
     config: Config | TreeConfig, origin: sources.Origin, keeper: Path | None
-) -> tuple["Task", "LabelledShapes | Solids"]:
-    """The task and its data, which is that of the run in `keeper` if that has kept it."""
+) -> "LabelledShapes | Solids":
+    """The shapes that the run in `keeper` has kept, or else those at `origin`."""
+    from dc_tf.training import run_data
+
+    if isinstance(config, TreeConfig):
+        return sources.solids_at(origin, _SPEAKER)
+    return (run_data.kept_shapes(keeper) if keeper else None) or sources.shapes_at(origin, _SPEAKER)
+
+
+def _task(config: Config | TreeConfig, data: Any) -> "Task":
     if isinstance(config, TreeConfig):
         from dc_tf.hierarchy.task import TreeTask
 
-        solids = sources.solids_at(origin, _SPEAKER)
-        return TreeTask(config, solids), solids
-    from dc_tf.training import run_data
+        return TreeTask(config, data)
     from dc_tf.training.composite_task import CompositeTask
 
-    shapes = (run_data.kept_shapes(keeper) if keeper else None) or sources.shapes_at(origin, _SPEAKER)
-    return CompositeTask(config, shapes), shapes
+    return CompositeTask(config, data)
+
+
+def _starting_from_a_model(flags: absl_flags.FlagValues, config: Config, data: "LabelledShapes") -> Config:
+    """A new run's settings, with the model that it starts from. Other networks start from nothing."""
+    from dc_tf.training import starting
+
+    is_stock = all(
+        getattr(config, name) == getattr(PRESETS["fast"], name) for name in (*SIZES, "networks", "variant")
+    )
+    model = config.init or (starting.nearest_bundled(data) if data.is_own and is_stock else None)
+    if model in (None, "none"):
+        return config
+    if flags.config is None and is_stock and len(data.splits["train"].labels) <= _FEW_SHAPES:
+        config = PRESETS["tune"]
+    return settings.override(config, starting.sizes_of(model) | _given(flags) | {"init": model})
 
 
 def _in_brief(path: Path) -> str:
@@ -141,7 +168,18 @@ def _config(flags: absl_flags.FlagValues, workdir: Path, recorded: runs.Record |
             base = settings.override(preset, recorded.settings(preset))
         except InputError as error:
             raise InputError(f"{workdir / runs.RECORD}: {error}") from error
-    config = settings.override(base, {name: flags[name].value for name in _FIELDS if flags[name].present})
+    if (
+        recorded is not None
+        and isinstance(base, Config)
+        and recorded.config.get("init") not in (None, "", "none")
+    ):
+        chosen = {name: value for name, value in recorded.config.items() if name in SIZES}
+        base = settings.override(base, chosen | {"init": base.init or recorded.config["init"]})
+    config = settings.override(base, _given(flags))
     if recorded is not None:
         runs.check_config(workdir, recorded, config)
     return config
+
+
+def _given(flags: absl_flags.FlagValues) -> dict[str, Any]:
+    return {name: flags[name].value for name in _FIELDS if flags[name].present}

@@ -59,7 +59,7 @@ def load_shapes(
         for index, shape_id in enumerate(shape_ids):
             labels[index] = grids.pop(shape_id)
         splits[split] = Split(labels, shape_ids)
-    return LabelledShapes(category, part_names, resolution, splits)
+    return LabelledShapes(category, part_names, resolution, splits, builder.info.name == PartFolder.name)
 
 
 def _find(given: str | None, data_dir: PathLike | None, source: PathLike | None, report: Report) -> Path:

@@ -27,6 +27,7 @@ class LabelledShapes:
     part_names: tuple[str, ...]
     resolution: int
     splits: dict[str, Split]
+    is_own: bool = False  # Whether it was prepared from a user's folder.
 
     @property
     def checksum(self) -> str:

@@ -10,12 +10,14 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import layers, ops
 
 from dc_tf import saving
 from dc_tf.config import CLASSIFIER_STEPS, Batch, Settings, Stage
 from dc_tf.datasets.augment import augment
-from dc_tf.datasets.shapes import LabelledShapes, checksum
+from dc_tf.datasets.shapes import LabelledShapes
+from dc_tf.datasets.symmetry import mirror_of
 from dc_tf.kernels import Tensor
 from dc_tf.metrics import draws
 from dc_tf.metrics import grids as metrics
@@ -92,7 +94,8 @@ class ClassifierTask:
 
     def __post_init__(self) -> None:
         self.shapes, self.validation = (self.data.splits[split].labels for split in ("train", "validation"))
-        self.data_checksum = checksum(self.shapes, self.validation)
+        self.data_checksum = self.data.checksum
+        self.mirror = mirror_of(self.shapes)
         self.fakes = implausible_mixes(self.shapes, 40, np.random.default_rng(0))
         self.stages = [Stage("classifier", self.steps, {"plausibility": 1.0}, ("",))]
 
@@ -102,7 +105,10 @@ class ClassifierTask:
     def batch(self, stage: Stage, size: int, rng: np.random.Generator) -> Batch:
         real = self.shapes[rng.integers(len(self.shapes), size=size // 2)]
         fake = draws.in_place(self.shapes, rng.choice(self.fakes, size - len(real)))
-        shapes = [augment(s, rng) if s.any() and rng.random() < 0.75 else s for s in (*real, *fake)]
+        shapes = [
+            augment(s, rng, mirror=self.mirror) if s.any() and rng.random() < 0.75 else s
+            for s in (*real, *fake)
+        ]
         return {"voxels": np.stack(shapes) > 0, "real": (np.arange(size) < len(real)).astype("float32")}
 
     def validate(self, network: PlausibilityClassifier) -> dict[str, float]:
@@ -118,6 +124,10 @@ class ClassifierTask:
 def trained_classifier(
     data: LabelledShapes, folder: str | Path, steps: int = CLASSIFIER_STEPS
 ) -> PlausibilityClassifier:
-    """The data set's classifier. It is trained once, and kept in a subfolder named after the data."""
+    """The data set's classifier. It is trained once, and kept in a subfolder named after the data.
+
+    It trains on one device, whatever TF_CONFIG names, and however many GPUs would have to share its batch.
+    """
     task = ClassifierTask(data, steps)
-    return saving.load(loop.train(task, _SETTINGS, Path(folder) / f"{task.data_checksum[:16]}-{steps}"))
+    workdir = Path(folder) / f"{task.data_checksum[:16]}-{steps}"
+    return saving.load(loop.train(task, _SETTINGS, workdir, tf.distribute.get_strategy()))

@@ -59,7 +59,7 @@ def evaluate(
             result["prior"], samples = scores.score_samples(model, train, true, classifier.scores, seed)
             pictures["samples"] = figures.samples_sheet(samples, train, data.part_names)
 
-    with outputs.whole_folder(folder) as draft:
+    with outputs.whole_folder(folder, job="evaluate") as draft:
         (draft / SCORES).write_text(json.dumps(result, indent=1) + "\n")
         (draft / TABLE).write_text(_in_words(result), encoding="utf-8")
         for name, picture in pictures.items():

@@ -1,5 +1,6 @@
 """A part model of either method on a labelled data set, as the training loop sees it."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ from scipy import ndimage
 from dc_tf.config import Batch, Config, Stage
 from dc_tf.datasets.augment import augment
 from dc_tf.datasets.poses import pose_batch
-from dc_tf.datasets.shapes import LabelledShapes, checksum
-from dc_tf.errors import InputError
+from dc_tf.datasets.shapes import LabelledShapes
+from dc_tf.datasets.symmetry import mirror_of, mirrored
+from dc_tf.errors import InputError, printable
 from dc_tf.geometry import chairs, parts
 from dc_tf.metrics import draws
 from dc_tf.metrics import grids as metrics
@@ -23,6 +25,7 @@ from dc_tf.parts.interface import PartNetwork
 from dc_tf.parts.network import DecomposerComposer
 from dc_tf.parts.pose import pose_loss
 from dc_tf.render import drawing
+from dc_tf.training import starting
 
 POSE_RATE = 2e-3  # The pose finder is the same in both presets, and so is its learning rate.
 GENERATED = 512  # Procedural chairs to draw on.
@@ -40,10 +43,11 @@ class CompositeTask:
         train, validation = (data.splits[split].labels for split in ("train", "validation"))
         if not len(train) or not len(validation):
             raise InputError("the data set needs at least one training shape and one validation shape")
-        self.data_checksum = checksum(train, validation)
+        self.data_checksum = data.checksum
         self.shapes = np.stack([parts.relabel_strays(labels) for labels in train])
         self.validation = validation[:MOST_VALIDATED]
         self.anchor = find_anchor(self.shapes[:: len(train) // 100 + 1], len(data.part_names))
+        self.mirror = mirror_of(self.shapes, config.mirror)
         optional = [name.strip() for name in config.optional_parts.split(",")]
         self.optional = [number for number, name in enumerate(data.part_names, start=1) if name in optional]
         self.generated = np.empty(0)
@@ -75,6 +79,12 @@ class CompositeTask:
             "learned_projections": c.learned_projections,
         }
         return self._kind(data.part_names, data.category, **shared, **own)
+
+    def start(self, network: PartNetwork) -> None:
+        """A pose finder that will not be trained stays blank: these shapes may face another way."""
+        if self.config.init not in ("", "none"):
+            said = starting.start_from(self.config.init, network, self.data, self.config.pose_steps > 0)
+            print(printable(said), file=sys.stderr)
 
     def batch(self, stage: Stage, size: int, rng: np.random.Generator) -> Batch:
         labels = np.stack([self._draw(rng) for _ in range(size)])
@@ -127,8 +137,8 @@ class CompositeTask:
         if not self.config.augment:
             return labels
         if self.config.augmented_share < 1 and rng.random() >= self.config.augmented_share:
-            return labels[::-1] if rng.random() < 0.5 else labels
-        return augment(labels, rng, self.optional)
+            return mirrored(labels, self.mirror) if rng.random() < 0.5 and self.mirror is not None else labels
+        return augment(labels, rng, self.optional, self.mirror)
 
     def _wrap(self, network: PartNetwork) -> PartModel:
         """The network with its graphs, which are traced once."""

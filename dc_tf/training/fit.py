@@ -81,6 +81,8 @@ def fit(
     keras.utils.set_random_seed(config.seed)
     with hardware.precision_scope(config.precision):
         network = task.network()
+        if hasattr(task, "start"):
+            task.start(network)
     for index, stage in enumerate(task.stages):
         with stages.others_frozen(network, stage):
             model = StageModel(network, stage)

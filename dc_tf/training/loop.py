@@ -90,6 +90,8 @@ class _Run:
             self.progress = checkpoints.read(self.path).progress
             self.progress.resumes += 1
             checkpoints.restore(self.network.weights, self.path, "weights")
+        elif hasattr(task, "start"):
+            task.start(self.network)
 
     def complete(self) -> None:
         workers.meet(self.strategy, f"{self.config} {self.task.data_checksum} {self._place()}")

@@ -14,6 +14,8 @@ class Task(Protocol):
 
     The network has a method `loss_terms(batch, stage, training)`, in keras.ops, which returns a dict with a
     float32 scalar, the mean over the batch, for each key of `stage.weights`.
+
+    A task may also have `start(network)`, which sets a new run's first weights. Resuming skips it.
     """
 
     @property

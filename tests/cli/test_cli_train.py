@@ -86,7 +86,8 @@ def test_a_run_of_format_1_adopts_its_folders_new_grids_once(tmp_path, monkeypat
     config = ToyConfig()
     task, origin = ToyTask(config), {"dataset": "mine", "data_dir": None, "source": str(tmp_path / "meshes")}
     monkeypatch.setattr(train, "_config", lambda *_: config)
-    monkeypatch.setattr(train, "_task", lambda *_: (task, None))
+    monkeypatch.setattr(train, "_task", lambda *_: task)
+    monkeypatch.setattr(train, "_data", lambda *_: None)
     record = {"config": dataclasses.asdict(config), "data_checksum": "sampled", "origin": origin}
     runs.write_json(tmp_path / runs.RECORD, record)
     resume = ["train", f"--workdir={tmp_path}"]

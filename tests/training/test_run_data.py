@@ -22,10 +22,10 @@ from dc_tf.training import run_data, runs
 
 
 def test_evaluate_never_scores_a_training_shape(tmp_path, monkeypatch, capsys):
-    def task(config, origin, keeper):
-        toy, shapes = ToyTask(config), sources.shapes_at(origin, "dc-tf train")
+    def task(config, shapes):
+        toy = ToyTask(config)
         toy.data_checksum = shapes.checksum
-        return toy, shapes
+        return toy
 
     scored, model = [], SimpleNamespace(part_names=("seat", "back", "foot", "arm"), resolution=32)
     monkeypatch.chdir(tmp_path)
