@@ -33,13 +33,23 @@ class Picture:
             _eight_bits(image).save(stream, "PNG", compress_level=1, icc_profile=None)
         return cls(stream.getvalue())
 
+    def __reduce__(self) -> tuple:
+        return Picture, (self.data,)  # Without what is cached.
+
     def open(self) -> Image.Image:
         return Image.open(io.BytesIO(self.data), formats=_FORMATS)
 
     @functools.cached_property
     def has_alpha(self) -> bool:
         """Whether any of it is see-through."""
-        return self.open().has_transparency_data and bool(self.texels[..., 3].min() < 255)
+        image = self.open()
+        return image.has_transparency_data and bool(np.min(_eight_bits(image).getchannel("A")) < 255)
+
+    @functools.cached_property
+    def is_normal_map(self) -> bool:
+        """Whether its mean colour is that of a direction straight out of the surface."""
+        red, green, blue = np.asarray(_eight_bits(self.open()).resize((1, 1), Image.Resampling.BOX))[0, 0, :3]
+        return bool(96 < red < 160 and 96 < green < 160 and blue > 192)
 
     @functools.cached_property
     def texels(self) -> np.ndarray:

@@ -88,6 +88,11 @@ def _members(archive: zipfile.ZipFile | tarfile.TarFile) -> Iterator[_Member]:
     if isinstance(archive, zipfile.ZipFile):
         for entry in archive.infolist():
             if not entry.is_dir():
+                if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    # zipfile unpacks the other kinds in memory, past the size that they claim.
+                    raise InputError(
+                        f"{archive.filename}: is not compressed as zips usually are; unpack it first"
+                    )
                 is_link = stat.S_ISLNK(entry.external_attr >> 16)
                 yield _Member(entry.filename, entry.file_size, is_link, partial(archive.open, entry))
     else:

@@ -1,5 +1,8 @@
 """The one model in a folder or a zip, as shops hand them out."""
 
+import contextlib
+import html
+import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -11,6 +14,8 @@ from dc_tf.io.limits import LIMITS, check_limit
 from dc_tf.io.readers.text import decoded
 
 _NOTES = (".txt", ".csv")  # Beside a model, these are not points.
+_NOTICE = re.compile(r"(?i)(?:licen[cs]e|^credits?|^attribution|^copyright)(?:\.txt|\.md|\.html)?$")
+_MOST_BESIDE = 200
 
 
 def models_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
@@ -52,15 +57,29 @@ def _checked_size(archive: Path) -> int:
 
 
 def credits_in(folder: Path) -> tuple[str, ...]:
-    """What a licence file beside the model says of its author and licence."""
-    for path in sorted(_files(folder)):
-        is_notice = re.fullmatch(
-            r"(?i)(?:licen[cs]e|credits?|attribution|copyright)(?:\.txt|\.md)?", path.name
-        )
-        if is_notice and path.is_file() and not path.is_symlink():
+    """What a licence file below the folder of one model says of its author and licence."""
+    return _notice_among(_files(folder))
+
+
+def credits_beside(file: Path, suffixes: Sequence[str]) -> tuple[str, ...]:
+    """The same from a licence file beside a model, if no other model lies there that it might speak of."""
+    with contextlib.suppress(OSError), os.scandir(file.parent) as entries:
+        near = [Path(entry.path) for entry in itertools.islice(entries, _MOST_BESIDE)]
+        models = {path.stem for path in near if path.suffix.lower() in set(suffixes) - set(_NOTES)}
+        if len(near) < _MOST_BESIDE and models == {file.stem}:
+            return _notice_among(near)
+    return ()
+
+
+def _notice_among(files: list[Path]) -> tuple[str, ...]:
+    for path in sorted(files):
+        if _NOTICE.search(path.name) and path.is_file() and not path.is_symlink():
             with path.open("rb") as file:
-                lines = decoded(file.read(4000), "replace").splitlines()
-            return credits.tidy(credits.in_comments([line.strip("*#-= \t") for line in lines[:12]]))
+                text = decoded(file.read(20_000), "replace")
+            if path.suffix.lower() == ".html":
+                text = html.unescape(re.sub(r"<[^<>]*>", "", text.rpartition("</head>")[2]))
+            lines = [line for written in text.splitlines() if (line := written.strip("*#-= \t"))]
+            return credits.tidy(credits.in_comments(lines[:6]))
     return ()
 
 

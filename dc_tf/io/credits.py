@@ -8,10 +8,12 @@ _PREFIX = "Credit: "  # Of the comments that we write.
 _NOTICE = re.compile(
     r"(?i)\b(?:authors?|artist|designer)\s*[:=]|\b(?:created|modell?ed|designed) by\b|copyright|\(c\)|©"
     r"|licen[cs]e|creative ?commons|\bcc[- ]?(?:by|0)\b|public domain"
+    r'|" by \w|downloaded from|^source:\s+http'
 )
 # A program's notice of itself says nothing of the model.
 _PROGRAM = re.compile(
-    r"(?i)export|guruware|open3d|vcglib|meshlab|blender(?!\w)(?:3d| ?v?\d)|assimp|wings ?3d"
+    r"(?i)export|guruware|open3d|vcglib|meshlab|blender(?!\w)(?:3d| ?v?\d)|cloudcompare"
+    r"|matlab|rply|assimp|wings ?3d"
 )
 _NOBODY = ("Anonymous", "Blender User")
 _MOST, _LONGEST = 100, 2000
@@ -33,6 +35,7 @@ def as_comments(credits: Iterable[str]) -> list[str]:
 def in_comments(comments: list[str]) -> list[str]:
     """Those that `as_comments` made, or else the comments that speak of an author or a licence, as one."""
     ours = [line.removeprefix(_PREFIX) for line in comments if line.startswith(_PREFIX)]
+    comments = [line[:_LONGEST] for line in comments]
     return ours or [
         "; ".join(line for line in comments if _NOTICE.search(line) and not _PROGRAM.search(line))
     ]

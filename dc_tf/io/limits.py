@@ -7,6 +7,8 @@ LIMITS = {
     "triangles": 5_000_000,
     "vertices": 15_000_000,
     "points": 10_000_000,
+    "lines": 60_000_000,  # Of a text file.
+    "corners in a concave polygon": 20_000,  # Covering one can take quadratic time.
     "voxels": 512**3,
     "pieces": 20_000,
     "texture pixels": 4 * 8192**2,  # Of all textures together.

@@ -88,7 +88,7 @@ def _read_within(bundle: Path, suffixes: tuple[str, ...]) -> Shape:
         shape = _read_file(file, bundle)
     except InputError as error:
         raise InputError(f"{printable(file.name)} in it {str(error).removeprefix(f'{file}: ')}") from error
-    return shape if shape.credits else dataclasses.replace(shape, credits=bundles.credits_in(bundle))
+    return shape if shape.credits else _credited(shape, bundles.credits_in(bundle))
 
 
 def _read_file(file: Path, bundle: Path | None = None) -> Shape:
@@ -106,8 +106,10 @@ def _read_file(file: Path, bundle: Path | None = None) -> Shape:
         raise InputError("is only a Git LFS pointer; run `git lfs pull` to get the file")
     module = _READERS[suffix].partition(".")[0]
     if module in _NATIVE or (module == "gltf" and uses_draco(source.data)):
-        return apart(_parse_apart, file, bundle, LIMITS)
-    return _parse(source)
+        shape = apart(_parse_apart, file, bundle, LIMITS)
+    else:
+        shape = _parse(source)
+    return shape if shape.credits else _credited(shape, bundles.credits_beside(file, SUFFIXES))
 
 
 def _parse_apart(file: Path, bundle: Path | None, limits: dict[str, int]) -> Shape:
@@ -123,11 +125,16 @@ def _parse(source: Source) -> Shape:
             shape = read(source)
     except Exception as error:  # A damaged file can make a parser fail in any way.
         raise InputError(_cause(error, source.path)) from error
-    found = {"files": tuple(source.files), "missing": tuple(dict.fromkeys(source.missing))}
+    shape = dataclasses.replace(
+        shape, files=tuple(source.files), missing=tuple(dict.fromkeys(source.missing))
+    )
+    return _credited(shape, credits.tidy(source.credits))
+
+
+def _credited(shape: Shape, lines: tuple[str, ...]) -> Shape:
     if isinstance(shape, Mesh) and shape.points is not None:
-        points = dataclasses.replace(shape.points, credits=credits.tidy(source.credits))
-        shape = dataclasses.replace(shape, points=points)
-    return dataclasses.replace(shape, credits=credits.tidy(source.credits), **found)
+        shape = dataclasses.replace(shape, points=dataclasses.replace(shape.points, credits=lines))
+    return dataclasses.replace(shape, credits=lines)
 
 
 def _cause(error: Exception, file: Path) -> str:

@@ -114,7 +114,7 @@ def _ply_bytes(parts: Parts) -> bytes:
         *([f"element face {len(faces)}", "property list uchar int vertex_indices"] if len(faces) else []),
     ]
     # Other programs take only ASCII, and look for the header's last word anywhere.
-    text = "\n".join(header).replace("end_header", "end header") + "\nend_header\n"
+    text = "\n".join(header).replace("end_header", "end&#95;header") + "\nend_header\n"
     return text.encode("ascii", "xmlcharrefreplace") + points.tobytes() + triangles.tobytes()
 
 

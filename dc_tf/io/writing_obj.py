@@ -10,11 +10,13 @@ import numpy as np
 from PIL import Image
 
 from dc_tf import outputs
+from dc_tf.geometry.colours import to_linear, to_srgb
 from dc_tf.geometry.materials import CLAMP, COLOUR_TEXTURE, METAL_TEXTURE, Material, Picture, Texture
 from dc_tf.geometry.patches import Parts, Patch, all_patches, credits_of
 from dc_tf.geometry.topology import distinct
 from dc_tf.io import credits
 
+_WHITE = (1.0, 1.0, 1.0)
 _MAPS = {COLOUR_TEXTURE: "map_Kd", "normalTexture": "map_Bump", "emissiveTexture": "map_Ke"}
 
 
@@ -95,7 +97,9 @@ def write_materials(
     texture_names = _numbered(f"{stem}_texture", set())
 
     @functools.cache
-    def file_of(picture: Picture, channel: int | None) -> str:
+    def file_of(picture: Picture, channel: int | None, tint: tuple[float, ...]) -> str:
+        if tint != _WHITE:
+            picture = _tinted(picture, tint)
         if channel is not None:
             picture = Picture.of(Image.fromarray(picture.texels[..., channel]))
         return _write_beside(obj, texture_names, *picture.portable, added)
@@ -103,17 +107,22 @@ def write_materials(
     for key in materials:
         material = key or Material("plain")
         names[key] = next(numbered.setdefault(word(material.name), _numbered(word(material.name), taken)))
-        red, green, blue, alpha = material.colour
+        # Viewers take a colour's map in place of the colour, so the map is written with it multiplied in.
+        maps, (*colour, alpha) = list(_maps(material)), material.colour
+        tints = {"map_Kd": tuple(colour), "map_d": tuple(colour), "map_Ke": tuple(material.emissive)}
+        red, green, blue = _WHITE if any(keyword == "map_Kd" for keyword, *_ in maps) else colour
         lines += [f"newmtl {names[key]}", f"Kd {red:.6f} {green:.6f} {blue:.6f}", f"d {alpha:.6f}"]
         lines.append(f"Ns {material.shininess:.6g}")
         if material.metallic:
             lines += [f"Pr {material.roughness:.6f}", f"Pm {material.metallic:.6f}"]
         if any(material.emissive):
             lines.append("Ke {:.6f} {:.6f} {:.6f}".format(*material.emissive))
-        for keyword, texture, channel in _maps(material):
+        for keyword, texture, channel in maps:
             options = "-clamp on " * (texture.sampler.get("wrapS") == texture.sampler.get("wrapT") == CLAMP)
             options += f"-bm {texture.amount['scale']:.6g} " if "scale" in texture.amount else ""
-            lines.append(f"{keyword} {options}{file_of(texture.picture, channel)}")
+            lines.append(
+                f"{keyword} {options}{file_of(texture.picture, channel, tints.get(keyword, _WHITE))}"
+            )
         lines.append("")
     return _write_beside(obj, _numbered(stem, set()), "\n".join(lines).encode(), "mtl", added), names
 
@@ -131,6 +140,12 @@ def _maps(material: Material) -> Iterator[tuple[str, Texture, int | None]]:
         if slot == METAL_TEXTURE:  # A map takes the place of its factor, so it must be all that counts.
             factors = (("map_Pr", material.roughness, 1), ("map_Pm", material.metallic, 2))
             yield from ((keyword, texture, channel) for keyword, factor, channel in factors if factor == 1)
+
+
+def _tinted(picture: Picture, tint: tuple[float, ...]) -> Picture:
+    tables = to_srgb(np.outer(tint, to_linear(np.arange(256))))
+    image = Image.fromarray(picture.texels).point([*tables.ravel().tolist(), *range(256)])
+    return Picture.of(image if picture.has_alpha else image.convert("RGB"))
 
 
 def _write_beside(obj: Path, stems: Iterator[str], data: bytes, suffix: str, added: list[Path]) -> str:

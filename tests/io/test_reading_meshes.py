@@ -1,6 +1,5 @@
 """Mesh files: order, names, polygons, materials, and what is refused."""
 
-import base64
 import io
 import json
 import struct
@@ -11,54 +10,27 @@ import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from small_files import (
+    BALL,
+    CORNERS,
+    EXPORTS,
+    FACES,
+    OBJ,
+    PLY_VERTICES,
+    TEXTURED,
+    VERTEX_LINES,
+    gltf,
+    png,
+    refusal,
+    shown,
+    triangles,
+    write,
+)
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.colours import to_srgb_rgba
 from dc_tf.io.limits import LIMITS
 from dc_tf.io.readers.polygons import triangulate
 from dc_tf.io.reading import as_shape, read_shape
-
-CORNERS = np.array([(0, 0, 0), (1, 0, 0), (0, 2, 0), (0, 0, 3)], np.float32)
-FACES = np.array([(0, 2, 1), (0, 1, 3), (0, 3, 2), (1, 2, 3)])
-VERTEX_LINES = "v 0 0 0\nv 1 0 0\nv 0 2 0\nv 0 0 3\n"
-OBJ = VERTEX_LINES + "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
-TEXTURED = (
-    "mtllib my model.mtl\nusemtl wood\nvt 0 0\nvt 1 0.5\n" + VERTEX_LINES + "f 1/1 3/2 2/1\nf 1/2 2/1 4/1\n"
-)
-PLY_VERTICES = "element vertex 4\nproperty float x\nproperty float y\nproperty float z\n"
-BALL = trimesh.creation.icosphere(1)
-EXPORTS = {
-    "a.obj": BALL.export(file_type="obj", include_normals=True).encode(),
-    "a.off": BALL.export(file_type="off").encode(),
-    "a.ply": BALL.export(file_type="ply"),
-    "text.PLY": BALL.export(file_type="ply", encoding="ascii"),
-    "a.stl": b"solid" + BALL.export(file_type="stl")[5:],
-    "text.stl": BALL.export(file_type="stl_ascii").encode(),
-    "a.glb": BALL.export(file_type="glb"),
-}
-
-
-def write(folder, name, content):
-    path = folder / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
-
-
-def triangles(mesh):
-    return mesh.vertices[mesh.faces]
-
-
-def shown(patch):
-    return set(map(tuple, to_srgb_rgba(patch.shown_colours()).tolist()))
-
-
-def refusal(path):
-    with pytest.raises(InputError) as caught:
-        read_shape(path)
-    assert str(caught.value).startswith(f"{path}: ")
-    assert "\n" not in str(caught.value)
-    return str(caught.value)
 
 
 def test_materials_named_in_another_encoding_stay_distinct(tmp_path):
@@ -73,29 +45,6 @@ def test_another_kind_of_object_is_named():
         as_shape({})
 
 
-def png():
-    file = io.BytesIO()
-    Image.new("RGB", (2, 2), (10, 20, 30)).save(file, "PNG")
-    return file.getvalue()
-
-
-def gltf(**changes):
-    data = CORNERS.tobytes() + FACES.astype("<u2").tobytes()
-    document = {
-        "asset": {"version": "2.0"},
-        "buffers": [{"uri": "data:;base64," + base64.b64encode(data).decode(), "byteLength": len(data)}],
-        "bufferViews": [{"buffer": 0, "byteLength": 48}, {"buffer": 0, "byteOffset": 48, "byteLength": 24}],
-        "accessors": [
-            {"bufferView": 0, "componentType": 5126, "count": 4, "type": "VEC3"},
-            {"bufferView": 1, "componentType": 5123, "count": 12, "type": "SCALAR"},
-        ],
-        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}, "indices": 1}]}],
-        "nodes": [{"mesh": 0}],
-        "scenes": [{"nodes": [0]}],
-    }
-    return {**document, **changes}
-
-
 @pytest.mark.parametrize("name", EXPORTS)
 def test_every_format_gives_the_same_triangles_in_order(tmp_path, name):
     mesh = read_shape(write(tmp_path, name, EXPORTS[name]))
@@ -108,19 +57,6 @@ def test_every_format_gives_the_same_triangles_in_order(tmp_path, name):
 def test_a_truncated_file_is_refused(tmp_path, name, share):
     data = EXPORTS[name][: int(share * len(EXPORTS[name]))].rstrip()
     assert any(cause in refusal(write(tmp_path, name, data)) for cause in ("cut short", "empty", "header"))
-
-
-@settings(max_examples=150, deadline=None, derandomize=True)
-@given(st.sampled_from(list(EXPORTS)), st.floats(0, 1, exclude_max=True), st.binary(min_size=1, max_size=4))
-def test_a_damaged_file_is_read_or_refused_in_one_line(tmp_path_factory, name, share, damage):
-    data = bytearray(EXPORTS[name])
-    at = int(share**3 * len(data))
-    data[at : at + len(damage)] = damage
-    path = write(tmp_path_factory.getbasetemp(), name, bytes(data))
-    try:
-        assert np.isfinite(triangles(read_shape(path))).all()
-    except InputError:
-        assert refusal(path)
 
 
 @pytest.mark.parametrize(

@@ -204,3 +204,14 @@ def test_an_archive_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
     assert "too large" in refusal(
         write(tmp_path, "a.mat", saved(scipy.io.savemat, {"v": zeros}, do_compression=True))
     )
+
+
+def test_decimal_commas_count_though_some_rows_have_none(tmp_path):
+    (tmp_path / "a.csv").write_text("x;y;z\n0,5;0;0\n1;0;0\n0;2;0\n0;0;3\n")
+    assert read_shape(tmp_path / "a.csv").positions[0].tolist() == [0.5, 0, 0]
+
+
+def test_a_binvox_header_may_have_comments(tmp_path):
+    header = b"#binvox 1\ndim 2 2 2 # x z y\ntranslate 1 0 0 # corner\nscale 4# long\ndata # runs\n"
+    (tmp_path / "a.binvox").write_bytes(header + bytes([1, 8]))
+    assert read_shape(tmp_path / "a.binvox").bounds.tolist() == [[1, 0, 0], [5, 4, 4]]

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +5,7 @@ import pytest
 import trimesh
 from box_chairs import RuleModel, box_chair, one_mesh
 from PIL import Image
+from small_files import gltf_of
 
 import dc_tf
 from dc_tf import outputs
@@ -33,10 +33,6 @@ def dressed_chair(width=0.5):
         material = trimesh.visual.material.PBRMaterial("wood", baseColorFactor=colour)
         boxes[name].visual = trimesh.visual.TextureVisuals(material=material)
     return dc_tf.take_apart(MODEL, trimesh.Scene(boxes))
-
-
-def gltf_of(data):
-    return json.loads(data[20 : 20 + int.from_bytes(data[12:16], "little")])
 
 
 @pytest.mark.parametrize("suffix", ["glb", "obj", "ply", "STL"])

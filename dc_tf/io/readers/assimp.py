@@ -42,7 +42,9 @@ def read_collada(source: Source) -> Mesh | Points:
         raise InputError("is no COLLADA file")
     fields = re.findall(r"<(author|copyright|title)>([^<]*)<", xml[:10_000].partition("</asset>")[0])
     source.credits += credits.in_fields({name: html.unescape(value) for name, value in fields})
-    return _shape(_imported(_COLLADA_LINES.sub("", xml).encode(errors="replace"), ".dae"), source.picture)
+    return _shape(
+        source, _imported(_COLLADA_LINES.sub("", xml).encode(errors="replace"), ".dae"), source.picture
+    )
 
 
 def read_fbx(source: Source) -> Mesh | Points:
@@ -62,7 +64,7 @@ def read_fbx(source: Source) -> Mesh | Points:
         content = embedded.get(PureWindowsPath(reference).name)
         return source.embedded_picture(content, reference) if content else source.picture(reference)
 
-    return _shape(scene, functools.cache(picture))
+    return _shape(source, scene, functools.cache(picture))
 
 
 def _binary_fields(data: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -96,10 +98,10 @@ def _imported(data: bytes, suffix: str) -> Any:
             raise InputError(f"is damaged or cut short: {cause[:150] or 'it shows no mesh'}") from error
 
 
-def _shape(scene: Any, pictures: Pictures) -> Mesh | Points:
+def _shape(source: Source, scene: Any, pictures: Pictures) -> Mesh | Points:
     check_limit(sum(mesh.num_faces for mesh in scene.meshes), "triangles")
     material = functools.cache(
-        lambda index, is_mapped: _material(scene.materials[index], pictures if is_mapped else None)
+        lambda index, is_mapped: _material(source, scene.materials[index], pictures if is_mapped else None)
     )
 
     @functools.cache
@@ -143,7 +145,7 @@ def _patch(mesh: Any, material: Material | None) -> Patch:
     return make_patch(channels, np.asarray(mesh.indices).reshape(-1, 3), material)
 
 
-def _material(entry: dict[str, Any], pictures: Pictures | None) -> Material | None:
+def _material(source: Source, entry: dict[str, Any], pictures: Pictures | None) -> Material | None:
     """Its textures all lie alike, as the binding tells the transform of only one."""
     if entry.get("NAME") == "DefaultMaterial":
         return None
@@ -160,4 +162,5 @@ def _material(entry: dict[str, Any], pictures: Pictures | None) -> Material | No
         roughness_of(entry.get("SHININESS", 1)),
         emissive=entry.get("COLOR_EMISSIVE", (0, 0, 0))[:3],
         maps=maps,
+        source=source,
     )

@@ -28,7 +28,9 @@ class Document:
         is_binary = source.data[:4] == b"glTF"
         header, self._binary = _chunks(source.data) if is_binary else (source.data, memoryview(b""))
         try:
-            self.json: Json = json.loads(text.decoded(header).rstrip("\0\x1a"), strict=False)
+            self.json: Json = json.loads(
+                text.decoded(header).rstrip("\0\x1a"), strict=False, parse_float=_number
+            )
         except ValueError as error:
             raise InputError(f"is cut short or no glTF file ({error})") from error
         if not str(self.json.get("asset", {}).get("version", "2")).startswith("2"):
@@ -38,7 +40,7 @@ class Document:
                 raise InputError(f"needs {extension}, which is not supported; export it without")
         self._buffer, self.view = functools.cache(self._read_buffer), functools.cache(self._read_view)
         self.accessor, self._draco = functools.cache(self._read_accessor), functools.cache(self._read_draco)
-        self._accessed = 0  # Bytes of arrays. Accessors may overlap, or have no buffer.
+        self._accessed = 0  # Bytes of arrays and pictures. They may overlap, or have no buffer.
 
     def entry(self, table: str, index: int) -> Json:
         entries = self.json.get(table, ())
@@ -61,11 +63,18 @@ class Document:
             return None if faces is None else np.ravel(faces)
         return self.accessor(primitive["indices"]).ravel() if "indices" in primitive else None
 
+    def copy_of_view(self, index: int) -> bytes:
+        self._count(len(self.view(index)))
+        return bytes(self.view(index))
+
+    def _count(self, size: int) -> None:
+        self._accessed += size
+        check_limit(self._accessed, "bytes")
+
     def _read_accessor(self, index: int) -> np.ndarray:
         accessor = self.entry("accessors", index)
         shape, dtype = (accessor["count"], _WIDTHS[accessor["type"]]), _COMPONENTS[accessor["componentType"]]
-        self._accessed += abs(shape[0]) * shape[1] * np.dtype(dtype).itemsize
-        check_limit(self._accessed, "bytes")
+        self._count(abs(shape[0]) * shape[1] * np.dtype(dtype).itemsize)
         if "bufferView" not in accessor and "sparse" not in accessor:
             raise InputError(f"has no data for accessor {index}; if it is compressed, export it without")
         values = self._array(accessor, shape, dtype) if "bufferView" in accessor else np.zeros(shape, dtype)
@@ -119,6 +128,12 @@ def uses_draco(data: bytes) -> bool:
 
 def embedded(uri: str) -> bytes:
     return base64.b64decode(uri.partition(",")[2])
+
+
+def _number(written: str) -> float:
+    """Some exporters write an index as 1.0."""
+    value = float(written)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
 def _normalised(values: np.ndarray, accessor: Json) -> np.ndarray:

@@ -76,7 +76,7 @@ class Materials:
         image, source = self._document.entry("images", index), self._document.source
         if "uri" in image and not image["uri"].startswith("data:"):
             return source.picture(image["uri"])
-        data = embedded(image["uri"]) if "uri" in image else bytes(self._document.view(image["bufferView"]))
+        data = embedded(image["uri"]) if "uri" in image else self._document.copy_of_view(image["bufferView"])
         return source.embedded_picture(data, str(image.get("name", f"image {index}")))
 
 

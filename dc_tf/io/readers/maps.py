@@ -9,6 +9,9 @@ import numpy as np
 from PIL import Image
 
 from dc_tf.geometry.materials import COLOUR_TEXTURE, METAL_TEXTURE, Material, Picture, Texture
+from dc_tf.io.readers.source import Source
+
+Layer = tuple[Picture, int] | None  # A channel of a picture, or plain white.
 
 _SLOTS = {
     "colour": COLOUR_TEXTURE,
@@ -26,6 +29,7 @@ def make_material(
     metallic: float = 0,
     emissive: Sequence[float] = (0, 0, 0),
     maps: Mapping[str, Texture | None] | None = None,
+    source: Source | None = None,
     channels: Mapping[str, int] | None = None,
 ) -> Material:
     """Colours are linear.
@@ -33,22 +37,25 @@ def make_material(
     Args:
       maps: Any of colour, opacity, roughness, metallic, emissive, normal, bump and occlusion. A map takes
         the place of its value: exporters put a stand-in there, and viewers ignore it.
+      source: Their file, which maps of opacity, roughness and metal need: they become new pictures.
       channels: Which of red, green, blue and alpha holds a map of one value, where the file says.
     """
     found = {key: texture for key, texture in (maps or {}).items() if texture is not None}
     textures = {slot: found[key] for key, slot in _SLOTS.items() if key in found}
     channels = channels or {}
-    if "bump" in found and "normal" not in found and _is_normal_map(found["bump"].picture):
+    if "bump" in found and "normal" not in found and found["bump"].picture.is_normal_map:
         textures["normalTexture"] = found["bump"]  # Blender writes normal maps there. glTF has no heights.
-    if (mask := found.get("opacity")) and not _is_alpha_of(mask, found.get("colour")):
+    if source and (mask := found.get("opacity")) and not _is_alpha_of(mask, found.get("colour")):
         base = found.get("colour")
-        layers = [base and base.picture.texels[..., i] for i in range(3)]
         alpha = _layer(mask, channels.get("opacity", 3 if mask.picture.has_alpha else 0))
-        textures[COLOUR_TEXTURE] = _packed(base or mask, [*layers, alpha])
-    if like := found.get("roughness") or found.get("metallic"):
-        layers = [_layer(found.get(key), channels.get(key, 0)) for key in ("roughness", "metallic")]
-        textures[METAL_TEXTURE] = _packed(like, [None, *layers])
-    opacity = _unit(1 if mask and not opacity else opacity)
+        textures[COLOUR_TEXTURE] = _packed(
+            source, base or mask, (*(_layer(base, i) for i in range(3)), alpha)
+        )
+    if source and (like := found.get("roughness") or found.get("metallic")):
+        layers = (_layer(found.get(key), channels.get(key, 0)) for key in ("roughness", "metallic"))
+        textures[METAL_TEXTURE] = _packed(source, like, (None, *layers))
+    is_masked = "opacity" in found
+    opacity = _unit(1 if is_masked and not opacity else opacity)
     has_holes = COLOUR_TEXTURE in textures and textures[COLOUR_TEXTURE].picture.has_alpha
     return Material(
         name or "material",
@@ -57,7 +64,7 @@ def make_material(
         _unit(1 if "roughness" in found else roughness),
         tuple(_unit(1 if "emissive" in found else value) for value in emissive),
         textures,
-        "BLEND" if opacity < 1 or (mask and has_holes) else "MASK" if has_holes else "OPAQUE",
+        "BLEND" if opacity < 1 or (is_masked and has_holes) else "MASK" if has_holes else "OPAQUE",
     )
 
 
@@ -79,17 +86,16 @@ def _is_alpha_of(mask: Texture, colour: Texture | None) -> bool:
     return colour is not None and mask.picture == colour.picture
 
 
-def _is_normal_map(picture: Picture) -> bool:
-    red, green, blue, _ = picture.texels[::8, ::8].mean(axis=(0, 1))
-    return bool(abs(red - 128) < 32 and abs(green - 128) < 32 and blue > 192)
+def _layer(texture: Texture | None, channel: int) -> Layer:
+    return None if texture is None else (texture.picture, channel)
 
 
-def _layer(texture: Texture | None, channel: int) -> np.ndarray | None:
-    return None if texture is None else texture.picture.texels[..., channel]
+def _packed(source: Source, like: Texture, layers: tuple[Layer, ...]) -> Texture:
+    """A texture whose channels are the layers, at the size of the largest."""
+    size = max((layer[0].open().size for layer in layers if layer), key=math.prod)
 
+    def pack() -> Image.Image:
+        images = [one and Image.fromarray(one[0].texels[..., one[1]]).resize(size) for one in layers]
+        return Image.merge("RGBA"[: len(layers)], [image or Image.new("L", size, 255) for image in images])
 
-def _packed(like: Texture, layers: Sequence[np.ndarray | None]) -> Texture:
-    """A texture whose channels are the layers [H, W], or white, at the size of the largest."""
-    size = max((layer.shape[::-1] for layer in layers if layer is not None), key=math.prod)
-    bands = [Image.new("L", size, 255) if a is None else Image.fromarray(a).resize(size) for a in layers]
-    return dataclasses.replace(like, picture=Picture.of(Image.merge("RGBA"[: len(bands)], bands)))
+    return dataclasses.replace(like, picture=source.derived_picture(layers, math.prod(size), pack))

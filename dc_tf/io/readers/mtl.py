@@ -90,6 +90,7 @@ class Library:
             values("pm", 0)[0],
             values("ke", 0, 0, 0),
             maps,
+            self._source,
         )
 
     def _texture(self, statement: str, folder: Path) -> Texture | None:
@@ -112,7 +113,7 @@ class Library:
 
 
 def _number(word: str) -> float:
-    return float(word.rstrip(",").replace(",", "."))
+    return min(max(float(word.rstrip(",").replace(",", ".")), -1e9), 1e9)
 
 
 def _loosely(name: str) -> str:

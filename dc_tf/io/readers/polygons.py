@@ -65,6 +65,7 @@ def triangulate(
     normals = np.add.reduceat(areas, first_triangles)
     facing = np.einsum("ij,ij->i", areas, normals[polygons])
     concave = np.unique(polygons[facing < -1e-6 * np.square(normals).sum(axis=1)[polygons]])
+    check_limit(int(sizes[concave].max(initial=0)), "corners in a concave polygon")
     quads = concave[sizes[concave] == 4]
     triangles[first_triangles[quads, None] + (0, 1)] = starts[quads, None, None] + ((1, 2, 3), (1, 3, 0))
     for polygon in concave[sizes[concave] > 4]:

@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 import urllib.parse
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from pathlib import Path, PureWindowsPath
 
 from PIL import Image
@@ -19,6 +19,7 @@ from dc_tf.io.limits import check_limit
 _TEXTURE_FOLDER = re.compile(r"textur[ae]?[sn]?|tex|maps?|materials?|mtl|sourceimages")
 _MODEL_FOLDER = re.compile(r"models?|mesh(?:es)?|source|scenes|obj|fbx|dae|gltf")
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tga", ".tif", ".tiff", ".bmp")
+_MOST_SEARCHES = 5000  # After so many, a reference is taken only as it is written.
 _CODE_PAGES = (1252, 1250, 1251, 1253, 1254, 1255, 1256, 1257, 874, 932, 936, 949, 950, 437)
 
 
@@ -36,8 +37,10 @@ class Source:
         self.missing: list[str] = []  # Materials and textures that could not be had.
         self.credits: list[str] = []
         self._bundle = bundle and bundle.resolve()
-        self._bytes = self._pixels = 0
+        self._bytes = self._pixels = self._searches = 0
         self._pictures: dict[Path, Picture | None] = {}
+        self._found: dict[tuple[str, Path | None], Path | None] = {}
+        self._derived: dict[Hashable, Picture] = {}
         self._entries = functools.cache(_entries)
         self.data = self.read(path)
         if not self.data or self.data.isspace():
@@ -62,11 +65,12 @@ class Source:
         tails of it, in any letter case, from `folder` and from the usual folders of textures.
         """
         folder = folder or self.folder
-        paths = [PureWindowsPath(name) for name in _spellings(reference.strip().strip('"')[-1000:])]
+        paths = list(map(PureWindowsPath, dict.fromkeys(_spellings(reference.strip().strip('"')[-1000:]))))
         exact = os.path.normpath(folder / paths[0].as_posix())
         if not paths[0].drive and self._is_within_reach(exact):
             return Path(exact)
-        for length in range(min(len(paths[0].parts), 8), 0, -1):
+        self._searches += 1
+        for length in range(min(len(paths[0].parts), 8) * (self._searches <= _MOST_SEARCHES), 0, -1):
             for start in (folder, *self._places):
                 for path in paths:
                     if (file := self._follow(start, path.parts[-length:])) and self._is_within_reach(file):
@@ -76,11 +80,14 @@ class Source:
     def picture(self, reference: str, folder: Path | None = None) -> Picture | None:
         """The picture that a reference names, or None if it is missing or damaged."""
         stem = re.sub(
-            r"\.\w+$", "", reference
+            r'\.\w+"?$', "", reference
         )  # Shops convert textures, and leave the references as they were.
         names = (reference, *(stem + suffix for suffix in _PICTURE_SUFFIXES))
-        path = next(filter(None, (self.find(name, folder) for name in names)), None)
-        if path is None:
+        if (reference, folder) not in self._found:
+            self._found[reference, folder] = next(
+                filter(None, (self.find(name, folder) for name in names)), None
+            )
+        if (path := self._found[reference, folder]) is None:
             self.missing.append(reference)
             return None
         if path not in self._pictures:
@@ -92,8 +99,7 @@ class Source:
         picture = Picture(data)
         try:
             image = picture.open()
-            self._pixels += image.width * image.height
-            check_limit(self._pixels, "texture pixels")
+            self._count_pixels(image.width * image.height)
             image.draft(None, (1, 1))  # A JPEG is checked at an eighth of its size.
             image.load()
         except Image.DecompressionBombError as error:
@@ -104,6 +110,17 @@ class Source:
             self.missing.append(name)
             return None
         return picture
+
+    def derived_picture(self, key: Hashable, pixels: int, make: Callable[[], Image.Image]) -> Picture:
+        """A picture that is made from others, once for each key. It counts towards the limit as they do."""
+        if key not in self._derived:
+            self._count_pixels(pixels)
+            self._derived[key] = Picture.of(make())
+        return self._derived[key]
+
+    def _count_pixels(self, count: int) -> None:
+        self._pixels += count
+        check_limit(self._pixels, "texture pixels")
 
     @functools.cached_property
     def _neighbours(self) -> list[Path]:

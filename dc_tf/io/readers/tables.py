@@ -19,6 +19,7 @@ _AXIS = re.compile(
 )
 _COLOURS = (("red", "green", "blue"), ("r", "g", "b"))
 _BLANKS = ' \t,;|"'
+_LONGEST = 50_000  # Characters of a line.
 _TOO_FEW = "does not have the three numbers of a point"
 # An empty row or a comment. A spreadsheet's #N/A or #DIV/0! is a damaged value, not a comment.
 NO_DATA = re.compile(r"""[\s,;|"]*(?:$|//|%|```|#(?!N/A|[A-Z/0]+[!?]|##+[,;\t]))""")
@@ -41,7 +42,9 @@ def read_table(source: Source) -> Points:
     used = _point_lines(lines, used[first:], above)
 
     rows = [lines[i] for i in used]
-    if separator != "," and "," in lines[middle]:
+    if len(longest := max(rows, key=len)) > _LONGEST:
+        raise _bad_line(used[rows.index(longest)], longest, "is too long for one point")
+    if separator != "," and any("," in row for row in rows):
         rows = _with_decimal_points(rows, used)
     columns = _columns(rows, used, separator, len(names))
     names = [*names, *[""] * len(columns)][: len(columns)]
@@ -51,7 +54,7 @@ def read_table(source: Source) -> Points:
     names = [name if name and name not in names[:i] else f"column{i + 1}" for i, name in enumerate(names)]
     for axis in "xyz":
         if (column := columns[names.index(axis)]).dtype.kind != "f":
-            row = next(k for k, cell in enumerate(column) if not _NUMBER.fullmatch(cell) or "," in cell)
+            row = int(np.argmax([not _NUMBER.fullmatch(c) or "," in c or len(c) == 100 for c in column]))
             raise _bad_line(used[row], lines[used[row]], f"has {str(column[row])!r} where {axis} should be")
     return named_points(dict(zip(names, columns, strict=True)))
 
@@ -98,7 +101,7 @@ def _point_lines(lines: list[str], used: list[int], above: list[str]) -> list[in
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
-    line = line[:100_000] if separator else " ".join(line[:100_000].split())
+    line = line[:_LONGEST] if separator else " ".join(line[:_LONGEST].split())
     return [
         cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
     ]
@@ -129,7 +132,9 @@ def _header(above: list[str], separator: str | None, width: int) -> list[str]:
     for line in reversed(written):
         for between in (separator, ",", None):
             line = line.lstrip("#/% ").lower()
-            cells = _cells(line if between else re.sub(r"\s+[(\[][^)\]]{0,9}[)\]]", "", line), between)
+            cells = _cells(
+                line if between else re.sub(r"(?<!\s)\s++[(\[][^)\]]{0,9}[)\]]", "", line), between
+            )
             names = [axis[1] if (axis := _AXIS.fullmatch(cell)) else cell for cell in cells]
             if set("xyz") <= set(names) and (between or len(names) <= width):
                 return names

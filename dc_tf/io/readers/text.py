@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dc_tf.errors import InputError
+from dc_tf.io.limits import check_limit
 
 LineNumber = Callable[[int], int]  # From a line's index in some text to its number in the file.
 
@@ -19,7 +20,9 @@ def decoded(data: bytes, errors: str = "surrogateescape") -> str:
 def plain_lines(data: bytes) -> bytes:
     """UTF-8 text with no byte-order mark, whose every line ends in a line feed."""
     data = decoded(data).encode(errors="surrogateescape").removesuffix(b"\x1a")
-    return (data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data) + b"\n"
+    data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    check_limit(data.count(b"\n"), "lines")
+    return data + b"\n"
 
 
 def without_remark(name: str) -> str:

@@ -28,7 +28,9 @@ from dc_tf.io.readers.scenes import Placed, assemble
 from dc_tf.io.readers.source import Source
 from dc_tf.io.readers.usd_materials import Materials
 
-Usd, UsdGeom, UsdShade = (library(f"pxr.{name}") for name in ("Usd", "UsdGeom", "UsdShade"))
+Ar, Tf, Usd, UsdGeom, UsdShade = (
+    library(f"pxr.{name}") for name in ("Ar", "Tf", "Usd", "UsdGeom", "UsdShade")
+)
 _START = Usd.TimeCode.EarliestTime()
 _Z_TO_Y = np.array([(1, 0, 0, 0), (0, 0, 1, 0), (0, -1, 0, 0), (0, 0, 0, 1)])
 _SOLIDS = ("Cube", "Sphere", "Cylinder", "Cone", "Capsule")
@@ -39,9 +41,13 @@ def read_usd(source: Source) -> Mesh | Points:
     if source.data.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(source.data)) as archive:
             source.count(sum(member.file_size for member in archive.infolist()))
-    stage = Usd.Stage.Open(str(source.path))
+    try:
+        stage = Usd.Stage.Open(str(source.path))
+    except Tf.ErrorException as error:
+        cause = " ".join(error.args[0].commentary.replace(str(source.path.absolute()), "").split())
+        raise InputError(f"is damaged, cut short or no USD file: {cause[:200]}") from error
     for layer in stage.GetUsedLayers():
-        file = Path(layer.realPath.partition(".usdz[")[0] + ".usdz" * (".usdz[" in layer.realPath))
+        file = Path(Ar.SplitPackageRelativePathOuter(layer.realPath)[0])
         if not layer.anonymous and not file.samefile(source.path):
             if source.find(str(file)) != file:
                 raise InputError(

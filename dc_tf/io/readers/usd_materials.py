@@ -50,10 +50,7 @@ class Materials:
             if output in tuple("rgba"):
                 at = channels[kind] = "rgba".index(output)
                 if (scale[at], bias[at]) != (1, 0) or (kind == "occlusion" and at):
-                    levels = np.rint(texture.picture.texels[..., at] * scale[at] + 255 * bias[at]).clip(
-                        0, 255
-                    )
-                    picture = Picture.of(Image.fromarray(levels.astype(np.uint8)))
+                    picture = self._levelled(texture.picture, at, scale[at], bias[at])
                     texture, channels[kind] = dataclasses.replace(texture, picture=picture), 0
             maps[kind], tint = texture, scale[:3] if kind == "colour" else tint
         material = make_material(
@@ -64,12 +61,24 @@ class Materials:
             _value(surface, "metallic", 0),
             _value(surface, "emissiveColor", (0, 0, 0)),
             maps,
+            self._source,
             channels,
         )
         material = dataclasses.replace(material, colour=tuple((material.colour * np.r_[tint, 1]).tolist()))
         if cutoff := _value(surface, "opacityThreshold", 0):
             material = dataclasses.replace(material, alpha_mode="MASK", alpha_cutoff=cutoff)
         return material, tuple(uv_sets)
+
+    def _levelled(self, picture: Picture, channel: int, scale: float, bias: float) -> Picture:
+        """A channel as greys, after the scale and bias that glTF has no place for."""
+
+        def greys() -> Image.Image:
+            levels = np.rint(np.arange(256) * scale + 255 * bias).clip(0, 255).astype(np.uint8)
+            return Image.fromarray(levels[picture.texels[..., channel]])
+
+        return self._source.derived_picture(
+            (picture, channel, scale, bias), math.prod(picture.open().size), greys
+        )
 
     def _texture(self, sampler: Any, uv_sets: list[str]) -> Texture | None:
         """Adds the name of its coordinates to `uv_sets`."""
