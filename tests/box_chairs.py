@@ -5,8 +5,10 @@ import types
 import numpy as np
 import trimesh
 
+import dc_tf
 from dc_tf.errors import InputError
 from dc_tf.geometry.chairs import PART_NAMES
+from dc_tf.geometry.patches import join
 
 
 def box(*ranges):
@@ -33,8 +35,29 @@ def one_mesh(boxes):
     return trimesh.util.concatenate(list(boxes.values()))
 
 
+def named(meshes, **options):
+    """Taken apart with no model. `leg_front_left` is part of `leg`."""
+    options = {"up": "+y", "front": "+z", "part_names": PART_NAMES} | options
+    return dc_tf.take_apart(None, trimesh.Scene(meshes), labels="named", **options)
+
+
+def in_file(shape, *names):
+    """Some parts, or all, as one welded mesh in the file's coordinates."""
+    vertices, faces = join([patch for name in names or shape.parts for patch in shape.parts[name]])
+    return trimesh.Trimesh(shape.frame.to_file(vertices), faces)
+
+
+def turned(profile, at=(0, 0, 0), sections=24):
+    """A solid of revolution about the vertical, from (radius, height) pairs that run upwards."""
+    closed = [(0, profile[0][1]), *profile, (0, profile[-1][1])]
+    mesh = trimesh.creation.revolve(np.array(closed, float), sections=sections)
+    return mesh.apply_transform(
+        trimesh.transformations.rotation_matrix(-np.pi / 2, (1, 0, 0))
+    ).apply_translation(at)
+
+
 class RuleModel:
-    """The widest slab is the seat, with legs below it, and a back and arms above. It moves no part."""
+    """The widest slab is the seat, with legs below it, and a back and arms above."""
 
     part_names, resolution, category = PART_NAMES, 32, "chair"
     network = types.SimpleNamespace(
@@ -48,9 +71,6 @@ class RuleModel:
 
     def cut(self, grids):
         return np.stack([self._label(grid) for grid in grids])
-
-    def fit_labelled(self, sources):
-        return np.tile(np.eye(4)[:3], (1, len(self.part_names), 1, 1))
 
     def _label(self, grid):
         layers = grid.sum(axis=(0, 2))

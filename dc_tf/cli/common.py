@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +31,13 @@ def define_input_flags(flags: absl_flags.FlagValues) -> None:
     for name, example in (("up", "+z"), ("front", "-y")):
         text = f"The inputs' {name} axis, such as {example}, or one for each, such as auto,{example}."
         absl_flags.DEFINE_list(name, "auto", text, flags)
+    text = (
+        "Where the parts come from: auto is the model, named is the file's own objects, groups or nodes, "
+        "and a file holds a label for each face or point. Give one, or one for each input."
+    )
+    absl_flags.DEFINE_list("labels", "auto", text, flags)
+    text = "Which object of a file that has several, from 1, or all. Give one, or one for each input."
+    absl_flags.DEFINE_list("object", "auto", text, flags)
     absl_flags.DEFINE_boolean(
         "force", False, "Take a shape that does not look like the model's category.", flags
     )
@@ -40,14 +47,19 @@ def define_result_flags(flags: absl_flags.FlagValues) -> None:
     text = "original keeps the inputs' own triangles and materials; decoded is drawn by the model."
     absl_flags.DEFINE_enum("geometry", "original", GEOMETRIES, text, flags, case_sensitive=False)
     absl_flags.DEFINE_boolean("solid", False, "Write one watertight mesh, for printing.", flags)
-    text = "Voxels along a solid's longest side."
+    text = "Voxels along a solid's longest side, for surfaces that are not closed."
     absl_flags.DEFINE_integer("solid_resolution", SOLID_RESOLUTION, text, *SOLID_RESOLUTIONS, flags)
+    text = "The height in millimetres. GLB counts in metres, and the other formats then in millimetres."
+    absl_flags.DEFINE_float("height_mm", None, text, 1e-3, 1e9, flags)
+    text = "Keep the first input's axes. Otherwise another format is written upright, by its own convention."
+    absl_flags.DEFINE_boolean("keep_axes", False, text, flags)
     absl_flags.DEFINE_boolean("colour_parts", False, "Colour each part, in place of its materials.", flags)
 
 
 def define_file_flags(flags: absl_flags.FlagValues) -> None:
     """For a command that writes one shape."""
     absl_flags.DEFINE_string("out", None, f"The file to write: .{', .'.join(FORMATS)}.", flags)
+    absl_flags.DEFINE_boolean("match_materials", False, "Give new parts the first input's material.", flags)
     define_result_flags(flags)
 
 
@@ -69,15 +81,28 @@ def destination(flags: absl_flags.FlagValues, paths: Sequence[str]) -> Path:
 
 
 class Inputs:
-    """A command's files. Each is read before the model loads, so that a bad one is refused at once."""
+    """A command's files. Each is read before the model loads, so that a bad one is refused at once.
 
-    def __init__(self, flags: absl_flags.FlagValues, paths: Sequence[str]) -> None:
+    Unless the command `draws` or `--model` is given, no model is loaded for files whose parts are all named.
+    """
+
+    def __init__(self, flags: absl_flags.FlagValues, paths: Sequence[str], draws: bool = False) -> None:
         from dc_tf.geometry.frames import poses_with
 
         self._flags, self.paths = flags, [os.path.expanduser(path) for path in paths]  # noqa: PTH111
-        self._axes = list(zip(self._axis("up"), self._axis("front"), strict=True))
+        self._axes = list(zip(self._each("up"), self._each("front"), strict=True))
         for axes in self._axes:
             poses_with(*axes)
+        self.picks = self._each("object")
+        self._labels = ["named" if str(how).lower() == "named" else how for how in self._each("labels")]
+        for file in set(self._labels) - {None, "named"}:
+            if not Path(os.path.expanduser(str(file))).is_file():  # noqa: PTH111
+                raise InputError(f"--labels takes auto, named or a file, and there is no file {file}")
+        self.uses_model = draws or flags["model"].present or set(self._labels) != {"named"}
+        if flags.model.lower() == "none" and not draws:
+            if None in self._labels:
+                raise InputError("with --model none, --labels must be named or a file for every input")
+            self.uses_model = False
 
     @functools.cached_property
     def model(self) -> "PartModel":
@@ -90,35 +115,59 @@ class Inputs:
 
         return read_shape(self.paths[index])
 
-    def take_apart(self, index: int, shape: "Shape") -> "Decomposition":
-        """Says which pose was found."""
+    def take_apart(self, index: int, shape: "Shape", part_names: Sequence[str] = ()) -> "Decomposition":
+        """Says which pose was found. Named objects that mention one of `part_names` are gathered under it."""
         from dc_tf.editing.decomposition import take_apart
         from dc_tf.editing.inputs import open_shape
 
-        opened = open_shape(self.model, shape, *self._axes[index], self._flags.force, name=self.paths[index])
+        model, axes, labels = self.model if self.uses_model else None, self._axes[index], self._labels[index]
+        force = self._flags.force or labels is not None  # Whoever labels a shape knows what it is.
+        opened = open_shape(model, shape, *axes, force, name=self.paths[index], pick=self.picks[index])
         say(opened.note)
-        return take_apart(self.model, opened)
+        part_names = part_names if labels == "named" else ()
+        return take_apart(model, opened, *axes, labels=labels or "auto", part_names=part_names)
 
     def take_all_apart(self, part_names: Sequence[str] = ()) -> list["Decomposition"]:
         """Checks the files, then the parts' names, before any slow work."""
         shapes = [self.read(index) for index in range(len(self.paths))]
-        for name in part_names:
+        for name in () if any(self._labels) else part_names:
             self.model.part_index(name)
-        return [self.take_apart(index, shape) for index, shape in enumerate(shapes)]
+        taken = [self.take_apart(index, shape, part_names) for index, shape in enumerate(shapes)]
+        for name in () if self.uses_model else part_names:
+            found = dict.fromkeys(part for shape in taken for part in shape.parts)
+            if name.casefold() not in map(str.casefold, found):
+                raise InputError(f"no input has a part {name!r}; they have {', '.join(list(found)[:30])}")
+        return taken
 
-    def _axis(self, name: str) -> list[str | None]:
-        axes = [
-            None if axis.lower() in ("auto", "") else axis for axis in self._flags[name].value or ["auto"]
+    def _each(self, name: str) -> list[str | None]:
+        values = [
+            None if each.lower() in ("auto", "") else each for each in self._flags[name].value or ["auto"]
         ]
-        if len(axes) not in (1, len(self.paths)):
+        if len(values) not in (1, len(self.paths)):
             raise InputError(
-                f"--{name} has {len(axes)} axes for {len(self.paths)} files; give one, or one for each"
+                f"--{name} has {len(values)} values for {len(self.paths)} files; give one, or one for each"
             )
-        return axes * len(self.paths) if len(axes) == 1 else axes
+        return values * len(self.paths) if len(values) == 1 else values
 
 
 def save(flags: absl_flags.FlagValues, shape: "Assembly", path: Path) -> None:
-    (shape.solid(flags.solid_resolution) if flags.solid else shape).save(path, flags.colour_parts)
+    shape = shape.solid(flags.solid_resolution) if flags.solid else shape
+    if flags.height_mm is not None:
+        shape = shape.scaled(flags.height_mm / (1000 if path.suffix.lower() == ".glb" else 1))
+    shape.save(path, flags.colour_parts, flags.keep_axes)
+
+
+def finish(
+    flags: absl_flags.FlagValues, shape: "Assembly", path: Path, donors: Mapping[str, "Assembly"]
+) -> None:
+    """Saves a swap or a mix, and says what became of each part that was asked of a donor."""
+    save(flags, shape, path)
+    for note in shape.notes:
+        say(note)
+    for name, donor in donors.items():
+        if name not in donor.parts:
+            say(f"{donor.name} has no {name}, so the result has none")
+    say(f"Wrote {path}")
 
 
 def save_series(flags: absl_flags.FlagValues, shapes: Sequence["Assembly"], folder: Path, stem: str) -> None:
@@ -127,7 +176,7 @@ def save_series(flags: absl_flags.FlagValues, shapes: Sequence["Assembly"], fold
 
     numbers = [f"{index:0{max(2, len(str(len(shapes) - 1)))}}" for index in range(len(shapes))]
     starts = range(0, len(shapes), _SHEET_COLUMNS)
-    with outputs.whole_folder(folder, shapes[0].files) as draft:
+    with outputs.whole_folder(folder, shapes[0].files, job=f"{stem}.{flags.format}") as draft:
         for number, shape in zip(numbers, shapes, strict=True):
             save(flags, shape, draft / f"{stem}_{number}.{flags.format}")
         rows = [[shape.figure for shape in shapes[start : start + _SHEET_COLUMNS]] for start in starts]
@@ -135,14 +184,6 @@ def save_series(flags: absl_flags.FlagValues, shapes: Sequence["Assembly"], fold
         sheet = drawing.sheet(rows, part_names=shapes[0].part_names, captions=captions, size=224)
         drawing.save_png(sheet, draft / "preview.png")
     say(f"Wrote {len(shapes)} shape{'s' * (len(shapes) > 1)} and preview.png in {folder}")
-
-
-def say_if_missing(shape: "Decomposition", part: str) -> None:
-    from dc_tf.editing.mixing import part_name
-
-    name = part_name(shape, part)
-    if name not in shape.parts:
-        say(f"{shape.name} has no {name}, so the result has none")
 
 
 def say(line: str) -> None:

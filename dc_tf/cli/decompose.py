@@ -46,7 +46,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
             report("dc-tf decompose", error)
             failures += 1
             continue
-        inputs.model  # noqa: B018 (a model that does not load ends the batch)
+        inputs.uses_model and inputs.model  # noqa: B018 (a model that does not load ends the batch)
         try:
             parts = inputs.take_apart(index, shape)
             with outputs.whole_folder(out / name, [*inputs.paths, *parts.files], job) as draft:
@@ -79,6 +79,6 @@ def write_parts(parts: "Decomposition", folder: Path) -> None:
 
     from dc_tf.render.drawing import save_png
 
-    parts.save(folder / "parts.glb", colour_parts=True)
+    parts.save(folder / "parts.glb", colour_parts=True, keep_axes=True)
     np.save(folder / "labels.npy", parts.labels)
     save_png(parts.preview(), folder / "preview.png")

@@ -26,7 +26,9 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     if len(args) != 2:
         raise InputError(f"give two files, not {len(args)}, as in: dc-tf interpolate a.obj b.obj --out morph")
     out = outputs.check_folder(common.required(flags, "out", "morph"))
-    start, end = common.Inputs(flags, args).take_all_apart([] if flags.part is None else [flags.part])
+    start, end = common.Inputs(flags, args, draws=True).take_all_apart(
+        [] if flags.part is None else [flags.part]
+    )
 
     from dc_tf.editing.inventing import interpolate
 

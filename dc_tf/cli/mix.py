@@ -4,7 +4,7 @@ usage: dc-tf mix back=A seat=B leg=C --out new.glb
        dc-tf mix A leg=B arm=none --out new.glb
 
 A part that is not named is left out, unless a file stands alone: that file gives all the other parts.
-The result is in the first file's coordinates and units, standing on its floor.
+The first file is the host: its parts stay as they are, and the result is in its units, on its floor.
 """
 
 from pathlib import Path
@@ -33,26 +33,23 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
             f"only one file can stand alone; say which part {bases[1]} gives, as in leg={bases[1]}"
         )
     out = common.destination(flags, paths)
-    inputs = common.Inputs(flags, paths)
+    inputs = common.Inputs(flags, paths, flags.geometry == "decoded")
     shapes = dict(
         zip(paths, inputs.take_all_apart([part for part, _ in orders if part is not None]), strict=True)
     )
 
     from dc_tf.editing.mixing import mix, part_name
 
-    first = shapes[paths[0]]
+    everything = list(shapes.values())
     named: dict[str, str | None] = {}
     for part, path in orders:
-        if part is not None and named.setdefault(part_name(first, part), path) != path:
-            raise InputError(f"{part_name(first, part)} is named twice, and a shape has only one")
-    sources = {name: path for path in bases for name in first.part_names} | named
-    result = mix({name: shapes[path] for name, path in sources.items() if path}, flags.geometry, like=first)
-    result.files = tuple(file for shape in shapes.values() for file in shape.files)
-    common.save(flags, result, out)
-    for name, path in named.items():
-        if path:
-            common.say_if_missing(shapes[path], name)
-    common.say(f"Wrote {out}")
+        if part is not None and named.setdefault(part_name(everything, part), path) != path:
+            raise InputError(f"{part_name(everything, part)} is named twice, and a shape has only one")
+    sources = {name: path for path in bases for name in shapes[path].parts} | named
+    choice = {name: shapes[path] for name, path in sources.items() if path}
+    result = mix(choice, flags.geometry, everything[0], flags.match_materials)
+    result.files = tuple(file for shape in everything for file in shape.files)
+    common.finish(flags, result, out, {name: shapes[path] for name, path in named.items() if path})
     return 0
 
 

@@ -28,7 +28,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
             "give one file and --part, or neither, as in: dc-tf sample chair.obj --part arm --out new"
         )
     out = outputs.check_folder(common.required(flags, "out", "new"))
-    inputs = common.Inputs(flags, args)
+    inputs = common.Inputs(flags, args, draws=True)
     given = inputs.take_all_apart([flags.part] if args else [])
 
     from dc_tf.editing.inventing import redraw, sample

@@ -1,8 +1,10 @@
 """Give one shape a part of another.
 
 usage: dc-tf swap A B --part leg --out new.glb
+       dc-tf swap A B --labels named --part neck --out new.glb
 
-The result is A with B's part fitted to it, in A's coordinates and units, standing on A's floor.
+The result is A with B's part fitted to it. The rest of A stays exactly as it is, in A's units, on A's floor.
+With --labels named the parts are the files' own objects, groups or nodes, and no model is loaded.
 """
 
 from absl import flags as absl_flags
@@ -26,12 +28,10 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
         )
     names = [name.strip() for names in common.required(flags, "part", "leg") for name in names.split(",")]
     out = common.destination(flags, args)
-    shape, donor = common.Inputs(flags, args).take_all_apart(names)
+    shape, donor = common.Inputs(flags, args, flags.geometry == "decoded").take_all_apart(names)
 
-    from dc_tf.editing.mixing import swap
+    from dc_tf.editing.mixing import part_name, swap
 
-    common.save(flags, swap(shape, donor, names, flags.geometry), out)
-    for name in names:
-        common.say_if_missing(donor, name)
-    common.say(f"Wrote {out}")
+    result = swap(shape, donor, names, flags.geometry, flags.match_materials)
+    common.finish(flags, result, out, {part_name([shape, donor], name): donor for name in names})
     return 0

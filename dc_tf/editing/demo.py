@@ -50,7 +50,7 @@ def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = prin
 
     say("Taking three chairs apart")
     shapes, apart = {}, _Panel("Take apart", "plain meshes in, named parts out")
-    for name, mesh in plain_chairs().items():
+    for name, mesh in plain_chairs(_FINENESS).items():
         mesh.export(folder / f"{name}.glb")
         shapes[name] = shape = take_apart(model, mesh, up="+y", front="+z", force=True)
         shape.save(folder / f"{name}_parts.glb")

@@ -6,9 +6,14 @@ from pathlib import Path
 from dc_tf import outputs
 from dc_tf.errors import InputError
 
-FORMATS = ("glb", "obj", "ply", "stl", "npy", "png")
+FORMATS = ("glb", "obj", "ply", "stl", "3mf", "npy", "png")
 GEOMETRIES = ("original", "decoded")
 SOLID_RESOLUTION, SOLID_RESOLUTIONS = 160, (16, 320)  # The default, and the least and most.
+# The up and the front that viewers, slicers and Blender take each format to have.
+CONVENTIONS = {
+    **dict.fromkeys((".glb", ".obj"), ("+y", "+z")),
+    **dict.fromkeys((".ply", ".stl", ".3mf"), ("+z", "-y")),
+}
 
 
 def check_destination(path: outputs.PathLike, inputs: Iterable[outputs.PathLike] = ()) -> Path:

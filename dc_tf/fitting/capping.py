@@ -1,41 +1,213 @@
 """Lids for the holes that open when a mesh's parts are pulled away from each other."""
 
 import collections
-import heapq
-import math
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 
+import manifold3d
 import numpy as np
 
-from dc_tf.geometry.topology import edge_keys
+from dc_tf.geometry.patches import Patch, face_normals, join, norm, runs, unit
+from dc_tf.geometry.topology import edge_keys, weld
+
+_FLAT = 1e-4  # Points this near to a plane lie in it.
 
 
-def lids(
-    vertices: np.ndarray, faces: np.ndarray, sites: np.ndarray, inside: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Closes each loop of edges between the triangles marked `inside` [F] and the others.
+class Seams:
+    """The triangles along which a shape's parts share edges. They are found from the geometry alone."""
 
-    Returns:
-      The lids' triangles [n, 3] on the mesh's vertices, and for each a nearby inside triangle [n].
+    def __init__(self, parts: Mapping[str, Sequence[Patch]]) -> None:
+        self._patches = [(name, patch) for name, some in parts.items() for patch in some]
+        self._vertices, faces = join([patch for _, patch in self._patches])
+        self._sites = weld(self._vertices)
+        numbers = np.array([list(parts).index(name) for name, _ in self._patches])
+        part_of = np.repeat(numbers, [len(patch.vertices) for _, patch in self._patches])
+        somewhere = np.empty(self._sites.max() + 1, np.intp)
+        somewhere[self._sites] = part_of
+        shared = np.zeros(len(somewhere), bool)
+        shared[self._sites[somewhere[self._sites] != part_of]] = True
+        a, b, c = shared[self._sites][faces].T
+        near = np.flatnonzero((a & b) | (b & c) | (c & a))
+        owners, places = runs(np.array([0 if p.faces is None else len(p.faces) for _, p in self._patches]))
+        self._faces, self._owners, self._places = faces[near], owners[near], places[near]
+
+    def lids(self, names: Sequence[str]) -> dict[str, list[Patch]]:
+        """By part, what closes these parts where they were joined to the others."""
+        inside = np.array([name in names for name, _ in self._patches])[self._owners]
+        keys = edge_keys(self._sites[self._faces])
+        corners = np.sort(self._sites[self._faces], axis=1)
+        inside_once = np.zeros(len(inside), bool)  # Doubled faces give each edge twice.
+        inside_once[np.flatnonzero(inside)[np.unique(corners[inside], axis=0, return_index=True)[1]]] = True
+        mine, counts = np.unique(keys[inside_once], return_counts=True)
+        theirs, first = np.unique(keys[~inside], return_index=True)
+        face, edge = np.nonzero(
+            np.isin(keys, np.intersect1d(mine[counts == 1], theirs)) & inside_once[:, None]
+        )
+        starts, ends = self._faces[face, edge], self._faces[face, (edge + 1) % 3]
+        other = np.flatnonzero(~inside)[first[np.searchsorted(theirs, keys[face, edge])] // 3]
+        # The way over each edge, from this side of the cut to the other.
+        along = unit(self._vertices[ends] - self._vertices[starts])
+        over = np.zeros((len(face), 3))
+        for each, sign in ((other, 1), (face, -1)):
+            way = self._vertices[self._faces[each]].mean(axis=1) - self._vertices[starts]
+            over += sign * unit(way - along * np.einsum("ni,ni->n", way, along)[:, None])
+        over *= norm(self._vertices[ends] - self._vertices[starts])[:, None]
+
+        flat: list[_Sheet] = []
+        for loop in _loops(self._sites[starts].tolist(), self._sites[ends].tolist()):
+            edges, forwards = np.array(loop).T
+            rim = self._vertices[np.where(forwards, starts[edges], ends[edges])]
+            pieces = list(_flat_pieces(rim, over[edges]))
+            side = np.copysign(1, sum((over[edges[some]] @ normal).sum() for some, normal in pieces))
+            for some, normal in pieces:
+                _add(flat, rim[some], side * normal, face[edges[some]])
+
+        found: dict[str, list[Patch]] = {}
+        for sheet in flat:
+            for points, triangles, beside in sheet.filled():
+                owner = np.bincount(self._owners[beside]).argmax()
+                name, patch = self._patches[owner]
+                like = self._places[beside[self._owners[beside] == owner]]
+                found.setdefault(name, []).append(in_look_of(patch, like, points[triangles]))
+        return found
+
+
+def in_look_of(patch: Patch, faces: np.ndarray, triangles: np.ndarray) -> Patch:
+    """New flat triangles [n, 3, 3] that look like the largest of some of a patch's faces [m].
+
+    A texture that tiles keeps its scale. Any other may be an atlas, so they show only what that face shows.
     """
-    corners = sites[faces]
-    mine, theirs = np.zeros((2, sites.max() + 1), bool)
-    mine[corners[inside]] = theirs[corners[~inside]] = True
-    near = np.flatnonzero((mine & theirs)[corners] @ np.ones(3, np.int8) >= 2)
-    keys = edge_keys(corners[near])
-    face, edge = np.nonzero(np.isin(keys, keys[~inside[near]]) & inside[near, None])
-    once = np.unique(keys[face, edge], return_index=True)[1]  # Doubled faces give each edge twice.
-    face, edge = near[face[once]], edge[once]
-    starts, ends = faces[face, edge], faces[face, (edge + 1) % 3]
+    assert patch.faces is not None
+    areas = norm(face_normals(patch.vertices[patch.faces[faces]]))
+    model, points = patch.faces[faces[areas.argmax()]], triangles.reshape(-1, 3)
+    own = {
+        name: np.tile(values[model].mean(axis=0).astype(values.dtype), (len(points), 1))
+        for name, values in patch.attributes.items()
+    }
+    normals = face_normals(triangles).repeat(3, axis=0)
+    if patch.uv is not None:
+        uv = patch.uv[model].astype(float)
+        area = abs(np.linalg.det(uv[1:] - uv[0])) / 2
+        across = (np.abs(normals).argmax(axis=1)[:, None] + (1, 2)) % 3
+        flat = np.take_along_axis(points - points.mean(axis=0), across, axis=1)
+        scale = np.sqrt(area / (areas.max() + 1e-20))
+        if np.abs(patch.uv - 0.5).max() < 0.52:
+            room = 2 / 3 * area / (norm(uv - np.roll(uv, 1, axis=0)).max() + 1e-20)
+            scale = min(scale, room / (norm(flat).max() + 1e-20))
+        own["uv"] = own["uv"] + scale * flat
+    own |= {name: new for name, new in (("normals", normals), ("tangents", None)) if name in own}
+    return dataclasses.replace(patch, vertices=points, faces=np.arange(len(points)).reshape(-1, 3), **own)
 
-    triangles, beside = [np.empty((0, 3), np.intp)], [np.empty(0, np.intp)]
-    for loop in _loops(sites[starts].tolist(), sites[ends].tolist()):
-        edges, forwards = np.array(loop).T
-        rim = np.where(forwards, starts[edges], ends[edges])
-        ears = _triangulate(vertices[rim].tolist())
-        # A neighbour runs along a shared edge the other way.
-        triangles.append(rim[ears[:, ::-1] if forwards.mean() > 0.5 else ears])
-        beside.append(face[edges[ears[:, 1]]])
-    return np.concatenate(triangles), np.concatenate(beside)
+
+@dataclasses.dataclass
+class _Sheet:
+    """Rims that lie in one plane and face one way. One inside another is a hole in it, as in a tube."""
+
+    normal: np.ndarray
+    rims: list[np.ndarray]
+    beside: list[np.ndarray]
+
+    def filled(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Each lid's points [n, 3], its triangles, and the faces beside it."""
+        right = np.cross(np.eye(3)[np.abs(self.normal).argmin()], self.normal)
+        flat = [rim @ np.c_[right, np.cross(self.normal, right)] for rim in self.rims]
+        areas = np.array([_area(np.pad(ring, ((0, 0), (0, 1))))[2] for ring in flat])
+        holes: dict[int, list[int]] = {}
+        for i in np.argsort(-np.abs(areas)).tolist():
+            around = (j for j in reversed(holes) if _encloses(flat[j], flat[i]))
+            outer = next(around, None)
+            if outer is None or any(_encloses(flat[j], flat[i]) for j in holes[outer]):
+                holes[i] = []
+            else:
+                holes[outer].append(i)
+        for outer, inner in holes.items():
+            turned = [(i, 1 if (areas[i] > 0) == (i == outer) else -1) for i in (outer, *inner)]
+            triangles = manifold3d.triangulate([np.ascontiguousarray(flat[i][::way]) for i, way in turned])
+            if len(triangles):
+                yield (
+                    np.concatenate([self.rims[i][::way] for i, way in turned]),
+                    triangles,
+                    self.beside[outer],
+                )
+
+
+def _add(sheets: list[_Sheet], rim: np.ndarray, normal: np.ndarray, beside: np.ndarray) -> None:
+    for sheet in sheets[-64:]:
+        if (
+            sheet.normal @ normal > 0.999
+            and np.abs((rim - sheet.rims[0][0]) @ sheet.normal).max() < 3 * _FLAT
+        ):
+            sheet.rims.append(rim)
+            sheet.beside.append(beside)
+            return
+    sheets.append(_Sheet(normal, [rim], [beside]))
+
+
+def _encloses(ring: np.ndarray, other: np.ndarray) -> bool:
+    if (other.min(axis=0) <= ring.min(axis=0)).any() or (other.max(axis=0) >= ring.max(axis=0)).any():
+        return False
+    offsets = (ring - other[0]) @ (1, 1j)
+    return abs(np.angle(np.roll(offsets, -1) * offsets.conj()).sum()) > np.pi
+
+
+def _area(rim: np.ndarray) -> np.ndarray:
+    """The vector area of a loop [n, 3]."""
+    rim = rim - rim[0]
+    return np.cross(rim, np.roll(rim, -1, axis=0)).sum(axis=0) / 2
+
+
+def _flat_pieces(rim: np.ndarray, over: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Divides a loop [n, 3] into flat ones: the corners of each, and its normal by the loop's direction.
+
+    A loop that several planes cut falls into its runs on each, closed by chords. What is left is the mesh's
+    own boundary, and is closed as seen along its mean normal.
+    """
+    corners = np.arange(len(rim))
+    while len(corners) >= 3:
+        points = rim[corners]
+        area = _area(points)
+        normal = area / (norm(area) + 1e-30)
+        run = (
+            None
+            if norm(area) > 1e-12 and np.ptp(points @ normal) < _FLAT
+            else _flat_run(points, over[corners])
+        )
+        if run is None:
+            if norm(area) > 1e-12:
+                yield corners, normal
+            return
+        area = _area(points[run])
+        yield corners[run], area / norm(area)
+        corners = np.delete(corners, run[1:-1])
+
+
+def _flat_run(points: np.ndarray, over: np.ndarray) -> np.ndarray | None:
+    """The consecutive corners that lie in one plane and span the most area, if that is a real share.
+
+    The surface must cross that plane, by `over` [n, 3]. The rim also lies in the planes of its own faces.
+    """
+    count = len(points)
+    starts = np.unique(np.linspace(0, count - 1, 48).astype(int))
+    strides = np.unique(np.clip([1, 2, count // 32, count // 8], 1, None))
+    trios = points[(starts[:, None, None] + strides[:, None] * (-1, 0, 1)).reshape(-1, 3) % count]
+    normals = face_normals(trios)
+    usable = norm(normals) > 1e-10
+    trios, normals = trios[usable], normals[usable] / norm(normals[usable])[:, None]
+    inside = np.abs(normals @ points.T - np.einsum("ti,ti->t", normals, trios[:, 1])[:, None]) < _FLAT
+    most, best = 0.002 * float(np.ptp(points, axis=0).max()) ** 2, None
+    inside = np.unique(inside[inside.sum(axis=1) >= max(min(count // 2, 4), 3, count // 24)], axis=0)
+    for mask in inside[~inside.all(axis=1)]:
+        order = np.roll(np.arange(count), -int(mask.argmin()))
+        breaks = np.flatnonzero(np.diff(mask[order], append=False)) + 1
+        for start, stop in breaks.reshape(-1, 2):
+            run = order[start:stop]
+            area = _area(points[run])
+            crossing = abs(over[run[:-1]].sum(axis=0) @ area) / (
+                norm(np.diff(points[run], axis=0)).sum() + 1e-20
+            )
+            if len(run) >= 3 and crossing > most:
+                most, best = crossing, run
+    return best
 
 
 def _loops(starts: list[int], ends: list[int]) -> list[list[tuple[int, bool]]]:
@@ -67,23 +239,3 @@ def _loops(starts: list[int], ends: list[int]) -> list[list[tuple[int, bool]]]:
                 del place[passed]
             del path[start + 1 :], steps[start:]
     return [loop for loop in loops if len(loop) >= 3]
-
-
-def _triangulate(rim: list[list[float]]) -> np.ndarray:
-    """Clips the ear with the shortest new edge, again and again, which zips up thin and bent loops too."""
-    count = len(rim)
-    before, after = [(i - 1) % count for i in range(count)], [(i + 1) % count for i in range(count)]
-
-    def ear(i: int) -> tuple[float, int, int, int]:
-        return math.dist(rim[before[i]], rim[after[i]]), before[i], i, after[i]
-
-    ears = sorted(map(ear, range(count)))
-    triangles: list[tuple[int, int, int]] = []
-    while len(triangles) < count - 2:
-        _, a, b, c = heapq.heappop(ears)
-        if (before[b], after[b]) == (a, c):
-            triangles.append((a, b, c))
-            after[a], before[c], after[b] = c, a, -1
-            heapq.heappush(ears, ear(a))
-            heapq.heappush(ears, ear(c))
-    return np.array(triangles)

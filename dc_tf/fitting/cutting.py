@@ -1,162 +1,246 @@
-"""Labels a mesh's own triangles from a label grid, and cuts those that span two parts.
+"""Labels a mesh's own triangles from a label grid, and saws through what really serves two parts.
 
-A voxel is much coarser than a mesh, so the grid says roughly where a boundary is and the mesh says exactly.
-Boundaries fall between connected pieces where they can, and then on creases. A piece, or a smooth region of
-one, is cut only if it really runs through several parts, as a post does from the floor to the top of a back.
+The grid says roughly where a boundary is, and the mesh says exactly. Each connected body that runs through
+several parts gets a plane for each place where their labels meet. Bodies, the file's groups and those planes
+divide the surface into cells, and a graph cut labels the cells. So a boundary is either the mesh's own or
+flat, and a cut is made only where it rights more than it costs.
 """
 
+import dataclasses
+
 import numpy as np
+from scipy import ndimage
 
-from dc_tf.fitting.part_field import PartField, margins, nearest
-from dc_tf.fitting.seams import BAND, FINE, settle
-from dc_tf.geometry.patches import compact, face_normals, norm, scatter
-from dc_tf.geometry.topology import CENTRE, SplitMesh, components, distinct, neighbours, weld
+from dc_tf.fitting import tidying
+from dc_tf.fitting.part_field import PartField
+from dc_tf.fitting.planes import WINDOW, Boundary, Plane, best_plane, within
+from dc_tf.geometry.frames import voxel_of
+from dc_tf.geometry.graph_cut import smooth_labels
+from dc_tf.geometry.parts import TOUCHING
+from dc_tf.geometry.patches import face_normals, norm, scatter, share_out
+from dc_tf.geometry.topology import SplitMesh, components, distinct, neighbours, weld
 
-_CREASE = np.cos(np.radians(50))
-_BLEED = 2.1  # Voxels. A label this close to another's voxels may be only the grid's coarseness.
 _SAMPLES = 40_000
-_PROBED_AT_ONCE = 20_000
-_PROBES = np.array([(i, j, 8 - i - j) for i in range(9) for j in range(9 - i)], np.float32) / 8
+_MOST_PLANES = 64
+_LONG = 0.2  # Of a seam.
+_FRAME = 0.45  # A frame covers less than this share of the hub's outline.
+# What a unit of boundary costs: on a plane, more for a wide lid and far from its seam, and between groups.
+_SAWN, _LID, _ASTRAY, _OWN = 2.0, 1.5, 1.5, 0.8
+_AT_SHOULDER = (0.8, 0.25)  # Of that, where two things really meet, and where one of them is very small.
+_WHOLE = 2**26  # All costs together, as integers.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Cut:
+    body: int
+    plane: Plane
+    seam: np.ndarray
+    price: float
 
 
 def cut(
-    vertices: np.ndarray, faces: np.ndarray, field: PartField
+    vertices: np.ndarray, faces: np.ndarray, field: PartField, groups: np.ndarray | None = None
 ) -> tuple[SplitMesh, np.ndarray, np.ndarray]:
     """Cuts a mesh in the project's frame into parts. The surface stays the same, and gains no cracks.
+
+    Args:
+      groups: [F], the same for triangles of one object and material.
 
     Returns:
       The cut mesh, the label of each of its triangles, and the label of each input triangle's larger share.
     """
-    mesh = SplitMesh(vertices, faces, weld(vertices))
-    once, twin = distinct(mesh.sites[faces])
-    allowed = _allowed_parts(vertices, faces[once], mesh.sites, field)[twin]
-    parts = allowed.argmax(axis=1)
-    undecided = allowed @ np.ones(allowed.shape[1], np.intp) > 1
-    _shorten_edges(mesh, field, allowed, undecided)
-    cut_parts = _cut_edges(mesh, field, allowed, undecided, parts)
+    sites = weld(vertices)
+    once, twin = distinct(sites[faces])
+    trial = SplitMesh(vertices, faces[once], sites)
+    first, second, _ = neighbours(sites[trial.faces])
+    bodies = components(first // 3, second // 3, len(once))
+    cuts, frames = _plan(vertices[trial.faces], bodies, field)
+    sides = _saw(trial, cuts, bodies)
+    own = np.zeros(len(once), np.intp) if groups is None else groups[once]
+    trial_parts = _label_cells(trial, sides, bodies[trial.origins], own[trial.origins], cuts, frames, field)
 
-    parts[mesh.origins] = cut_parts
-    split = np.flatnonzero(np.bincount(mesh.origins)[mesh.origins] > 1)
-    origins, rows = np.unique(mesh.origins[split], return_inverse=True)
-    areas = norm(face_normals(mesh.vertices[mesh.faces[split]])) + 1e-20
-    parts[origins] = _tally(rows, cut_parts[split], areas, (len(origins), allowed.shape[1])).argmax(axis=1)
-    return mesh, field.labels[cut_parts], field.labels[parts]
+    # Only the triangles that got two labels are really split.
+    parts = np.empty(len(once), np.intp)
+    parts[trial.origins] = trial_parts
+    mixed = np.zeros(len(once), bool)
+    mixed[trial.origins[parts[trial.origins] != trial_parts]] = True
+    mesh = SplitMesh(vertices, faces, sites)
+    real_sides = _saw(mesh, cuts, np.where(mixed, bodies, -1)[twin])
+    origins = twin[mesh.origins]
+    cut_parts, asked, known = parts[origins], mixed[origins], mixed[trial.origins]
+    if asked.any():
+        keys = sides[known] + trial.origins[known].astype(np.uint64)
+        order = np.argsort(keys)
+        found = np.searchsorted(keys[order], real_sides[asked] + origins[asked].astype(np.uint64))
+        cut_parts[asked] = trial_parts[known][order[found.clip(max=len(order) - 1)]]
+    cut_parts = tidying.with_links(mesh, cut_parts, field.hub)
+
+    areas = norm(face_normals(mesh.vertices[mesh.faces])) + 1e-20
+    count = len(field.labels)
+    shares = np.bincount(mesh.origins * count + cut_parts, areas, len(faces) * count).reshape(-1, count)
+    return mesh, field.labels[cut_parts], field.labels[shares.argmax(axis=1)]
 
 
-def _allowed_parts(
-    vertices: np.ndarray, faces: np.ndarray, sites: np.ndarray, field: PartField
+def _samples(triangles: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points [N, 3], their triangles [N] and their areas [N]. Every group of triangles gets some."""
+    areas = norm(face_normals(triangles)) + 1e-20
+    counts = share_out(areas, _SAMPLES)
+    totals = np.bincount(groups, counts)
+    scarce = totals[groups] < 8
+    counts[scarce] = counts[scarce].clip(1)
+    some = np.flatnonzero(counts)
+    points, owner = scatter(triangles[some], counts[some])
+    owner = some[owner]
+    return points, owner, np.where(scarce[owner], areas[owner] / counts[owner], areas.sum() / _SAMPLES)
+
+
+def _plan(triangles: np.ndarray, bodies: np.ndarray, field: PartField) -> tuple[list[_Cut], np.ndarray]:
+    """A plane for each place where two labels meet on a body that is deep in both.
+
+    Also which bodies [B] are frames. A frame, such as a bent tube, runs along the hub and is no part of it.
+    """
+    points, owner, areas = _samples(triangles, bodies)
+    costs, body_of = field.costs(points), bodies[owner]
+    shares = _totals(body_of, costs == 0, areas)
+    in_hub = costs[:, field.hub] == 0
+    longest = np.ptp(points[in_hub], axis=0).argsort()[1:] if in_hub.any() else [0, 2]
+    columns = voxel_of(points[in_hub][:, longest], 32) @ (1, 32)
+    covered = np.bincount(np.unique(body_of[in_hub] * 1024 + columns) // 1024, minlength=len(shares))
+    frames = (covered < _FRAME * len(np.unique(columns))) & (shares[:, field.hub] < 0.6 * shares.sum(axis=1))
+    if costs.shape[1] < 2:
+        return [], frames
+    costs = field.costs(points, frames[body_of])
+    whole = _totals(body_of, costs, areas)
+    regret = costs[np.arange(len(points)), whole.argmin(axis=1)[body_of]]
+    at_stake = np.bincount(body_of, areas * (regret > 0.8)) / field.unit**2
+    pairs = np.sort(np.argsort(costs, axis=1)[:, :2], axis=1)
+    on_seam = np.partition(costs, 1, axis=1)[:, 1] < 0.3
+    normals, centres = face_normals(triangles), triangles.mean(axis=1)
+    sampled, ranks = np.zeros(len(triangles), bool), shares.sum(axis=0)
+    ranks[field.hub], nearest = np.inf, field.parts_of(centres)
+
+    cuts: list[_Cut] = []
+    known: dict[tuple[int, int], list[Plane]] = {}
+    for body in np.argsort(-at_stake)[: min(np.count_nonzero(at_stake > 1), _MOST_PLANES)].tolist():
+        mine, my_faces = np.flatnonzero(body_of == body), np.flatnonzero(bodies == body)
+        for a, b in np.unique(pairs[mine[on_seam[mine]]], axis=0).tolist():
+            seams = points[mine[on_seam[mine] & (pairs[mine] == (a, b)).all(axis=1)]]
+            for seam in _clusters(seams, round(1 / field.unit)):
+                # A long cut may stray far, as where a level plane leaves a shell's back and skims its seat.
+                reach = WINDOW * field.unit * (1 if np.ptp(seam, axis=0).max() < _LONG else 3)
+                near = mine[within(points[mine], seam, reach)]
+                ours = near[np.minimum(costs[near, a], costs[near, b]) < 0.5]
+                leanings = (costs[ours, a] - costs[ours, b]) * areas[ours]
+                sampled[:] = False
+                sampled[owner[ours]] = True
+                small = within(centres[my_faces], seam, reach) & np.isin(nearest[my_faces], (a, b))
+                local = my_faces[sampled[my_faces] | small | within(centres[my_faces], seam, 2 * field.unit)]
+                is_central = field.is_symmetric and abs(seam[:, 0].min() + seam[:, 0].max()) < 2 * field.unit
+                hub = 1 if ranks[b] > ranks[a] else -1
+                boundary = Boundary(
+                    seam,
+                    points[ours],
+                    leanings,
+                    triangles[local],
+                    normals[local],
+                    field.unit,
+                    is_central,
+                    hub,
+                )
+                plane = best_plane(boundary, known.setdefault((a, b), []))
+                known[a, b] += [plane, plane.mirrored()] if field.is_symmetric else [plane]
+                if not _repeats(plane, body, seam, cuts) and len(cuts) < _MOST_PLANES:
+                    price = _SAWN + _LID * _radius(seam, plane) / field.unit
+                    price *= _AT_SHOULDER[int(field.is_small[[a, b]].any())] if plane.at_shoulder else 1
+                    cuts.append(_Cut(body, plane, seam, price))
+    return cuts, frames
+
+
+def _totals(rows: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.stack([np.bincount(rows, column * weights) for column in values.T], axis=1)
+
+
+def _repeats(plane: Plane, body: int, seam: np.ndarray, cuts: list[_Cut]) -> bool:
+    """Whether the body has this plane already. That cut then serves this seam too."""
+    for i, old in enumerate(cuts):
+        if old.body == body and old.plane.offset == plane.offset and (old.plane.normal == plane.normal).all():
+            cuts[i] = dataclasses.replace(old, seam=np.concatenate([old.seam, seam]))
+            return True
+    return False
+
+
+def _radius(seam: np.ndarray, plane: Plane) -> float:
+    """About the area of the lid that a cut would need, over its perimeter."""
+    flat = seam - np.outer(seam @ plane.normal, plane.normal)
+    return float(np.sqrt(np.linalg.eigvalsh(np.cov(flat.T, bias=True))[1].clip(0))) * 0.6
+
+
+def _clusters(points: np.ndarray, resolution: int) -> list[np.ndarray]:
+    """The points, by the touching voxels that they lie in, the largest group first."""
+    voxels = tuple(voxel_of(points, resolution).T)
+    grid = np.zeros((resolution,) * 3, bool)
+    grid[voxels] = True
+    found = ndimage.label(grid, TOUCHING)[0][voxels]
+    sizes = np.bincount(found)
+    return [points[found == each] for each in np.argsort(-sizes)[:16] if sizes[each] >= 3]
+
+
+def _saw(mesh: SplitMesh, cuts: list[_Cut], bodies: np.ndarray) -> np.ndarray:
+    """Splits each body by its planes. Returns a hash [F] of the sides of them that each triangle lies on."""
+    for each in cuts:
+        mesh.slice(each.plane.normal, each.plane.offset, bodies[mesh.origins] == each.body)
+    sides, bodies = np.zeros(len(mesh.faces), np.uint64), bodies[mesh.origins]
+    marks = np.random.default_rng(0).integers(2**63, size=len(cuts), dtype=np.uint64)
+    for body in {each.body for each in cuts}:
+        mine = np.flatnonzero(bodies == body)
+        centres = np.einsum("fci->fi", mesh.vertices[mesh.faces[mine]]) / 3
+        for each, mark in zip(cuts, marks, strict=True):
+            if each.body == body:
+                sides[mine[each.plane.is_beyond(centres)]] += mark
+    return sides
+
+
+def _label_cells(
+    mesh: SplitMesh,
+    sides: np.ndarray,
+    bodies: np.ndarray,
+    groups: np.ndarray,
+    cuts: list[_Cut],
+    frames: np.ndarray,
+    field: PartField,
 ) -> np.ndarray:
-    """bool [F, K]: the parts that each triangle may belong to."""
-    triangles = vertices.astype(np.float32)[faces]
-    normals = face_normals(triangles)
-    areas = norm(normals) + 1e-20
-    counts = np.ceil(areas * (_SAMPLES / areas.sum())).astype(np.intp)
-    points, owner = scatter(triangles, counts)
-    distances, weights = field.voxel_distances(points), (areas / counts)[owner]
+    """The part [F] of each triangle."""
+    triangles = mesh.vertices[mesh.faces]
+    edges, others, alone = neighbours(mesh.sites[mesh.faces])
+    a, b = edges // 3, others // 3
+    natural = ~alone | (groups[a] != groups[b])
+    # Where closed things share an edge, the file's own vertices still tell which triangles belong together.
+    crowded = np.unique(np.r_[a[~alone], b[~alone]])
+    first, second, paired = neighbours(mesh.faces[crowded])
+    c, d = np.r_[a[alone], crowded[first[paired] // 3]], np.r_[b[alone], crowded[second[paired] // 3]]
+    inner = (groups[c] == groups[d]) & (sides[c] == sides[d])
+    cells = components(c[inner], d[inner], len(triangles))
 
-    first, second = neighbours(sites[faces])
-    alignment = np.abs(np.einsum("ni,ni->n", normals[first], normals[second]))  # Faces may be flipped.
-    smooth = alignment > _CREASE * areas[first] * areas[second]
-    regions = components(first[smooth], second[smooth], len(areas))
-    pieces = components(regions[first[~smooth]], regions[second[~smooth]], regions.max() + 1)[regions]
+    border = cells[a] != cells[b]
+    a, b, corner, natural = a[border], b[border], edges[border] % 3, natural[border]
+    starts, ends = triangles[a, corner], triangles[a, (corner + 1) % 3]
+    prices = np.full(len(a), np.inf)
+    for each in cuts:
+        mine = np.flatnonzero(bodies[a] == each.body)
+        crossed = np.not_equal(*(each.plane.is_beyond(triangles[face[mine]].mean(axis=1)) for face in (a, b)))
+        mine = mine[crossed]
+        astray = ~within((starts[mine] + ends[mine]) / 2, each.seam, 3 * field.unit)
+        prices[mine] = np.minimum(prices[mine], each.price + _ASTRAY * astray)
+    weights = np.where(natural, _OWN, prices.clip(max=20)) * norm(ends - starts) * field.unit
+    links, link = np.unique(np.sort(np.c_[cells[a], cells[b]], axis=1), axis=0, return_inverse=True)
+    weights = np.bincount(link, weights, len(links))
 
-    in_piece = _real_parts(pieces[owner], distances, weights)[pieces]
-    return _real_parts(regions[owner], np.where(in_piece[owner], distances, np.inf), weights)[regions]
-
-
-def _real_parts(group: np.ndarray, distances: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """bool [groups, K]: each group's largest part, and any other that is more than bleed."""
-    part = distances.argmin(axis=1)
-    area = _tally(group, part, weights, (group.max() + 1, distances.shape[1]))
-    real = area.argmax(axis=1, keepdims=True) == np.arange(area.shape[1])
-    enough = np.minimum(0.03 * area.sum(axis=1, keepdims=True), 0.1 * area.sum(axis=0))
-
-    far = np.flatnonzero(~real[group, part])
-    while True:
-        far = far[np.where(real[group[far]], distances[far], np.inf).min(axis=1) > _BLEED]
-        far = far[~real[group[far], part[far]]]
-        excess = _tally(group[far], part[far], weights[far], area.shape) - enough
-        growing = np.flatnonzero(excess.max(axis=1) > 0)
-        if not len(growing):
-            break
-        real[growing, excess[growing].argmax(axis=1)] = True
-    # A part so small that all of it looks like bleed must not vanish.
-    neglected = (area * real).sum(axis=0) < 0.4 * area.sum(axis=0)
-    return real | (neglected & (area > 0.25 * area.max(axis=0)))
-
-
-def _shorten_edges(mesh: SplitMesh, field: PartField, allowed: np.ndarray, undecided: np.ndarray) -> None:
-    """Halves the long edges of triangles near a boundary, until they are fine enough to settle it."""
-    faces = np.flatnonzero(undecided)
-    while len(faces):
-        triangles = mesh.vertices[mesh.faces[faces]].astype(np.float32)
-        long = norm(np.roll(triangles, -1, axis=1) - triangles) * field.resolution > FINE
-        large = np.flatnonzero(long.any(axis=1))
-        spanning = np.zeros(len(faces), bool)
-        for start in range(0, len(large), _PROBED_AT_ONCE):
-            some = large[start : start + _PROBED_AT_ONCE]
-            distances = field.voxel_distances(_PROBES @ triangles[some])
-            may_be = allowed[mesh.origins[faces[some]], None]
-            parts = nearest(distances, may_be)
-            close = margins(np.where(may_be, distances, np.inf)) < BAND - 1
-            spanning[some] = ((parts != parts[:, :1]) | close).any(axis=1)
-        face, edge = np.nonzero(long & spanning[:, None])
-        was_split = np.zeros(len(mesh.faces), bool)
-        was_split[faces[face]] = True
-        faces = np.flatnonzero(was_split[mesh.split(faces[face], edge, np.full(len(face), 0.5))[0]])
-
-
-def _cut_edges(
-    mesh: SplitMesh, field: PartField, allowed: np.ndarray, undecided: np.ndarray, parts: np.ndarray
-) -> np.ndarray:
-    """Splits each edge whose ends lie in different parts where they meet. Returns each triangle's part."""
-    corner_parts = np.repeat(parts[mesh.origins, None], 4, axis=1)
-    faces = np.flatnonzero(undecided[mesh.origins])
-    if not len(faces):
-        return corner_parts[:, 0]
-    used, welded = compact(mesh.sites[mesh.faces[faces]], mesh.sites.max() + 1)
-    points, may_be = np.empty((len(used), 3)), allowed[mesh.origins[faces]]
-    points[welded] = mesh.vertices[mesh.faces[faces]]
-    distances = field.distances(points)
-    shares = _settled_shares(points, welded, distances, may_be, field)
-    # Where a share is settled, its negative stands in for the distance.
-    corners = nearest(np.where(np.isnan(shares), distances, -shares)[welded], may_be[:, None])
-    corner_parts[faces, :3] = corners
-    corner_parts[faces, CENTRE] = np.where(corners[:, 1] == corners[:, 2], corners[:, 1], corners[:, 0])
-
-    row, edge = np.nonzero(corners != np.roll(corners, -1, axis=1))
-    start, end = welded[row, edge], welded[row, (edge + 1) % 3]
-    first, second = corners[row, edge], corners[row, (edge + 1) % 3]
-    lead, lag = (np.abs(shares[at, first] - shares[at, second]) + 1e-6 for at in (start, end))
-    along = (lead / (lead + lag)).astype(float).clip(0.01, 0.99)
-    rest = np.isnan(along)
-    along[rest] = _crossing(field, points[start[rest]], points[end[rest]], first[rest], second[rest])
-    return corner_parts[mesh.split(faces[row], edge, along)]
-
-
-def _settled_shares(
-    points: np.ndarray, faces: np.ndarray, distances: np.ndarray, allowed: np.ndarray, field: PartField
-) -> np.ndarray:
-    possible = np.zeros(distances.shape, bool)
-    for part, may_be in enumerate(allowed.T):
-        possible[faces[may_be], part] = True
-    some = points[faces[:: 1 + len(faces) // 20_000]]
-    volume = np.einsum("fi,fi->", some[:, 0] - some.mean(axis=(0, 1)), face_normals(some))
-    distances = np.where(possible, distances, np.inf)
-    depths = field.depths(points, distances.argmin(axis=1))
-    return settle(points * field.resolution, faces, distances, depths, np.sign(volume))
-
-
-def _crossing(
-    field: PartField, start: np.ndarray, end: np.ndarray, first: np.ndarray, second: np.ndarray
-) -> np.ndarray:
-    """The share of each line at which the second part becomes nearer than the first, by bisection."""
-    along, each = np.full(len(start), 0.5), np.arange(len(start))
-    for halving in range(2, 9):
-        here = field.distances(start + along[:, None] * (end - start))
-        along += np.where(here[each, first] < here[each, second], 1, -1) / 2**halving
-    return along
-
-
-def _tally(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1]).reshape(shape)
+    points, owner, areas = _samples(triangles, cells)
+    costs = _totals(cells[owner], field.costs(points, frames[bodies[owner]]), areas)
+    scale = _WHOLE / (costs.sum() + weights.sum() + 1e-20)
+    parts = smooth_labels(
+        np.ceil(costs * scale).astype(np.int64), links, np.ceil(weights * scale).astype(int)
+    )
+    unjoined = ~np.isin(np.arange(len(costs)), links)
+    parts[unjoined] = costs[unjoined].argmin(axis=1)  # Rounding may have hidden a speck's costs.
+    return tidying.without_strays(parts, links, points, cells[owner], areas)[cells]

@@ -1,63 +1,87 @@
 """Carries a grid's labels to any point near the shape, with smooth boundaries between the parts."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import ndimage
 
 from dc_tf.geometry.frames import voxel_of
+from dc_tf.geometry.patches import box_around, norm
 
+MIRROR = np.array([-1.0, 1.0, 1.0])
 _SMOOTHING = 0.7  # Voxels.
-_NEAR = 3  # Voxels.
+_SURE = 3.0  # Units. A label is no surer for being further than this from the others.
 
 
 class PartField:
     """The distance from each part of a label grid [R, R, R]. A point belongs to the nearest part.
 
-    Points are in the project's frame, distances are in voxels, and parts are numbered as in `labels`,
-    which lists those that the grid has.
+    Points are in the project's frame, and parts are numbered as in `labels`, which lists those that the grid
+    has. `unit` is how far the grid's boundaries may be from the true ones.
     """
 
     def __init__(self, grid: np.ndarray) -> None:
-        self.resolution = len(grid)
+        self.resolution, self.unit = len(grid), 1 / min(len(grid), 32)
         self.labels = np.unique(grid[grid > 0])
-        distances = [ndimage.distance_transform_edt(grid != label) for label in self.labels]
-        self._coarse = np.stack(distances, axis=-1).astype(np.float32)
-        self._smooth = ndimage.gaussian_filter(self._coarse, _SMOOTHING, mode="nearest", axes=(0, 1, 2))
+        coarse = np.stack([ndimage.distance_transform_edt(grid != label) for label in self.labels])
+        smooth = ndimage.gaussian_filter(coarse, _SMOOTHING, mode="nearest", axes=(1, 2, 3))
         # Smoothing must not cost a voxel its own label: that would wipe out thin parts.
-        own = self._coarse == 0
-        rival = np.where(own, np.inf, self._smooth).min(axis=-1, keepdims=True)
-        self._smooth = np.where(own, np.minimum(self._smooth, rival - 0.2), self._smooth)
-        self._margins = np.where(own, rival - self._smooth, 0)
+        own = coarse == 0
+        rival = np.where(own, np.inf, smooth).min(axis=0)
+        self._distances = np.where(own, np.minimum(smooth, rival - 0.2), smooth) / (len(grid) * self.unit)
+        depths = np.where(own, rival - smooth, 0).max(axis=(1, 2, 3)) / (len(grid) * self.unit)
+        self._boosts = (_SURE / depths.clip(0.1)).clip(1, 3)  # A small part is never far from the others.
+        self.is_small = depths < 2
+        touching = np.array([[(each[mask] < 2).any() for each in coarse] for mask in own])
+        self.hub = hub_of(touching, [np.argwhere(mask) + 0.5 for mask in own])
 
-    def voxel_distances(self, points: np.ndarray) -> np.ndarray:
-        """Distances [..., K] from the voxels that hold the points [..., 3]."""
-        x, y, z = np.moveaxis(voxel_of(points, self.resolution), -1, 0)
-        flat = self._coarse.reshape(-1, len(self.labels))
-        return flat.take((x * self.resolution + y) * self.resolution + z, axis=0)
+        matched = grid[::-1] > 0
+        self.is_symmetric = bool(ndimage.binary_dilation(matched)[grid > 0].mean() > 0.9) and all(
+            (grid[::-1][mask & matched] == label).sum() >= 0.3 * (mask & matched).sum()
+            for label, mask in zip(self.labels, own, strict=True)
+        )
 
-    def distances(self, points: np.ndarray) -> np.ndarray:
-        """Smooth distances [N, K] from points [N, 3]."""
+    def label(self, points: np.ndarray) -> np.ndarray:
+        """The label [N] of each point [N, 3]."""
+        return self.labels[self._at(self._distances, points).argmin(axis=1)]
+
+    def parts_of(self, points: np.ndarray) -> np.ndarray:
+        """The part [N] of the voxel that holds each point [N, 3], which is quick."""
+        return self._distances.argmin(axis=0)[tuple(voxel_of(points, self.resolution).T)]
+
+    def costs(self, points: np.ndarray, not_hub: np.ndarray | None = None) -> np.ndarray:
+        """How wrong [N, K] each part would be for points [N, 3]. A symmetric shape's are symmetric.
+
+        The points marked `not_hub` [N] are judged as if there were no hub, and it is as wrong as can be.
+        """
+        fields = (self._distances + self._distances[:, ::-1]) / 2 if self.is_symmetric else self._distances
+        distances = self._at(fields, points)
+        if not_hub is not None:
+            distances[not_hub, self.hub] = np.inf
+        extra = (distances - distances.min(axis=1, keepdims=True)) / 2
+        return (extra * self._boosts[distances.argmin(axis=1), None]).clip(max=_SURE)
+
+    def _at(self, fields: np.ndarray, points: np.ndarray) -> np.ndarray:
         places = (points.T + 0.5) * self.resolution - 0.5
-        fields = np.moveaxis(self._smooth, -1, 0)
         return np.stack(
             [ndimage.map_coordinates(f, places, order=1, mode="nearest") for f in fields], axis=-1
         )
 
-    def depths(self, points: np.ndarray, parts: np.ndarray) -> np.ndarray:
-        """The largest margin [N] that each of parts [N] has near its point [N, 3]: low in a small part."""
-        largest = ndimage.maximum_filter(self._margins, 2 * _NEAR + 1, axes=(0, 1, 2))
-        return largest[*voxel_of(points, self.resolution).T, parts]
 
-    def label(self, points: np.ndarray) -> np.ndarray:
-        """The label [N] of each point [N, 3]."""
-        return self.labels[self.distances(points).argmin(axis=1)]
+def hub_of(touching: np.ndarray, clouds: Sequence[np.ndarray]) -> int:
+    """The part that holds the others together, such as a seat or a fuselage.
 
+    It has many neighbours, lies in the middle, and is no small part that the shape stands on.
 
-def margins(distances: np.ndarray) -> np.ndarray:
-    """How much further the second nearest part is than the nearest, along the last axis."""
-    closest = np.partition(distances, 1, axis=-1)
-    return closest[..., 1] - closest[..., 0]
-
-
-def nearest(distances: np.ndarray, allowed: np.ndarray) -> np.ndarray:
-    """The nearest part among the allowed ones, along the last axis."""
-    return np.where(allowed, distances, np.inf).argmin(axis=-1)
+    Args:
+      touching: bool [K, K], which parts touch.
+      clouds: Points [N, 3] spread evenly over each part.
+    """
+    everything = np.concatenate(clouds)
+    middle, (low, high) = everything.mean(axis=0), box_around(everything)
+    size = (high - low).max() + 1e-12
+    remoteness = np.array([norm(cloud - middle).mean() for cloud in clouds]) / size
+    off_axis = np.array([norm((cloud - middle)[:, ::2]).min() for cloud in clouds]) / size
+    minor = [cloud if len(cloud) < 0.55 * len(everything) else high[None] for cloud in clouds]
+    stands = np.array([cloud[:, 1].min() < low[1] + 0.02 * size for cloud in minor])
+    return int((touching.sum(axis=1) - 8 * (remoteness + off_axis) - 0.8 * stands).argmax())

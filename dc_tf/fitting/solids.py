@@ -1,70 +1,113 @@
-"""One watertight solid from any parts, however open, doubled or overlapping their surfaces are."""
+"""One watertight solid from any parts. Closed surfaces are united exactly, and the rest go through voxels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import ndimage, spatial
+from manifold3d import Error, Manifold, Mesh64, OpType
+from scipy import ndimage
 
-from dc_tf.fitting.skins import Skin
+from dc_tf.fitting.skins import Skin, gap, spacing_of
 from dc_tf.geometry.meshing import smooth_surface
-from dc_tf.geometry.patches import Patch, bounds_of, join
+from dc_tf.geometry.patches import Patch, bounds_of, compact, credits_of, face_normals, join, norm
 from dc_tf.geometry.surface_voxels import surface_voxels
-from dc_tf.geometry.topology import components
+from dc_tf.geometry.topology import components, distinct, neighbours, weld
 from dc_tf.geometry.voxelising import binned, fill
 
 _CRACK = 0.012  # Cracks up to twice this wide, as a share of the longest side, do not let the outside in.
-_SPECK = 30  # Voxels. A loose piece smaller than this is dropped, and a larger one gets a strut.
+_SPECK = 7e-6  # Of the cube on the longest side. A loose piece with less volume is dropped.
+_STRUT = 0.008  # Half the width of what holds a larger one.
+_MOST_SHELLS, _MOST_STRUTS = 5000, 200
 
 
-def solidify(patches: Sequence[Patch], resolution: int) -> Patch:
-    """Remeshes the patches on a grid with `resolution` voxels along their longest side."""
-    low, high = bounds_of(patches)
+def solidify(parts: Sequence[Sequence[Patch]], resolution: int) -> Patch:
+    """What is not closed is remeshed on a grid with `resolution` voxels along the shape's longest side."""
+    patches = [patch for part in parts for patch in part]
+    box, (vertices, faces) = bounds_of(patches), join(patches)
+    part_of = np.repeat(np.arange(len(parts)), [sum(len(patch.vertices) for patch in part) for part in parts])
+    solids, sites = [], weld(vertices)
+    # Welding closes a surface that comes in patches, but spoils two closed ones that share an edge.
+    for names in (np.arange(len(sites)), sites * len(parts) + part_of, sites):
+        closed, faces = _closed_shells(vertices, faces, np.unique(names, return_inverse=True)[1])
+        solids += closed
+    clouds = [patch.vertices for patch in patches if patch.faces is None]
+    if clouds or len(faces):
+        solids += _remeshed(vertices, faces, clouds, box, resolution)
+    solid = _in_one_piece(Manifold.batch_boolean(solids, OpType.Add), float(np.ptp(box, axis=0).max()))
+    return _as_patch(solid, credits_of(patches))
+
+
+def _closed_shells(
+    vertices: np.ndarray, faces: np.ndarray, sites: np.ndarray
+) -> tuple[list[Manifold], np.ndarray]:
+    """The solids that triangles bound when vertices with one site are one, and the other triangles."""
+    faces = faces[(sites[faces] != np.roll(sites[faces], 1, axis=1)).all(axis=1)]
+    if not len(faces):
+        return [], faces
+    once, twin = distinct(sites[faces])
+    corners, places = sites[faces[once]], np.empty((sites.max() + 1, 3))
+    places[sites] = vertices
+    first, second, alone = neighbours(corners)
+    shell = components(first[alone] // 3, second[alone] // 3, len(corners))
+    sizes = np.bincount(shell)
+    met = np.bincount(shell[first // 3][shell[first // 3] == shell[second // 3]], minlength=len(sizes))
+    solids, taken = [], np.zeros(len(sizes), bool)
+    members = np.split(np.argsort(shell, kind="stable"), sizes.cumsum()[:-1])
+    for each in np.flatnonzero((2 * met >= 3 * sizes) & (sizes >= 4))[:_MOST_SHELLS]:
+        solid = _as_manifold(places, corners[members[each]])
+        if solid.status() == Error.NoError and solid.volume() > 1e-5 * solid.surface_area():
+            solids.append(solid)
+            taken[each] = True
+    return solids, faces[~taken[shell][twin]]
+
+
+def _as_manifold(vertices: np.ndarray, faces: np.ndarray) -> Manifold:
+    """A surface that faces inwards is turned."""
+    used, faces = compact(faces, len(vertices))
+    triangles = vertices[used][faces]
+    outwards = np.einsum("fi,fi->", triangles[:, 0] - triangles[0, 0], face_normals(triangles)) > 0
+    return Manifold(
+        Mesh64(vertices[used], np.array(faces if outwards else faces[:, ::-1], np.uint64, order="C"))
+    )
+
+
+def _as_patch(solid: Manifold, credits: tuple[str, ...] = ()) -> Patch:
+    mesh = solid.to_mesh64()
+    return Patch(np.array(mesh.vert_properties[:, :3]), np.array(mesh.tri_verts, np.intp), credits=credits)
+
+
+def _remeshed(
+    vertices: np.ndarray, faces: np.ndarray, clouds: list[np.ndarray], box: np.ndarray, resolution: int
+) -> Iterator[Manifold]:
     crack = max(round(_CRACK * resolution), 1)
-    margin = crack + max(resolution // 16, 2)
-    cells = resolution + 2 * margin
-    size = (high - low).max() * cells / (resolution - 1)
-    to_cube = np.c_[np.eye(3), -(low + high) / 2] / size
-    patches = [patch.moved(to_cube) for patch in patches]
-
-    surface = surface_voxels(*join(patches), cells)
-    for cloud in (patch for patch in patches if patch.faces is None):
-        surface |= _merged_points(cloud, cells)
+    cells = resolution + 2 * (crack + max(resolution // 16, 2))
+    middle, size = box.mean(axis=0), np.ptp(box, axis=0).max() * cells / (resolution - 1)
+    surface = surface_voxels((vertices - middle) / size, faces, cells)
+    for cloud in clouds:
+        surface |= _merged_points((cloud - middle) / size, cells)
     sealed = fill(ndimage.maximum_filter(surface, 2 * crack + 1))
-    solid = fill(_in_one_piece(surface | ndimage.minimum_filter(sealed, 2 * crack + 1)))
-    to_place = np.c_[np.eye(3) * size / cells, (low + high - size) / 2]
-    return _largest_shell(smooth_surface(solid)).moved(to_place)
+    patch = smooth_surface(fill(surface | ndimage.minimum_filter(sealed, 2 * crack + 1)))
+    assert patch.faces is not None
+    yield _as_manifold((patch.vertices / cells - 0.5) * size + middle, patch.faces)
 
 
-def _merged_points(cloud: Patch, cells: int) -> np.ndarray:
+def _merged_points(cloud: np.ndarray, cells: int) -> np.ndarray:
     """The points, grown until they merge and shrunk back most of the way."""
-    voxels = binned(cloud.vertices, cells)
-    radius = int(np.ceil(1.5 * Skin.of([cloud]).radii.max() * cells))
-    return ndimage.minimum_filter(fill(ndimage.maximum_filter(voxels, 2 * radius + 1)), radius + 1)
+    radius = int(np.ceil(1.5 * spacing_of(cloud) * cells))
+    return ndimage.minimum_filter(
+        fill(ndimage.maximum_filter(binned(cloud, cells), 2 * radius + 1)), radius + 1
+    )
 
 
-def _in_one_piece(solid: np.ndarray) -> np.ndarray:
-    """Joins each loose piece to the largest by a strut along the shortest way."""
-    pieces, count = ndimage.label(solid)
-    if count == 1:
-        return solid
-    sizes = np.bincount(pieces[solid])
-    main = pieces == sizes.argmax()
-    shore = spatial.KDTree(np.argwhere(main & ~ndimage.minimum_filter(main, 3)))
-    struts, width = np.zeros_like(solid), max(len(solid) // 60, 2)
-    for piece, box in enumerate(ndimage.find_objects(pieces), start=1):
-        if piece != sizes.argmax() and sizes[piece] >= _SPECK:
-            voxels = np.argwhere(pieces[box] == piece) + [side.start for side in box]
-            voxels = voxels[:: 1 + len(voxels) // 20_000]
-            distances, near = shore.query(voxels)
-            i = distances.argmin()
-            line = np.linspace(voxels[i], shore.data[near[i]], int(2 * distances[i]) + 2)
-            struts[tuple(line.round().astype(int).T)] = True
-    return (solid & (sizes >= min(_SPECK, sizes.max()))[pieces]) | ndimage.maximum_filter(struts, width)
-
-
-def _largest_shell(surface: Patch) -> Patch:
-    """Drops the bubbles that rounding can seal off."""
-    assert surface.faces is not None
-    faces = surface.faces
-    shell = components(faces.ravel(), np.roll(faces, 1, axis=1).ravel(), len(surface.vertices))[faces[:, 0]]
-    return surface.select(faces[shell == np.bincount(shell).argmax()])
+def _in_one_piece(solid: Manifold, size: float) -> Manifold:
+    """Fills cavities, and joins each loose piece to the larger ones by a strut along the shortest way."""
+    main, *others = sorted(solid.decompose(), key=lambda piece: -piece.volume())
+    others = [piece for piece in others if piece.volume() > _SPECK * size**3][:_MOST_STRUTS]
+    if not others:
+        return main
+    skins, struts = [Skin.of([_as_patch(piece)]) for piece in (main, *others)], []
+    for count, skin in enumerate(skins[1:], start=1):
+        start, way = gap(skin, skins[:count], 4 * size)
+        ball = Manifold.sphere(_STRUT * size * (1 if norm(way) > 0.002 * size else 0.4), 12)
+        struts.append(Manifold.batch_hull([ball.translate(start), ball.translate(start + way)]))
+    united = Manifold.batch_boolean([main, *others, *struts], OpType.Add)
+    return max(united.decompose(), key=lambda piece: piece.volume())

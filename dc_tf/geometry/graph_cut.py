@@ -1,20 +1,23 @@
 """Multi-label graph cuts by α-expansion (Boykov, Veksler and Zabih, 2001), on SciPy's maximum flow.
 
 The energy of a labelling is Potts's: the cost of each node's label, plus `weight` for each edge whose ends
-differ. Costs are integers [N, K], edges are node pairs [E, 2], and labels count from 0.
+differ. Costs are integers [N, K], edges are node pairs [E, 2], the weight is one integer or one for each
+edge, and labels count from 0.
 """
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-
-def energy(costs: np.ndarray, edges: np.ndarray, weight: int, labels: np.ndarray) -> int:
-    cut = np.count_nonzero(labels[edges[:, 0]] != labels[edges[:, 1]])
-    return int(costs[np.arange(len(labels)), labels].sum()) + weight * int(cut)
+Weight = int | np.ndarray
 
 
-def smooth_labels(costs: np.ndarray, edges: np.ndarray, weight: int) -> np.ndarray:
+def energy(costs: np.ndarray, edges: np.ndarray, weight: Weight, labels: np.ndarray) -> int:
+    cut = labels[edges[:, 0]] != labels[edges[:, 1]]
+    return int(costs[np.arange(len(labels)), labels].sum()) + int((weight * cut).sum())
+
+
+def smooth_labels(costs: np.ndarray, edges: np.ndarray, weight: Weight) -> np.ndarray:
     """Labels [N] that no expansion improves: the best for two labels, and within twice the best for more."""
     labels = costs.argmin(axis=1)
     lowest = energy(costs, edges, weight, labels)
@@ -29,28 +32,32 @@ def smooth_labels(costs: np.ndarray, edges: np.ndarray, weight: int) -> np.ndarr
     return labels
 
 
-def expand(costs: np.ndarray, edges: np.ndarray, weight: int, labels: np.ndarray, alpha: int) -> np.ndarray:
+def expand(
+    costs: np.ndarray, edges: np.ndarray, weight: Weight, labels: np.ndarray, alpha: int
+) -> np.ndarray:
     """The best labelling in which every node keeps its label or takes `alpha`."""
     count = len(labels)
     price = costs[:, alpha].astype(np.int64) - costs[np.arange(count), labels]  # Of taking alpha.
     # A node whose price exceeds all that its edges could save never moves. That leaves a small graph.
-    at_stake = weight * np.bincount(edges.ravel(), minlength=count)
+    weight = np.broadcast_to(weight, len(edges))
+    at_stake = np.bincount(edges.ravel(), weight.repeat(2), count).astype(np.int64)
     free = (labels != alpha) & (price <= at_stake)
     if not free.any():
         return labels
     price = np.maximum(price, -at_stake - 1)
 
-    ends = edges[free[edges[:, 0]] | free[edges[:, 1]]]
+    live = free[edges[:, 0]] | free[edges[:, 1]]
+    ends, weight = edges[live], weight[live]
     first, second = np.where(free[ends[:, :1]], ends, ends[:, ::-1]).T  # The first end is free.
     differ = (labels[first] != labels[second]).astype(np.int64)
     np.add.at(price, first, weight * ((labels[second] != alpha) - differ))
     both = free[second]
-    np.add.at(price, second[both], -weight)
+    np.add.at(price, second[both], -weight[both])
 
     number = np.cumsum(free) - 1
     links = np.stack([number[first[both]], number[second[both]]])
     moved = labels.copy()
-    moved[np.flatnonzero(free)[_minimum_cut(price[free], links, weight * (2 - differ[both]))]] = alpha
+    moved[np.flatnonzero(free)[_minimum_cut(price[free], links, weight[both] * (2 - differ[both]))]] = alpha
     return moved
 
 

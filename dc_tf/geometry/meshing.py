@@ -58,7 +58,7 @@ def smooth_surface(filled: np.ndarray, step: int = 1) -> Patch:
 def smooth_parts(labels: np.ndarray, upsampling: int = 2, only: Sequence[int] = ()) -> dict[int, Patch]:
     """A closed, rounded surface for each label of a grid [R, R, R], in the project's frame.
 
-    Given `only` some labels, the others get no more than the voxels that touch those, as cubes.
+    Given `only` some labels, the others are left as cubes.
     """
     fine = labels if upsampling == 1 else _bridged(labels, upsampling)
     to_project = np.c_[np.eye(3) / len(fine), np.full(3, -0.5)]
@@ -66,9 +66,8 @@ def smooth_parts(labels: np.ndarray, upsampling: int = 2, only: Sequence[int] = 
     wanted = np.isin(labels, only) if only else labels > 0
     if not wanted.any():
         wanted = labels > 0
-    touching = labels * (_grown(wanted) & ~wanted)
-    for label in np.unique(touching[touching > 0]).tolist():
-        surfaces[label] = cube_surface(touching == label).moved(to_project * ((upsampling,) * 3 + (1,)))
+    for label in np.unique(labels[(labels > 0) & ~wanted]).tolist():
+        surfaces[label] = cube_surface(labels == label).moved(to_project * ((upsampling,) * 3 + (1,)))
     for label in np.unique(labels[wanted]).tolist():
         # Each part reaches a little way into its neighbours, or rounding would open grooves between them.
         filled = _grown(fine == label) & (fine > 0)

@@ -7,10 +7,11 @@ texture coordinates or normals, and `sites` numbers those places.
 import numpy as np
 from scipy import sparse
 
-_WELD_BITS = 20  # Points within about a millionth of the shape's size share a site.
+_WELD_BITS = 19  # Points within about two millionths of the shape's size share a site.
+ON_PLANE = 2e-5  # A vertex this close to a plane lies in it.
 
 # The triangles that replace one, for each set of split edges as a bit mask. 0 to 2 are its corners and 3 to 5
-# the new vertices on its edges. Each begins with a corner of the old one, but for the centre of a full split.
+# the new vertices on its edges.
 _SPLITS = {
     0b001: [(0, 3, 2), (1, 2, 3)],
     0b010: [(1, 4, 0), (2, 0, 4)],
@@ -20,13 +21,12 @@ _SPLITS = {
     0b101: [(0, 3, 5), (2, 5, 3), (1, 2, 3)],
     0b111: [(0, 3, 5), (1, 4, 3), (2, 5, 4), (3, 4, 5)],
 }
-CENTRE = 3
 
 
 def weld(vertices: np.ndarray) -> np.ndarray:
     """The site [V] of each vertex in the project's frame."""
-    x, y, z = ((vertices.clip(-0.99, 0.99) + 1) * 2**_WELD_BITS + 0.37).astype(np.int64).T
-    return np.unique((x << 2 * _WELD_BITS + 2) | (y << _WELD_BITS + 1) | z, return_inverse=True)[1]
+    x, y, z = (vertices * 2**_WELD_BITS + (2**20 + 0.37)).astype(np.int64).T
+    return np.unique((x << 42) + (y << 21) + z, return_inverse=True)[1]
 
 
 def edge_keys(faces: np.ndarray) -> np.ndarray:
@@ -50,13 +50,32 @@ def distinct(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return chosen[order], rank[twin]
 
 
-def neighbours(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of triangles that have an edge to themselves. Where more meet, separate things are touching."""
+def neighbours(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Links each edge to the next that has the same ends. An edge is 3 * its triangle + its place there.
+
+    Returns:
+      The two edges [E] of each link, and whether they are alone. Where more meet, separate things touch.
+    """
     keys = edge_keys(faces).ravel()
     order = np.argsort(keys)
     same = np.pad(np.diff(keys[order]) == 0, 1)
-    pairs = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
-    return order[pairs] // 3, order[pairs + 1] // 3
+    pairs = np.flatnonzero(same[1:-1])
+    return order[pairs], order[pairs + 1], ~same[pairs] & ~same[pairs + 2]
+
+
+def shells(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """The connected surface [V] that each vertex lies on."""
+    sites = weld(vertices)
+    corners = sites[faces]
+    return components(corners[:, :2].ravel(), corners[:, 1:].ravel(), sites.max() + 1)[sites]
+
+
+def bodies(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """The body [F] of each triangle. Unlike shells, two that only share corners or edges are apart."""
+    corners = weld(vertices)[faces]
+    once, twin = distinct(corners)
+    first, second, alone = neighbours(corners[once])
+    return components(first[alone] // 3, second[alone] // 3, len(once))[twin]
 
 
 def components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
@@ -73,21 +92,32 @@ class SplitMesh:
         self.origins = np.arange(len(faces))  # The input triangle that each one lies in.
         self._blends: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
-    def split(self, face: np.ndarray, edge: np.ndarray, share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def slice(self, normal: np.ndarray, offset: float, chosen: np.ndarray | None = None) -> np.ndarray:
+        """Splits the triangles that cross a plane, or the `chosen` [F] of them. Returns as `split` does."""
+        heights = np.einsum("vi,i->v", self.vertices, normal) - offset
+        sides = ((heights > ON_PLANE) + 2 * (heights < -ON_PLANE)).astype(np.uint8)[self.faces]
+        crossed = (sides[:, 0] | sides[:, 1] | sides[:, 2]) == 3
+        near = np.flatnonzero(crossed if chosen is None else crossed & chosen)
+        row, edge = np.nonzero((sides[near] | np.roll(sides[near], -1, axis=1)) == 3)
+        start, end = (heights[self.faces[near[row], (edge + step) % 3]] for step in (0, 1))
+        return self.split(near[row], edge, start / (start - end))
+
+    def split(self, face: np.ndarray, edge: np.ndarray, share: np.ndarray) -> np.ndarray:
         """Splits the given edges at a share of their length, in every triangle that has them.
 
         Returns:
-          For each triangle now, the one it came from and the corner of that one that it keeps (or CENTRE).
+          For each triangle now, the one that it came from.
         """
         if not len(face):
-            return np.arange(len(self.faces)), np.zeros(len(self.faces), np.intp)
+            return np.arange(len(self.faces))
         starts, ends = (self.sites[self.faces[face, (edge + step) % 3]] for step in (0, 1))
         keys, first = np.unique(edge_keys(self.sites[self.faces[face]])[np.arange(len(face)), edge], True)
         shares = np.where(starts < ends, share, 1 - share)[first]  # From the lower site.
 
         touched = np.zeros(self.sites.max() + 1, bool)
         touched[starts] = touched[ends] = True
-        near = np.flatnonzero(touched[self.sites][self.faces] @ np.ones(3, np.int8) >= 2)
+        a, b, c = touched[self.sites][self.faces].T
+        near = np.flatnonzero((a & b) | (b & c) | (c & a))
         near_keys = edge_keys(self.sites[self.faces[near]])
         found = np.searchsorted(keys, near_keys).clip(max=len(keys) - 1)
         is_split = keys[found] == near_keys
@@ -98,15 +128,14 @@ class SplitMesh:
         )
         pattern = is_split @ (1, 2, 4)
         whole = np.delete(np.arange(len(self.faces)), near[pattern > 0])
-        faces, parents, kept = [self.faces[whole]], [whole], [np.zeros(len(whole), np.intp)]
+        faces, parents = [self.faces[whole]], [whole]
         for mask, children in _SPLITS.items():
             for child in children:
                 faces.append(corners[pattern == mask][:, child])
                 parents.append(near[pattern == mask])
-                kept.append(np.full(len(parents[-1]), child[0]))
         self.faces, parent = np.concatenate(faces), np.concatenate(parents)
         self.origins = self.origins[parent]
-        return parent, np.concatenate(kept)
+        return parent
 
     def carry(self, values: np.ndarray) -> np.ndarray:
         """Extends values [V, n] on the input's vertices to the new ones."""

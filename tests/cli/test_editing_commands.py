@@ -1,7 +1,5 @@
 """The commands on users' shapes, with the bundled model."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 import trimesh
@@ -10,9 +8,10 @@ from PIL import Image
 
 import dc_tf
 from dc_tf.cli.main import main
+from dc_tf.editing import demo
 from dc_tf.geometry.chairs import chairs
 from dc_tf.geometry.meshing import smooth_surface
-from dc_tf.models import part_model as model_module
+from dc_tf.models import loading as model_module
 
 PARTS = ["back", "seat", "leg", "arm"]
 
@@ -46,7 +45,8 @@ def parts_of(path):
     return trimesh.load_scene(path, process=False).geometry
 
 
-def test_demo(folder):
+def test_demo(folder, monkeypatch):
+    monkeypatch.setattr(demo, "_FINENESS", 48)
     assert run("demo --out demo") == 0
     assert Image.open("demo/overview.png").width > 1000
     assert list(parts_of("demo/B_parts.glb")) == list(parts_of("demo/A_with_leg_of_B.glb")) == PARTS
@@ -59,7 +59,7 @@ def test_decompose_keeps_namesakes_apart_and_goes_on_past_a_bad_file(folder, cap
     said = capsys.readouterr()
     assert "a/model.obj: found up +z, front -y" in said.out and "bad.stl" in said.err
     assert sorted(path.name for path in (folder / "out").iterdir()) == ["a_model", "b_model", "c"]
-    names = sorted(path.name for path in (folder / "out/c").iterdir())
+    names = sorted(path.name for path in (folder / "out/c").glob("[!.]*"))
     assert names == ["labels.npy", "parts.glb", "preview.png"]
 
     mesh, scene = trimesh.load_mesh("a/model.obj"), trimesh.load_scene("out/a_model/parts.glb")
@@ -72,7 +72,10 @@ def test_decompose_keeps_namesakes_apart_and_goes_on_past_a_bad_file(folder, cap
 
 @pytest.mark.parametrize("geometry", ["original", "decoded"])
 def test_swap_stands_on_the_first_inputs_floor_in_its_units(geometry):
-    assert run(f"swap a/model.obj b/model.obj --part Leg,arm --geometry {geometry} --out new.glb") == 0
+    assert (
+        run(f"swap a/model.obj b/model.obj --part Leg,arm --geometry {geometry} --keep_axes --out new.glb")
+        == 0
+    )
     scene = trimesh.load_scene("new.glb")
     assert list(scene.geometry) == PARTS
     assert scene.bounds[0, 2] == pytest.approx(0, abs=1e-3) and 700 < scene.bounds[1, 2] < 1100
@@ -145,10 +148,23 @@ def test_drawn_shapes_mix_with_real_ones_and_draw_themselves(model):
     assert list(result.parts) == PARTS[:3] and result._repr_png_().startswith(b"\x89PNG")
 
 
-def test_the_manuals_python_example_runs(folder, model, monkeypatch):
-    monkeypatch.setattr(dc_tf, "load", lambda name: model, raising=False)
-    trimesh.load_mesh("a/model.obj").export("a.obj")
-    trimesh.load_mesh("b/model.obj").export("b.ply")
-    manual = (Path(__file__).parents[2] / "docs" / "editing.md").read_text(encoding="utf-8")
-    exec(manual.partition("```python")[2].partition("```")[0], {})
-    assert all((folder / name).exists() for name in ("new.glb", "print.stl", "mix.obj", "picture.png"))
+def test_decomposing_and_swapping_by_name_is_a_round_trip(capsys):
+    assert run("decompose a/model.obj b/model.obj --out out") == 0
+    assert run("swap a/model.obj b/model.obj --part leg --keep_axes --out direct.glb") == 0
+    assert "leg of b/model.obj: scaled ×" in capsys.readouterr().out
+    files = "out/a_model/parts.glb out/b_model/parts.glb"
+    assert run(f"swap {files} --labels named --up +z,+y --part leg --out named.glb") == 0
+    assert (
+        run("swap a/model.obj b/model.obj --labels auto,out/b_model/labels.npy --part leg --out file.obj")
+        == 0
+    )
+    direct, named = parts_of("direct.glb"), parts_of("named.glb")
+    for name in PARTS[:3]:
+        np.testing.assert_allclose(named[name].bounds, direct[name].bounds, atol=3)
+    assert trimesh.load_mesh("file.obj").bounds[0, 2] == pytest.approx(0, abs=1e-3)
+
+
+def test_a_shorter_series_leaves_none_of_the_longer_one(folder):
+    for count in (3, 2):
+        assert run(f"sample --count {count} --format npy --out new") == 0
+    assert sorted(path.name for path in folder.glob("new/*.npy")) == ["sample_00.npy", "sample_01.npy"]

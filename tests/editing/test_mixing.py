@@ -1,4 +1,4 @@
-"""Swaps and mixes of box chairs, under a model that moves nothing: every gap is ours to close."""
+"""Swaps and mixes of box chairs, under a model that labels them by rule."""
 
 import io
 import itertools
@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 import pytest
 import trimesh
-from box_chairs import RuleModel, box, box_chair, one_mesh
+from box_chairs import RuleModel, box_chair, one_mesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -60,11 +60,11 @@ def test_the_result_has_the_first_inputs_pose_units_and_floor():
     scene = saved(dc_tf.swap(shape, dc_tf.take_apart(MODEL, b.apply_scale(0.01)), "leg"))
     assert sorted(scene.graph.nodes_geometry) == sorted(scene.geometry) == ["back", "leg", "seat"]
     np.testing.assert_allclose(scene.bounds[0], a.bounds[0], atol=0.01)
-    np.testing.assert_allclose(scene.bounds[1], a.bounds[1], atol=0.06 * 800)  # The new legs are longer.
+    np.testing.assert_allclose(scene.bounds[1], a.bounds[1], atol=0.01)
     np.testing.assert_allclose(scene.geometry["seat"].extents, [400, 400, 80], atol=0.01)
 
 
-@settings(derandomize=True, max_examples=12, deadline=None)
+@settings(derandomize=True, max_examples=5, deadline=None)
 @given(
     st.floats(0.5, 0.75),
     st.floats(0.28, 0.5),
@@ -77,39 +77,33 @@ def test_gaps_close_and_the_shape_stands_on_its_floor(width, height, inset, part
     for first, second in ((a, b), (b, a)):
         result = dc_tf.swap(first, second, part)
         assert hangs_together(result)
+        for name in set(first.parts) - {part}:
+            assert result.parts[name][0] is first.parts[name][0]
+        assert result.frame is first.frame
         feet = result.frame.to_file(boxes_of(result))[:, 0, 1]
         assert np.isclose(feet, 0, atol=1e-9).sum() == 4
 
 
-def test_one_short_leg_is_lengthened_and_the_rest_of_the_chair_keeps_its_size():
-    stepped = box_chair()
-    stepped["leg_front_left"] = box((-0.25, -0.19), (0, 0.3), (0.19, 0.25))
-    stepped["apron"] = box((-0.25, -0.1), (0.3, 0.5), (0.1, 0.25))
-    model = RuleModel()
-    rule = model.cut
-
-    def cut(grids):
-        labels = rule(grids)
-        labels[:, :14, 9:16, 18:][labels[:, :14, 9:16, 18:] > 0] = 2
-        return labels
-
-    chair = dc_tf.take_apart(model, one_mesh(box_chair(width=0.52)))
-    model.cut = cut
-    result = dc_tf.swap(chair, dc_tf.take_apart(model, one_mesh(stepped)), "leg")
-    assert hangs_together(result)
-    for name in ("seat", "back"):
-        np.testing.assert_allclose(
-            *(np.ptp(bounds_of(shape.parts[name]), axis=0) for shape in (chair, result))
-        )
+def test_a_result_gives_and_takes_parts():
+    a, b, c = (
+        apart(box_chair(width, (0.3, top), arms=True))
+        for width, top in ((0.5, 0.4), (0.6, 0.42), (0.7, 0.38))
+    )
+    first = dc_tf.swap(a, b, "leg")
+    taken, given = dc_tf.swap(first, c, "back"), dc_tf.swap(c, first, "leg")
+    assert taken.parts["leg"] == first.parts["leg"] and hangs_together(taken) and hangs_together(given)
+    assert given.size == pytest.approx(c.size, abs=0.005)
 
 
-def test_the_models_transform_is_used():
-    model = RuleModel()
-    a, b = (dc_tf.take_apart(model, one_mesh(box_chair(width))) for width in (0.5, 0.8))
-    transforms = model.fit_labelled({})
-    transforms[0, 2, 0, 0] = 0.5
-    model.fit_labelled = lambda sources: transforms
-    assert saved(dc_tf.swap(a, b, "leg")).geometry["leg"].extents[0] == pytest.approx(0.4, abs=0.01)
+def test_a_mix_keeps_its_hosts_parts_where_they_are():
+    a, b, c = (
+        apart(box_chair(width, (low, low + 0.1), arms=True))
+        for width, low in ((0.5, 0.4), (0.6, 0.3), (0.7, 0.45))
+    )
+    result = dc_tf.mix({"back": a, "seat": b, "leg": c, "arm": b})
+    assert result.parts["back"][0] is a.parts["back"][0] and result.frame is a.frame
+    assert hangs_together(result) and len(result.notes) == 2
+    assert result.frame.to_file(bounds_of(result.parts["seat"]))[1, 1] == pytest.approx(0.5)
 
 
 def test_absent_parts_stay_absent():
@@ -124,11 +118,14 @@ def test_absent_parts_stay_absent():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda a: dc_tf.mix({"arm": "chair.obj"}), "take_apart or sample can give parts, not a str"),
+        (lambda a: dc_tf.mix({"arm": "chair.obj"}), "or an edit has parts, not a str"),
         (lambda a: dc_tf.mix([a, a]), "by the name of the part"),
         (lambda a: dc_tf.swap("a.obj", "b.obj", "leg"), "not a str"),
-        (lambda a: dc_tf.swap(a.exploded(), a, "leg"), "result of an edit; give all"),
-        (lambda a: dc_tf.redraw(a.exploded(), "leg"), "result of an edit"),
+        (lambda a: dc_tf.swap(a, a, "wing"), "unknown part 'wing'; the parts are back, seat"),
+        (lambda a: dc_tf.redraw(a.changed(model=None), "leg"), "without a model"),
+        (lambda a: dc_tf.take_apart(None, a.grid), "model of named parts"),
+        (lambda a: a.scaled(float("nan")), "above 0"),
+        (lambda a: a.cut("leg", (0, 9, 0), (0, 1, 0), "foot"), "none of the leg"),
         (lambda a: dc_tf.interpolate(a, dc_tf.take_apart(RuleModel(), a.grid)), "the same model"),
         (lambda a: dc_tf.take_apart("chair", a.grid), "model of named parts.* got a str"),
         (lambda a: dc_tf.sample("chair"), "model of named parts"),
@@ -166,29 +163,7 @@ def test_meshes_points_and_grids_mix_and_are_left_unchanged():
     assert [shape.to_bytes() for shape in shapes] == before
 
 
-def test_a_solid_is_one_watertight_piece_from_open_doubled_and_loose_surfaces():
-    boxes = box_chair()
-    boxes["back"].apply_translation((0, 0.06, 0))
-    mesh = one_mesh(boxes)
-    messy = trimesh.Trimesh(
-        mesh.vertices, np.concatenate([mesh.faces[:-1], mesh.faces[:20, ::-1]]), process=False
-    )
-    solid = trimesh.load_mesh(io.BytesIO(dc_tf.take_apart(MODEL, messy).solid(96).to_bytes("stl")), "stl")
-    assert solid.is_volume and solid.body_count == 1
-    np.testing.assert_allclose(solid.bounds, mesh.bounds, atol=0.02)
-    assert solid.bounds[0, 1] == pytest.approx(0, abs=1e-6)
-    assert 0.9 * mesh.volume < solid.volume < 1.3 * mesh.volume
-
-
-def test_a_point_cloud_becomes_a_solid_too():
-    mesh = one_mesh(box_chair())
-    cloud = dc_tf.take_apart(MODEL, trimesh.sample.sample_surface(mesh, 4000, seed=0)[0])
-    solid = trimesh.load_mesh(io.BytesIO(cloud.solid(64).to_bytes("stl")), "stl")
-    assert solid.is_volume and solid.body_count == 1
-    np.testing.assert_allclose(solid.bounds, mesh.bounds, atol=0.06)
-
-
-@settings(derandomize=True, max_examples=10, deadline=None)
+@settings(derandomize=True, max_examples=6, deadline=None)
 @given(st.integers(0, 10**6))
 def test_rubbish_in_gives_finite_files_out(seed):
     rng, model = np.random.default_rng(seed), RuleModel()

@@ -1,0 +1,72 @@
+"""Fits a new hub, such as a seat, between parts that must stay where they are."""
+
+import numpy as np
+
+from dc_tf.fitting.pieces import Piece, box_of
+from dc_tf.fitting.sites import Site
+from dc_tf.fitting.skins import some_of, ways_to
+from dc_tf.fitting.stretching import is_round
+from dc_tf.geometry.patches import norm
+
+_THICKER, _THINNER = 0.04, 0.13  # By how much a flat hub may differ from the old one, and stay as it is.
+_GROWTH = 0.16  # The most that a side moves out to reach a neighbour, as a share of the hub's breadth.
+
+
+def fill(site: Site) -> list[Piece]:
+    """The hub takes the old one's outline and level, and then grows until it reaches all its neighbours."""
+    (mine, goal), levels = (box.copy() for box in site.hubs), site.levels
+    mine[1, 1], goal[1, 1] = levels
+    sizes, remarks = np.ptp(mine, axis=0).clip(1e-3), len(site.remarks)
+    is_disc = is_round(site.donor.skin(site.donor_hub).points, 1)
+    limits = goal + np.outer((-_GROWTH, _GROWTH), np.ptp(goal, axis=0))
+    for _ in range(3):
+        del site.remarks[remarks:]
+        ratios = np.ptp(goal, axis=0).clip(1e-3) / sizes
+        scale = ratios[::2].max() if is_disc else np.exp(np.average(np.log(ratios[::2]), weights=sizes[::2]))
+        start, end = mine.mean(axis=0), goal.mean(axis=0)
+        start[1], end[1] = levels
+        pieces, box = site.scaled(float(scale), start, end), (mine - start) * scale + end
+        for axis in () if is_disc else (0, 2):
+            pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis])
+        bottom, is_tall = box[0, 1], np.ptp(goal[:, 1]) > 0.8 * np.ptp(goal, axis=0)[::2].max()
+        if is_tall or bottom > goal[0, 1] + _THINNER:
+            bottom = goal[0, 1]
+        bottom = max(bottom, goal[0, 1] - _THICKER, site.host.floor)
+        if goal[0, 1] < site.host.floor + 0.005:  # The host stood on it.
+            bottom = site.host.floor
+        if np.ptp(box[:, 1]) > 1e-3:
+            pieces = site.spread(pieces, 1, box[:, 1], (min(bottom, levels[1] - 1e-3), levels[1]))
+
+        wider = _reaching(site, pieces, goal).clip(*limits)
+        if np.abs(wider - goal).max() < 0.003:
+            break
+        goal = wider
+    return pieces
+
+
+def _reaching(site: Site, pieces: list[Piece], goal: np.ndarray) -> np.ndarray:
+    """The box, with each side moved out as far as the sockets on that side lie beyond the new surface."""
+    skins, middle, growth = [piece.skin for piece in pieces], goal.mean(axis=0), np.zeros((2, 3))
+    low, high = box_of(pieces)[:, 1]
+    for piece in site.host.pieces(site.kept):
+        for joint in piece.joints:
+            points = some_of(joint.points, 24).copy()
+            if joint.direction[1] > 0.7:  # An end that points up can be lengthened, if the hub is above it.
+                points[:, 1] = points[:, 1].clip(max(low, site.levels[1] - 0.03), high)
+            ways = ways_to(skins, points, 0.2)
+            distances = norm(ways)
+            if joint.share_with(site.names) < 0.3 or not np.isfinite(distances).all():
+                continue
+            way = ways[np.argsort(distances)[len(ways) // 5]]
+            for axis in (0, 2):
+                outwards = joint.centre[axis] - middle[axis]
+                if (
+                    abs(outwards) > 0.2 * np.ptp(goal[:, axis])
+                    and way[axis] * outwards < 0
+                    and abs(way[axis]) > 0.002
+                ):
+                    growth[int(outwards > 0), axis] = max(
+                        growth[int(outwards > 0), axis], 1.2 * abs(way[axis]) + 0.003
+                    )
+    growth[:, 0] = growth[:, 0].max() if site.is_symmetric else growth[:, 0]
+    return goal + growth * [[-1], [1]]

@@ -1,0 +1,119 @@
+"""Pieces, such as one leg of four. Each moves by itself."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from scipy import spatial
+
+from dc_tf.fitting.capping import Seams
+from dc_tf.fitting.joints import Joint, find_joints
+from dc_tf.fitting.planes import Plane
+from dc_tf.fitting.sawing import by_vertex, sawn, share_of
+from dc_tf.fitting.skins import SPACING, Skin
+from dc_tf.fitting.stretching import Stretch
+from dc_tf.geometry.patches import Parts, Patch, bounds_of, box_around, join
+from dc_tf.geometry.topology import components, shells
+
+Move = Callable[[np.ndarray], np.ndarray]
+
+_MOST_PIECES = 24
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Piece:
+    """Surfaces that touch each other."""
+
+    parts: Parts
+    joints: Sequence[Joint]
+
+    @property
+    def patches(self) -> list[Patch]:
+        return [patch for patches in self.parts.values() for patch in patches]
+
+    @functools.cached_property
+    def box(self) -> np.ndarray:
+        return bounds_of(self.patches)
+
+    @functools.cached_property
+    def skin(self) -> Skin:
+        return Skin.of(self.patches)
+
+    def moved(self, move: Move) -> "Piece":
+        """Under a map of points that turns no surface much."""
+
+        def each(patches: Sequence[Patch]) -> list[Patch]:
+            if isinstance(move, Stretch):
+                return move.applied(patches)
+            return [dataclasses.replace(patch, vertices=move(patch.vertices)) for patch in patches]
+
+        joints = [dataclasses.replace(joint, points=move(joint.points)) for joint in self.joints]
+        return Piece({name: each(patches) for name, patches in self.parts.items()}, joints)
+
+    def shifted(self, shift: np.ndarray) -> "Piece":
+        return self.moved(lambda points: points + shift)
+
+    def trimmed(self, plane: Plane) -> "Piece":
+        """Less what lies beyond a plane, and closed there. It is left whole if nothing would remain."""
+        parts = {}
+        for name, patches in self.parts.items():
+            kept, waste = sawn(patches, plane)
+            if kept:
+                parts[name] = kept + Seams({"kept": kept, "waste": waste}).lids(["kept"]).get("kept", [])
+        joints = [joint.select(~plane.is_beyond(joint.points)) for joint in self.joints]
+        return Piece(parts, [joint for joint in joints if len(joint.points)]) if parts else self
+
+
+def box_of(pieces: Sequence[Piece]) -> np.ndarray:
+    return box_around(np.concatenate([piece.box for piece in pieces]))
+
+
+def pieces_of(parts: Parts, lids: Parts, others: Mapping[str, Skin]) -> list[Piece]:
+    """Some parts of a shape, with their lids, as pieces. One with no joint goes with the nearest."""
+    named = [(name, patch) for name in parts for patch in (*parts[name], *lids.get(name, ()))]
+    patches = [patch for _, patch in named]
+    vertices, faces = join(patches)
+    skin = Skin.of(patches)
+    points, (of_vertex, of_point) = skin.points, _islands(vertices, faces, skin)
+
+    rims = [patch for some in lids.values() for patch in some]
+    joints = find_joints(skin, of_point, others, Skin.of(rims) if rims else None)
+    sizes = np.bincount(of_point)
+    held = sorted(joints, key=lambda island: -sizes[island])[:_MOST_PIECES] or [int(sizes.argmax())]
+    owner = np.full(of_vertex.max() + 1, -1)
+    owner[held] = held
+    if (owner[of_vertex] < 0).any():
+        somewhere, firm = np.zeros((len(owner), 3)), np.isin(of_point, held)
+        somewhere[of_vertex] = vertices
+        nearest = of_point[firm][spatial.KDTree(points[firm]).query(somewhere)[1]]
+        owner = np.where(owner < 0, nearest, owner)
+
+    pieces, islands = [], by_vertex(patches, owner[of_vertex])
+    for island in held:
+        own: dict[str, list[Patch]] = {}
+        for (name, patch), of_face in zip(named, islands, strict=True):
+            for share in share_of(patch, of_face == island):
+                own.setdefault(name, []).append(share)
+        pieces += [Piece(own, joints.get(island, []))] * bool(own)
+    return pieces
+
+
+def _islands(vertices: np.ndarray, faces: np.ndarray, skin: Skin) -> tuple[np.ndarray, np.ndarray]:
+    """The island of each vertex and each sample: shells that come near each other are one."""
+    shell, in_cloud = shells(vertices, faces), skin.owners >= len(faces)
+    of_point = np.empty(len(in_cloud), np.intp)
+    of_point[~in_cloud] = shell[faces[skin.owners[~in_cloud], 0]]
+    if in_cloud.any():
+        of_point[in_cloud] = shell[spatial.KDTree(vertices).query(skin.points[in_cloud])[1]]
+    pairs = [np.empty((0, 2), np.intp)]
+    if shell.any():
+        pairs.append(
+            of_point[skin.tree.query_pairs(0.045 if in_cloud.any() else 1.3 * SPACING, output_type="ndarray")]
+        )
+        unsampled = np.flatnonzero(np.bincount(of_point, minlength=shell.max() + 1) == 0)
+        somewhere = np.empty(shell.max() + 1, np.intp)
+        somewhere[shell] = np.arange(len(shell))
+        pairs.append(np.c_[unsampled, of_point[skin.tree.query(vertices[somewhere[unsampled]])[1]]])
+    found = components(*np.concatenate(pairs).T, shell.max() + 1)
+    return found[shell], found[of_point]

@@ -1,0 +1,228 @@
+"""Fits a part that a shape stands on, such as legs, a base or wheels, between the floor and the underside."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import spatial
+
+from dc_tf.fitting.anatomy import UP, Anatomy
+from dc_tf.fitting.joints import POST, Joint
+from dc_tf.fitting.pieces import Piece, box_of
+from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
+from dc_tf.fitting.skins import SPACING, cast, some_of
+from dc_tf.fitting.stretching import Grain, is_round
+from dc_tf.geometry.patches import box_around, norm
+
+_OVERLAP = 0.002
+_RECESS = 0.11  # What lies no higher than this above the underside can bear a leg.
+_SMALLEST = 0.65  # Of its proper scale. Where a part would have to be smaller still, the host is raised.
+
+
+def stand(site: Site) -> tuple[list[Piece], float]:
+    """The pieces in place, and how far below the host's floor they reach."""
+    if len(site.given) > 1 and all(is_round(piece.skin.points, 0) for piece in site.given) and site.old:
+        return _wheels(site), 0.0
+    rest = [name for name in site.donor.parts if name not in site.names]
+    mine, bearing = _underside(site.donor, rest, site.donor_hub), _underside(site.host, site.kept, site.hub)
+    box, scale = box_of(site.given), site.scale
+    patches = [patch for piece in site.given for patch in piece.patches]
+    shortest = Grain(patches, 1, box[0, 1], span_of(joints_of(site.given))[1, 1]).shortest
+
+    room, lift = float(np.quantile(bearing[:, 1], 0.2)) - site.host.floor, 0.0
+    if not site.old and room < 0.1:
+        wanted = scale * (site.levels[0] - site.donor.floor) - (site.levels[1] - site.host.floor)
+        own = scale * (box[1, 1] - box[0, 1])
+        lift = max(min(max(wanted, 0.4 * own, scale * shortest), own) - room, 0)
+    elif room < scale * shortest:
+        scale = max(room / shortest, _SMALLEST * scale)
+        lift = max(0.7 * scale * shortest - room, 0)
+    floor = site.host.floor - lift
+
+    before, after = box_around(mine), box_around(bearing)
+    start, end = before.mean(axis=0), after.mean(axis=0)
+    start[0], end[0] = site.hubs[0][:, 0].mean(), site.middle
+    if site.rings:
+        start, end = (joint.centre.copy() for joint in site.rings)
+    start[1], end[1] = box[0, 1], floor
+    pieces = _with_tops(site.scaled(scale, start, end))
+
+    before = (before - start) * scale + end
+    for axis in (0, 2):
+        span = span_of(joints_of(pieces))[:, axis]
+        if np.ptp(span) > 0.4 * np.ptp(before[:, axis]) and not site.rings:
+            insets = ((span - before[:, axis]) * (1, -1)).clip(0.004, 0.3 * np.ptp(after[:, axis]))
+            goal = after[:, axis] + (insets.mean() if axis == 0 and site.is_symmetric else insets) * np.array(
+                [1, -1]
+            )
+            pieces = site.spread(pieces, axis, span, goal)
+    return _to_height(site, _to_sockets(site, pieces, floor, bearing), floor, bearing), lift
+
+
+def _underside(shape: Anatomy, names: Sequence[str], hub: str) -> np.ndarray:
+    """The samples [N, 3] of some parts that can be seen from below, and are about as low as the hub."""
+    points = np.concatenate([shape.skin(name).points for name in names])
+    cells = np.unique(np.floor(points[:, ::2] / (2 * SPACING)) @ (1, 4096), return_inverse=True)[1]
+    lowest = np.full(cells.max() + 1, np.inf)
+    np.minimum.at(lowest, cells, points[:, 1])
+    box = shape.skin(hub).box
+    points = points[points[:, 1] < lowest[cells] + 0.015]
+    under = ((points[:, ::2] >= box[0, ::2]) & (points[:, ::2] <= box[1, ::2])).all(axis=1)
+    usual = np.median(points[under if under.any() else slice(None), 1])
+    low = points[:, 1] < usual + np.where(under, 0.6, 0.25) * _RECESS
+    return points[low]
+
+
+def _with_tops(pieces: list[Piece]) -> list[Piece]:
+    """Each piece's joints as points on its top. A long joint, such as a rail, is one at each end."""
+    results = []
+    for piece in pieces:
+        joints = list(piece.joints)
+        for axis in (0, 2):
+            joints = [half for joint in joints for half in _ends(joint, axis)]
+        tops = []
+        for joint in joints:
+            x, z = np.meshgrid(*(np.linspace(*joint.box[:, axis], 6)[1:-1] for axis in (0, 2)))
+            inner = joint.centre + 0.85 * (some_of(joint.points, 16) - joint.centre)
+            origins = np.concatenate([inner, np.c_[x.ravel(), x.ravel(), z.ravel()]])
+            origins[:, 1] = joint.box[1, 1] + 0.05
+            drops = piece.skin.cast(origins, -UP, 0.1)
+            found = np.flatnonzero(drops < drops.min() + 0.025)
+            points = origins[found] - np.outer(drops[found], UP) if len(found) else some_of(joint.points, 16)
+            tops.append(
+                dataclasses.replace(joint, points=points, partners=joint.partners[:1].repeat(len(points)))
+            )
+        results.append(Piece(piece.parts, tops))
+    return results
+
+
+def _ends(joint: Joint, axis: int) -> list[Joint]:
+    low, high = joint.box[:, axis]
+    if high - low < 1.6 * POST:
+        return [joint]
+    return [joint.select(np.abs(joint.points[:, axis] - end) < POST / 2) for end in (low, high)]
+
+
+def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarray) -> list[Piece]:
+    """Moves each joint across, into the old part's socket if there is one, and else until it is covered."""
+    joints, tree = joints_of(pieces), spatial.KDTree(bearing[:, ::2])
+    offsets = np.zeros((len(joints), 3))
+    sockets = [site.socket_for(joint, joints, (0, 2)) if len(joints) > 2 else None for joint in joints]
+    for joint, socket, offset in zip(joints, sockets, offsets, strict=True):
+        if socket and socket.width < POST and (socket.is_cut or all(sockets)):
+            offset[::2] = _top_of(socket) - joint.centre[::2]
+            if socket.is_cut and joint.width < socket.width + 0.03:
+                continue
+        for _ in range(6):
+            places = joint.points + offset
+            bare = ~np.isfinite(_underside_at(site, places, floor, bearing))
+            if bare.mean() < 0.04:
+                break
+            way = (tree.data[tree.query(places[bare, ::2])[1]] - places[bare, ::2]).mean(axis=0)
+            inwards = tree.data.mean(axis=0) - places[:, ::2].mean(axis=0)
+            offset[::2] += way + 0.002 * np.sign(inwards) * (np.abs(inwards) > 0.05)
+    offsets = site.evened(np.array([joint.centre for joint in joints]), offsets)
+
+    moved = []
+    for piece, own in zip(
+        pieces, np.split(offsets, np.cumsum([len(p.joints) for p in pieces])), strict=False
+    ):
+        if len(own):
+            lean = Lean(np.array([joint.centre * (1, 0, 1) for joint in piece.joints]), own)
+            is_rigid = len(pieces) == 1 and is_round(piece.skin.points, 1)
+            piece = (
+                piece.shifted(own.mean(axis=0)) if is_rigid else piece.moved(lambda p, lean=lean: p + lean(p))
+            )
+        moved.append(piece)
+    return moved
+
+
+def _underside_at(site: Site, points: np.ndarray, floor: float, bearing: np.ndarray) -> np.ndarray:
+    """The height [N] of the host over each point, or infinity if nothing low enough is there."""
+    start, ceiling = floor - 0.01, float(np.quantile(bearing[:, 1], 0.9)) + _RECESS / 2
+    return start + cast(site.targets, points * (1, 0, 1) + start * UP, UP, ceiling - start)
+
+
+def _top_of(socket: Joint) -> np.ndarray:
+    return box_around(socket.points[socket.points[:, 1] > socket.box[1, 1] - 0.015]).mean(axis=0)[::2]
+
+
+def _to_height(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarray) -> list[Piece]:
+    """Lengthens or shortens each piece until its tops meet the real surface."""
+    joints = joints_of(pieces)
+    rises = np.array([_rise(site, joint, floor, bearing) for joint in joints])
+    rises = site.evened(np.array([joint.centre for joint in joints]), rises)
+    results, growths = [], []
+    for piece, own in zip(pieces, np.split(rises, np.cumsum([len(p.joints) for p in pieces])), strict=False):
+        if len(own):
+            low, top = piece.box[0, 1], min(joint.box[0, 1] for joint in piece.joints) - 0.002
+            rise = float(own[:, 1].mean())
+            if low > floor + 0.03 or top - low < 0.005:  # It hangs from the underside.
+                piece = piece.shifted(rise * UP)
+            else:
+                growths.append(max(top + rise - floor, 0.005) / (top - low))
+                piece = piece.moved(
+                    Grain(piece.patches, 1, low, top).onto(floor, floor + growths[-1] * (top - low))
+                )
+            piece = _levelled(piece, own - rise * UP)
+        results.append(piece)
+    site.remark(1, float(np.mean(growths or [1])))
+    return results
+
+
+def _rise(site: Site, joint: Joint, floor: float, bearing: np.ndarray) -> np.ndarray:
+    """How far a top must rise, as the middle of three numbers. The others are its slopes in x and z."""
+    points = joint.points
+    gaps = _underside_at(site, points, floor, bearing) - points[:, 1]
+    if not np.isfinite(gaps).any():
+        return UP * (bearing[norm((bearing - joint.centre)[:, ::2]).argmin(), 1] - joint.box[1, 1] + _OVERLAP)
+    points, gaps = points[np.isfinite(gaps)], gaps[np.isfinite(gaps)]
+    top = site.hubs[1][1, 1] + 0.01
+    drops = site.host.skin(site.hub).cast(points * (1, 0, 1) + top * UP, -UP, top - floor)
+    headroom = np.where(np.isfinite(drops), top - drops - points[:, 1], np.inf).min() - 0.004
+
+    terms = (points - joint.centre) * (1, 0, 1) + UP
+    plane = np.linalg.solve(terms.T @ terms + np.diag([1e-6, 0, 1e-6]), terms.T @ gaps)
+    if len(gaps) > 5 and np.abs(terms @ plane - gaps).max() < 0.002 and np.abs(plane[::2]).max() < 0.8:
+        return plane + UP * _OVERLAP / 2
+    deepest = min(np.quantile(gaps, 0.9), gaps.min() + (_RECESS if np.ptp(points[:, 1]) < 0.012 else 0.01))
+    return UP * max(min(deepest + _OVERLAP, headroom), gaps.min() + _OVERLAP / 2)
+
+
+def _levelled(piece: Piece, rises: np.ndarray) -> Piece:
+    """Gives each top the rest of its rise, and its slope. The feet stay on the floor."""
+    if np.abs(rises).max() < 1e-4:
+        return piece
+    centres = np.array([joint.centre for joint in piece.joints])
+    lean, low = Lean(centres * (1, 0, 1), rises * UP), piece.box[0, 1]
+    height = max(min(joint.box[0, 1] for joint in piece.joints) - low, 1e-3)
+
+    def move(points: np.ndarray) -> np.ndarray:
+        moved = points + lean(points) * ((points[:, 1:2] - low) / height).clip(0, 1)
+        for joint, rise in zip(piece.joints, rises, strict=True):
+            offsets, depth = points - joint.centre, min(0.04, height / 2)
+            fading = (2 - norm(offsets[:, ::2]) / (joint.width + 0.02)).clip(0, 1)
+            fading *= (1 + (points[:, 1] - joint.box[0, 1] + 0.004) / depth).clip(0, 1)
+            moved[:, 1] += fading * (
+                np.einsum("ni,i->n", offsets, rise * (1, 0, 1)) + rise[1] - lean(joint.centre[None])[0, 1]
+            )
+        return moved
+
+    return piece.moved(move)
+
+
+def _wheels(site: Site) -> list[Piece]:
+    """Each takes the place and the diameter of the old piece that stood at its corner."""
+    mine, theirs = box_of(site.given), box_of(site.old)
+    scale = np.mean([np.ptp(p.box[:, 1]) for p in site.old]) / np.mean(
+        [np.ptp(p.box[:, 1]) for p in site.given]
+    )
+    places = np.array([piece.box.mean(axis=0) for piece in site.old])
+    wheels = []
+    for piece, scaled in zip(site.given, site.scaled(scale, mine[0], theirs[0]), strict=True):
+        share = (piece.box.mean(axis=0) - mine[0]) / np.ptp(mine, axis=0).clip(1e-6)
+        place = theirs[0] + share * np.ptp(theirs, axis=0)
+        if len(site.old) == len(site.given):
+            place = places[norm(places - place).argmin()]
+        wheels.append(scaled.shifted((place - scaled.box.mean(axis=0)) * (1, 0, 1)))
+    return wheels

@@ -1,0 +1,124 @@
+"""What a joiner would change in a fresh cut: no sliver stays behind, and a post is cut level with the hub."""
+
+import numpy as np
+from scipy import spatial
+
+from dc_tf.fitting.planes import within
+from dc_tf.geometry.patches import box_around, face_normals, norm, scatter, share_out
+from dc_tf.geometry.topology import SplitMesh, components, neighbours
+
+_TOUCH = 0.012
+_STRAY = 0.12  # Of the area of its part's largest piece.
+_POST = 0.13  # The widest post.
+_SPAN = 0.25  # The hub is no further than this above or below a post's cut.
+_BESIDE = 0.02  # What is this near to a post holds on to it.
+_UP = np.array([0.0, 1.0, 0.0])
+
+
+def without_strays(
+    parts: np.ndarray, links: np.ndarray, points: np.ndarray, cells: np.ndarray, areas: np.ndarray
+) -> np.ndarray:
+    """Gives each small piece that touches no more of its own part to the part that it touches most.
+
+    Args:
+      parts: [C], of each cell of a surface.
+      links: [E, 2], the cells that share edges.
+      points, cells, areas: Samples [N, 3], the cell [N] of each, and the area [N] that it stands for.
+    """
+    spot = (points / (_TOUCH / 2) + 512).astype(np.int64) @ (1, 2**10, 2**20)
+    few = np.unique(spot + (cells.astype(np.int64) << 30), return_index=True)[1][:100_000]
+    pairs = cells[few][spatial.KDTree(points[few]).query_pairs(_TOUCH, output_type="ndarray")]
+    pairs = np.concatenate([pairs[pairs[:, 0] != pairs[:, 1]], links])
+    pairs = np.concatenate([pairs, pairs[:, ::-1]])
+    for _ in range(3):
+        pieces = components(*pairs[parts[pairs[:, 0]] == parts[pairs[:, 1]]].T, len(parts))
+        sizes, largest = np.bincount(pieces[cells], areas)[pieces], np.zeros(parts.max() + 1)
+        np.maximum.at(largest, parts, sizes)
+        stray = sizes < _STRAY * largest[parts]
+        mine, theirs = pairs[stray[pairs[:, 0]] & ~stray[pairs[:, 1]]].T
+        if not len(mine):
+            break
+        votes = np.zeros((pieces.max() + 1, len(largest)))
+        np.add.at(votes, (pieces[mine], parts[theirs]), 1)
+        parts = np.where(votes.any(axis=1)[pieces], votes.argmax(axis=1)[pieces], parts)
+    return parts
+
+
+def with_links(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
+    """Where an upright post changes part beside the hub, gives the hub the length that lies against it.
+
+    A rear leg then ends level with the seat's underside and the back's post level with its top. The link
+    between them holds whichever stays. Splits the mesh, and returns the part [F] of each of its triangles.
+    """
+    seams = _post_seams(mesh, parts, hub)
+    if not seams or not (parts == hub).any():
+        return parts
+    triangles = mesh.vertices[mesh.faces[parts == hub]]
+    counts = share_out(norm(face_normals(triangles)), 30_000)
+    held = np.concatenate([scatter(triangles[counts > 0], counts[counts > 0])[0], triangles.reshape(-1, 3)])
+    for box, pair in seams:
+        level, column = box[:, 1].mean(), box + np.outer((-_SPAN, _SPAN), _UP)
+        near = held[within(held, column, 0.08)]
+        gaps = norm((near - near.clip(*column))[:, ::2])
+        if not len(near) or gaps.min() > _BESIDE:
+            continue
+        heights = near[(gaps < gaps.min() + _BESIDE) & (np.abs(near[:, 1] - level) < _SPAN), 1]
+        if len(heights) and np.ptp(heights) < _SPAN:
+            parts = _linked(
+                mesh, parts, box, pair, heights.min(), max(heights.max(), heights.min() + 0.005), hub
+            )
+    return parts
+
+
+def _post_seams(mesh: SplitMesh, parts: np.ndarray, hub: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The box of each small, level ring between two parts but the hub, and its lower and upper part."""
+    corners = mesh.sites[mesh.faces]
+    somewhere = np.empty(mesh.sites.max() + 1, np.intp)
+    somewhere[corners] = parts[:, None]
+    shared = np.zeros(len(somewhere), bool)
+    shared[corners[somewhere[corners] != parts[:, None]]] = True
+    near = np.flatnonzero(shared[corners].any(axis=1))
+    edges, others, _ = neighbours(corners[near])
+    differ = parts[near[edges // 3]] != parts[near[others // 3]]
+    a, b, corner = near[edges[differ] // 3], near[others[differ] // 3], edges[differ] % 3
+    ends = np.c_[mesh.faces[a, corner], mesh.faces[a, (corner + 1) % 3]]
+    rings = components(*mesh.sites[ends].T, len(somewhere))[mesh.sites[ends[:, 0]]]
+    seams = []
+    for ring in np.unique(rings)[:64]:
+        box, beside = (
+            box_around(mesh.vertices[ends[rings == ring].ravel()]),
+            np.r_[a, b][np.tile(rings == ring, 2)],
+        )
+        pair, (width, height, depth) = np.unique(parts[beside]), box[1] - box[0]
+        if (
+            len(pair) == 2
+            and hub not in pair
+            and 0.8 * height < min(max(width, depth), _POST) == max(width, depth)
+        ):
+            heights = [mesh.vertices[mesh.faces[beside[parts[beside] == part]], 1].mean() for part in pair]
+            seams.append((box, pair[np.argsort(heights)]))
+    return seams
+
+
+def _linked(
+    mesh: SplitMesh, parts: np.ndarray, box: np.ndarray, pair: np.ndarray, low: float, high: float, hub: int
+) -> np.ndarray:
+    """Relabels one post: the lower part up to `low`, the hub up to `high`, and then the upper part."""
+    bottom, top = min(low, box[0, 1]), max(high, box[1, 1])
+    heights = mesh.vertices[:, 1][mesh.faces].T
+    chosen = np.isin(parts, pair) & (heights.max(axis=0) > bottom - 1e-4) & (heights.min(axis=0) < top + 1e-4)
+    faces = np.flatnonzero(chosen)
+    corners = mesh.sites[mesh.faces[faces]]
+    shell = components(corners[:, :2].ravel(), corners[:, 1:].ravel(), mesh.sites.max() + 1)[corners[:, 0]]
+    points = mesh.vertices[mesh.faces[faces]].reshape(-1, 3)
+    chosen[faces] = np.isin(shell, shell.repeat(3)[within(points, box, 1e-5)])
+    points = mesh.vertices[mesh.faces[chosen]].reshape(-1, 3)
+    points = points[(points[:, 1] > bottom + 1e-4) & (points[:, 1] < top - 1e-4)]
+    if len(points) and np.ptp(points[:, ::2], axis=0).max() > 1.5 * _POST:
+        return parts  # It branches there.
+    for level in (low, high):
+        parent = mesh.slice(_UP, level, chosen)
+        parts, chosen = parts[parent], chosen[parent]
+    middles = mesh.vertices[:, 1][mesh.faces[chosen]].mean(axis=1)
+    parts[chosen] = np.select([middles < low, middles > high], pair, hub)
+    return parts

@@ -1,0 +1,76 @@
+"""What goes into a file: its axes, its size, and solids."""
+
+import io
+
+import numpy as np
+import pytest
+import trimesh
+from box_chairs import RuleModel, box_chair, named, one_mesh
+
+import dc_tf
+from dc_tf.cli.main import main
+
+Z_UP = trimesh.transformations.rotation_matrix(np.pi / 2, (1, 0, 0))
+
+
+def reopened(shape, suffix, **options):
+    return trimesh.load_mesh(io.BytesIO(shape.to_bytes(suffix, **options)), suffix)
+
+
+@pytest.mark.parametrize(
+    ("source", "up", "suffix", "keep_axes", "expected"),
+    [
+        ("obj", "+y", "stl", False, 2),
+        ("obj", "+y", "ply", False, 2),
+        ("obj", "+y", "glb", False, 1),
+        ("obj", "+y", "stl", True, 1),
+        ("stl", "+z", "glb", False, 1),
+        ("stl", "+y", "stl", False, 1),
+        ("obj", "+z", "obj", False, 2),
+    ],
+)
+def test_another_format_is_written_upright(tmp_path, source, up, suffix, keep_axes, expected):
+    one_mesh(box_chair()).apply_transform(Z_UP if up == "+z" else np.eye(4)).export(tmp_path / f"a.{source}")
+    shape = dc_tf.take_apart(None, tmp_path / f"a.{source}", up, "-y" if up == "+z" else "+z", labels="whole")
+    written = reopened(shape, suffix, keep_axes=keep_axes)
+    assert written.bounds[:, expected] == pytest.approx((0, 1), abs=1e-6) and written.volume > 0
+
+
+def test_the_printed_height_is_in_millimetres(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trimesh.Scene(box_chair()).export("a.glb")
+    for name, axis, height in (("b.stl", 2, 80), ("b.glb", 1, 0.08)):
+        assert main(f"swap a.glb a.glb --labels named --part leg --height_mm 80 --out {name}".split()) == 0
+        assert trimesh.load_mesh(name).bounds[:, axis] == pytest.approx((0, height), abs=1e-5)
+
+
+def test_closed_meshes_are_united_exactly():
+    boxes = box_chair(posts=True)
+    exact = trimesh.boolean.union(list(boxes.values()))
+    chair = dc_tf.take_apart(RuleModel(), one_mesh(boxes))
+    for shape in (chair, chair.exploded(0)):
+        solid = reopened(shape.solid(), "stl")
+        assert solid.is_volume and solid.body_count == 1
+        assert (solid.volume, solid.area) == pytest.approx((exact.volume, exact.area), rel=1e-5)
+    solid = reopened(dc_tf.swap(chair, named(box_chair(0.7, (0.3, 0.4))), "leg").solid(), "stl")
+    assert solid.is_volume and solid.body_count == 1 and len(solid.faces) < 1000
+
+
+def test_only_open_surfaces_go_through_voxels_and_a_loose_one_gets_a_strut():
+    boxes = box_chair()
+    back = boxes["back"].apply_translation((0, 0.06, 0))
+    boxes["back"] = trimesh.Trimesh(
+        back.vertices, np.r_[back.faces[1:], back.faces[3:6, ::-1]], process=False
+    )
+    solid = reopened(named(boxes).solid(64), "stl")
+    assert solid.is_volume and solid.body_count == 1
+    np.testing.assert_allclose(solid.bounds, one_mesh(boxes).bounds, atol=0.03)
+    assert (solid.vertices[:, 1] < 0.39).sum() == 16  # The feet's corners, and nothing else.
+
+
+def test_a_point_cloud_becomes_a_solid_too():
+    mesh = one_mesh(box_chair())
+    cloud = dc_tf.take_apart(RuleModel(), trimesh.sample.sample_surface(mesh, 4000, seed=0)[0])
+    solid = reopened(cloud.solid(64), "stl")
+    assert solid.is_volume and solid.body_count == 1
+    np.testing.assert_allclose(solid.bounds, mesh.bounds, atol=0.06)

@@ -1,0 +1,165 @@
+"""The fitter, on shapes whose parts are named, so that every right answer is known."""
+
+import numpy as np
+import pytest
+import trimesh
+from box_chairs import box, box_chair, in_file, named, turned
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from scipy import spatial
+
+import dc_tf
+from dc_tf.fitting.skins import Skin
+from dc_tf.fitting.stretching import Grain
+from dc_tf.geometry.patches import Patch, face_normals, norm
+
+CORNERS = [(x, z) for x in (-0.2, 0.2) for z in (-0.2, 0.2)]
+
+
+def without(boxes, word):
+    return {name: mesh for name, mesh in boxes.items() if not name.startswith(word)}
+
+
+def on_castors(height):
+    """A chair whose legs are rods on balls."""
+    meshes = without(box_chair(seat=(height, height + 0.1)), "leg")
+    for i, (x, z) in enumerate(CORNERS):
+        meshes[f"leg_{i}"] = turned([(0.015, 0.07), (0.015, height)], (x, 0, z))
+        meshes[f"leg_ball_{i}"] = trimesh.creation.icosphere(2, 0.04).apply_translation((x, 0.04, z))
+    return meshes
+
+
+def pieces(shape, name):
+    return in_file(shape, name).split(only_watertight=False)
+
+
+@pytest.mark.parametrize("height", [0.2, 0.6])
+def test_rods_change_length_while_castors_stay_round(height):
+    result = dc_tf.swap(named(box_chair(0.7, (height, height + 0.1))), named(on_castors(0.35)), "leg")
+    balls, rods = (
+        [p for p in pieces(result, "leg") if (p.bounds[0, 1] < 1e-6) == low] for low in (True, False)
+    )
+    assert len(balls) == len(rods) == 4
+    for ball, rod in zip(balls, rods, strict=True):
+        assert ball.extents.max() / ball.extents.min() < 1.06
+        assert rod.extents[0] == pytest.approx(rod.extents[2], rel=0.02)
+        assert rod.bounds[1, 1] == pytest.approx(height, abs=0.003)
+
+
+def test_each_leg_is_fitted_to_its_own_socket_under_a_sloping_seat():
+    host = box_chair()
+    for mesh in host.values():
+        mesh.vertices[:, 1] += 0.2 * mesh.vertices[:, 2] * (mesh.vertices[:, 1] > 0)
+    result = dc_tf.swap(named(host), named(on_castors(0.35)), "leg")
+    for rod in (piece for piece in pieces(result, "leg") if piece.bounds[0, 1] > 0.01):
+        top = rod.vertices[rod.vertices[:, 1] > 0.3]
+        np.testing.assert_allclose(top[:, 1], 0.4 + 0.2 * top[:, 2], atol=0.003)
+        np.testing.assert_allclose(np.abs(top.mean(axis=0)[::2]), 0.22, atol=0.012)
+
+
+@settings(derandomize=True, max_examples=5, deadline=None)
+@given(
+    st.floats(0.4, 0.8),
+    st.floats(0.2, 0.55),
+    st.floats(0, 0.1),
+    st.sampled_from(["back", "seat", "leg", "arm"]),
+)
+def test_a_symmetric_pair_gives_a_symmetric_result(width, height, inset, part):
+    donor = box_chair(width, (height, height + 0.06), inset, arms=True)
+    vertices = in_file(dc_tf.swap(named(box_chair(arms=True)), named(donor), part)).vertices
+    assert spatial.KDTree(vertices).query(vertices * (-1, 1, 1))[0].max() < 1e-3
+
+
+def test_a_host_that_had_no_legs_is_raised_onto_them():
+    club = named(without(box_chair(0.7, (0, 0.4), arms=True), "leg"))
+    result = dc_tf.swap(club, named(box_chair()), "leg")
+    legs, seat = in_file(result, "leg").bounds, in_file(result, "seat").bounds
+    assert legs[0, 1] == pytest.approx(0, abs=1e-9) and seat[0, 1] > 0.1
+    assert legs[1, 1] == pytest.approx(seat[0, 1], abs=0.003) and "raised" in result.notes[0]
+
+
+def test_a_thinner_seat_keeps_the_height_and_the_legs_are_carried_up_to_it():
+    host = named(box_chair())
+    result = dc_tf.swap(host, named(box_chair(0.6, (0.3, 0.33))), "seat")
+    seat = in_file(result, "seat").bounds
+    assert seat[1, 1] == pytest.approx(0.5) and seat[0, 1] > 0.45
+    assert in_file(result, "leg").bounds[1, 1] == pytest.approx(seat[0, 1], abs=0.003)
+    assert result.parts["leg"][0] is host.parts["leg"][0] and "4 ends extended" in result.notes[0]
+
+
+def vase(neck, belly=0.3, flare=1.5):
+    body = turned([(0.15, 0), (belly, 0.3), (neck, 0.6)])
+    return {"body": body, "neck": turned([(neck, 0.6), (neck, 0.8), (flare * neck, 0.9)])}
+
+
+def test_a_neck_takes_the_size_of_the_rim_and_stays_round():
+    result = dc_tf.swap(named(vase(0.12)), named(vase(0.07, 0.25, flare=2)), "neck")
+    neck = in_file(result, "neck")
+    assert neck.bounds[0, 1] == pytest.approx(0.6, abs=0.006)
+    assert neck.extents[0] == pytest.approx(neck.extents[2]) == pytest.approx(0.48, rel=0.1)
+
+
+def test_a_shade_goes_on_the_end_of_its_pole():
+    def lamp(height, shade, x):
+        pole, base = turned([(0.012, 0.03), (0.012, height)], (x, 0, 0)), turned([(0.15, 0), (0.15, 0.03)])
+        return named(
+            {"base": base, "pole": pole, "shade": turned([(shade, height), (0.08, height + 0.2)], (x, 0, 0))}
+        )
+
+    shade = in_file(dc_tf.swap(lamp(1.2, 0.2, 0.1), lamp(0.9, 0.25, 0), "shade"), "shade")
+    assert shade.bounds[0, 1] == pytest.approx(1.2, abs=0.01)
+    assert shade.bounds.mean(axis=0)[::2] == pytest.approx((0.1, 0), abs=0.012)
+    assert shade.extents[0] / shade.extents[1] == pytest.approx(2.5, rel=0.01)
+
+
+def test_wheels_take_the_old_ones_places_and_stay_round():
+    def car(length, radius):
+        meshes = {"body": box((-0.4, 0.4), (0.6 * radius, 0.7), (-length, length))}
+        for i, (x, z) in enumerate(np.sign(CORNERS) * (0.4, 0.6 * length)):
+            ends = [(x, radius, z), (1.3 * x, radius, z)]
+            meshes[f"wheel_{i}"] = trimesh.creation.cylinder(radius, segment=ends, sections=24)
+        return named(meshes)
+
+    wheels = pieces(dc_tf.swap(car(1, 0.2), car(1.4, 0.15), "wheel"), "wheel")
+    assert len(wheels) == 4
+    for wheel in wheels:
+        assert wheel.extents[1:] == pytest.approx((0.4, 0.4), rel=0.02)
+        assert np.abs(wheel.centroid[1:]) == pytest.approx((0.2, 0.6), abs=0.01)
+        assert np.abs(wheel.vertices[:, 0]).min() < 0.403
+
+
+@pytest.mark.parametrize("length", [0.7, 2.5])
+def test_a_lengthened_texture_keeps_its_scale_and_stays_in_its_region(length):
+    corners = np.array([(0, 0, 0), (0.1, 0, 0), (0.1, 0.5, 0), (0, 0.5, 0)], float)
+    patch = Patch(corners, np.array([(0, 1, 2), (0, 2, 3)]), uv=0.25 + corners[:, :2])
+    (longer,) = Grain([patch], 1, 0, 0.5).onto(0, length).applied([patch])
+    areas, shown = (
+        norm(face_normals(p[longer.faces])) for p in (longer.vertices, np.pad(longer.uv, ((0, 0), (0, 1))))
+    )
+    assert areas.sum() == pytest.approx(0.1 * length)
+    np.testing.assert_allclose(shown, areas, rtol=0.01, atol=1e-6)
+    assert longer.uv.min() > 0.249 and longer.uv[:, 1].max() < 0.751
+
+
+def test_a_new_part_can_take_the_hosts_material():
+    host = box_chair()
+    for mesh in host.values():
+        mesh.visual = trimesh.visual.TextureVisuals(3 * mesh.vertices[:, :2], image=Image.new("RGB", (2, 2)))
+    host = named(host)
+    for patch in dc_tf.swap(host, named(on_castors(0.3)), "leg", match_materials=True).parts["leg"]:
+        assert patch.material in [old.material for old in host.parts["leg"]] and np.ptp(patch.uv) > 0
+
+
+@settings(derandomize=True, max_examples=5, deadline=None)
+@given(st.integers(0, 10**6))
+def test_ways_and_rays_agree_with_a_boxs_own_sums(seed):
+    rng, cube = np.random.default_rng(seed), box(*[(-0.2, 0.2)] * 3)
+    skin, points = (
+        Skin.of([Patch(np.array(cube.vertices), np.array(cube.faces))]),
+        rng.uniform(-0.3, 0.3, (40, 3)),
+    )
+    points[:, 1] = rng.uniform(0.21, 0.3, 40)
+    np.testing.assert_allclose(points + skin.ways(points, 1), points.clip(-0.2, 0.2), atol=1e-6)
+    drops = np.where(np.abs(points[:, ::2]).max(axis=1) < 0.2, points[:, 1] - 0.2, np.inf)
+    np.testing.assert_allclose(skin.cast(points, np.array([0.0, -1, 0]), 1), drops, atol=1e-6)
