@@ -145,7 +145,9 @@ def points_of(shape: Shape) -> np.ndarray:
     """float [N, 3]: a mesh's vertices, a cloud's points, or the centres of a grid's voxels."""
     if isinstance(shape, Grid):
         return shape.centres
-    return shape.positions if isinstance(shape, Points) else shape.used_vertices
+    if isinstance(shape, Points):
+        return shape.positions
+    return shape.used_vertices if shape.points is None else np.r_[shape.used_vertices, shape.points.positions]
 
 
 def voxel_of(points: np.ndarray, resolution: int) -> np.ndarray:

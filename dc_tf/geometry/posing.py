@@ -1,0 +1,207 @@
+"""Which way up a shape is. Geometry suggests rotations, and a model's pose finder judges them."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from dc_tf.geometry.elements import Elements
+from dc_tf.geometry.frames import POSES, VIEW_RESOLUTION, Pose, poses_with
+from dc_tf.geometry.patches import box_around
+from dc_tf.geometry.rotations import Cues, angle_between, cos
+from dc_tf.geometry.voxelising import binned, fill
+
+# Scores are in logits of the pose finder.
+_LEAST_MEMBERSHIP = -1.0  # Chosen on validation chairs: refusing a real one is the worse mistake.
+_FAINT = 2.0
+_UNKNOWN = -3.0  # Below the least.
+_MANY_SHAPES = 500  # In training. A finder that has seen fewer doubts more true shapes.
+_CLEAR_LEAD = 4.0  # Of the found pose over the given one, before the user is told.
+_FOOTING, _SYMMETRY, _SQUARENESS = 6.0, 12.0, 4.0  # What each cue is worth at its best.
+_AS_IT_IS, _OWN_UP = 2.0, 3.0  # For lying along the file's axes, and for having the file's own up.
+
+_SAME = 1.5  # Degrees. A rotation so near the file's axes is taken to be them.
+_FINALISTS = 4
+_NUDGES = np.array([(0, 0, 0), (-1, -1, 0), (0, 1, -1), (1, 0, 1)]) / (2 * VIEW_RESOLUTION)
+_TURNS = Rotation.from_euler("y", np.arange(10, 90, 10)[:, None], degrees=True).as_matrix()
+_ON_END = [pose for pose in POSES if pose.up[1] == "y"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Judge:
+    """A model's pose finder."""
+
+    logits: Callable[[np.ndarray], np.ndarray]  # Of bool views [B, 16, 16, 16]: uprightness and membership.
+    category: str
+    shapes_seen: float = _MANY_SHAPES
+
+    @property
+    def least_membership(self) -> float:
+        """The fewer shapes a pose finder has seen, the surer it must be before it refuses one."""
+        return _LEAST_MEMBERSHIP - 0.6 * np.log(max(_MANY_SHAPES / (self.shapes_seen or _MANY_SHAPES), 1))
+
+    @functools.cached_property
+    def is_trained(self) -> bool:
+        """The last layer starts at zero."""
+        return bool(np.any(self.logits(np.ones((1, *[VIEW_RESOLUTION] * 3), bool))))
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    pose: Pose
+    membership: float | None = (
+        None  # 0 or more for a shape of the model's category. None if it was not judged.
+    )
+    rival: Pose | None = None  # One that looks clearly better than the given axes.
+
+    @property
+    def is_member(self) -> bool:
+        return self.membership is not None and self.membership >= 0
+
+    def describe(self, up: str | None, front: str | None) -> str:
+        """The pose, and where its axes came from, given those that the user typed."""
+        how = ["given" if typed else "found" if self.is_member else "assumed" for typed in (up, front)]
+        second = "" if how[0] == how[1] else f"{how[1]} "
+        return f"{how[0]} up {self.pose.describe('up')}, {second}front {self.pose.describe('front')}"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Trial:
+    cues: Cues
+    rotation: np.ndarray
+    uprightness: float
+    membership: float
+    prior: float
+
+    @functools.cached_property
+    def stance(self) -> float:
+        """The parts of the score that are quick to find."""
+        return self.uprightness + _FOOTING * self.cues.footing(self.rotation[1])
+
+    @functools.cached_property
+    def order(self) -> float:
+        return _SYMMETRY * self.cues.symmetry(self.rotation) + _SQUARENESS * self.cues.squareness(
+            self.rotation
+        )
+
+    @property
+    def score(self) -> float:
+        return self.stance + self.order + self.prior
+
+
+def find_pose(elements: Elements, judge: Judge | None, allowed: Sequence[Pose], own_up: str) -> Verdict:
+    """The pose of one object.
+
+    Args:
+      allowed: The poses that agree with the axes that the user gave.
+      own_up: The axis that is up by the convention of the file's format. A doubtful shape keeps it.
+    """
+    upright = [pose for pose in allowed if pose.up == own_up]
+    if judge is None or not judge.is_trained:
+        usual = Pose("+z", "-y")  # Of programs that have Z up.
+        return Verdict(usual if usual in (upright or allowed[:4]) else (upright or allowed)[0])
+    cues = Cues(elements)
+    search = _Search(cues, judge, own_up)
+    chosen = best = search.best(POSES)
+    if len(allowed) < len(POSES):
+        chosen = search.best(allowed)
+    membership = max(best.membership, chosen.membership) - judge.least_membership
+    if membership < _UNKNOWN:  # The pose finder has nothing to say of it, so geometry decides.
+        search = _Search(cues, Judge(lambda views: np.zeros((len(views), 2)), judge.category), own_up)
+    if membership < 0:
+        return Verdict(Pose.of((search.best(upright) if upright else chosen).rotation), membership)
+    is_outdone = (
+        best.score - chosen.score > _CLEAR_LEAD and angle_between(best.rotation, chosen.rotation) > 10
+    )
+    return Verdict(Pose.of(chosen.rotation), membership, Pose.of(best.rotation) if is_outdone else None)
+
+
+class _Search:
+    def __init__(self, cues: Cues, judge: Judge, own_up: str) -> None:
+        self._cues, self._judge = cues, judge
+        self._own_up = poses_with(own_up)[0].rotation[1]
+
+    def best(self, allowed: Sequence[Pose]) -> _Trial:
+        """The best rotation that keeps whatever axis all the allowed poses share."""
+        cues, keep_up = self._cues, len({pose.up for pose in allowed}) == 1
+        plain = self._closely([trial.rotation for trial in _leading(self._try(np.eye(3), allowed))])
+        if len({pose.front for pose in allowed}) == 1 or self._is_settled(plain):
+            return plain
+        ups, poses = ([plain.rotation[1]], _ON_END[:4]) if keep_up else (cues.ups(), _ON_END)
+        trials = [trial for up in ups for basis in cues.about(up) for trial in self._try(basis, poses)]
+        rotations = [cues.polished(trial.rotation, keep_up) for trial in _leading(trials)]
+        # A swivel chair's base has mirror planes of its own, which can hide a better one.
+        if (symmetry := cues.symmetry(rotations[0])) < 0.85:
+            trials = [trial for turn in _TURNS for trial in self._try(turn @ rotations[0], _ON_END[:4])]
+            turned = [cues.polished(trial.rotation, keep_up) for trial in _leading(trials)[:2]]
+            rotations += [rotation for rotation in turned if cues.symmetry(rotation) > symmetry]
+        best = self._closely([self._snapped(rotation) for rotation in rotations])
+        # An upright aeroplane rests on no plane. So footing alone never tips a shape that is square.
+        is_only_tipped = best.rotation[0] @ plain.rotation[0] > cos(_SAME)
+        looks_better = best.uprightness + best.order > plain.uprightness + plain.order + 0.3
+        # Among so many rotations, one may flatter a foreign shape that stands well as it is.
+        if best.membership < _FAINT and self._stands_as_it_is():
+            return plain
+        return best if best.score > plain.score and (looks_better or not is_only_tipped) else plain
+
+    def _closely(self, rotations: list[np.ndarray]) -> _Trial:
+        return max(
+            (self._try(rotation, POSES[:1], _NUDGES)[0] for rotation in rotations), key=lambda t: t.score
+        )
+
+    def _stands_as_it_is(self) -> bool:
+        rotations = [pose.rotation for pose in POSES if pose.rotation[1] @ self._own_up == 1]
+        return self._cues.footing(self._own_up) > 0.5 and max(map(self._cues.symmetry, rotations)) > 0.8
+
+    def _is_settled(self, trial: _Trial) -> bool:
+        """Whether a square pose is so plainly right that no search could better it."""
+        cues, rotation = self._cues, trial.rotation
+        is_sound = trial.membership > 3 and cues.footing(rotation[1]) == 1 and cues.symmetry(rotation) > 0.75
+        return is_sound and angle_between(cues.polished(rotation, False), rotation) < _SAME / 2
+
+    def _snapped(self, rotation: np.ndarray) -> np.ndarray:
+        """The file's own axes, or at least its up axis, for a rotation that all but has them."""
+        square = Pose.of(rotation).square.rotation
+        if angle_between(rotation, square) < _SAME:
+            return square
+        if rotation[1] @ square[1] < cos(_SAME):
+            return rotation
+        side = rotation[0] - square[1] * (rotation[0] @ square[1])
+        side /= np.linalg.norm(side)
+        return np.array([side, square[1], np.cross(side, square[1])])
+
+    def _try(
+        self, basis: np.ndarray, poses: Sequence[Pose], nudges: np.ndarray = _NUDGES[:1]
+    ) -> list[_Trial]:
+        """Scores the poses of the shape as it lies in a basis.
+
+        Logits are the mean over mirrored and nudged views, since one coarse view can mislead.
+        """
+        cues = self._cues
+        low, high = box_around(cues.hull[0] @ basis.T)
+        points = (cues.points @ basis.T - (low + high) / 2) * (31 / 32 / max(high - low))
+        views = [fill(binned(points + nudge, VIEW_RESOLUTION)) for nudge in nudges]
+        turned = np.stack([pose.turn(view) for view in views for pose in poses])
+        logits = np.asarray(self._judge.logits(np.concatenate([turned, turned[:, ::-1]])))
+        rotations = [pose.rotation @ basis for pose in poses]
+        means = logits.reshape(-1, len(poses), 2).mean(axis=0).tolist()
+        return [_Trial(cues, r, a, b, self._prior(r)) for r, (a, b) in zip(rotations, means, strict=True)]
+
+    def _prior(self, rotation: np.ndarray) -> float:
+        """Most files are square and have their own up, or else +Y or +Z. That settles ties, too."""
+        is_square, has_own_up = np.abs(rotation).sum() < 3 + 1e-6, rotation[1] @ self._own_up > 1 - 1e-6
+        has_usual_up = rotation[1, 1:].max() > 1 - 1e-6
+        return (
+            _AS_IT_IS * is_square
+            + _OWN_UP * (has_own_up + has_usual_up) / 2
+            + 0.25 * has_own_up * rotation[0, 0]
+        )
+
+
+def _leading(trials: list[_Trial]) -> list[_Trial]:
+    """The few that may yet win."""
+    trials = sorted(trials, key=lambda trial: -trial.stance - trial.prior)[: 3 * _FINALISTS]
+    trials.sort(key=lambda trial: -trial.score)
+    return [trial for trial in trials[:_FINALISTS] if trial.score > trials[0].score - 5]
