@@ -1,4 +1,4 @@
-"""Exports a model as a versioned SavedModel for TensorFlow Serving. docs/serving.md lists its signatures."""
+"""Exports a model in numbered versions, as a SavedModel or as ONNX graphs. docs/serving.md describes both."""
 
 import json
 import tempfile
@@ -12,6 +12,7 @@ import dc_tf
 from dc_tf import outputs, saving
 from dc_tf.errors import InputError
 from dc_tf.hierarchy.network import TreeNetwork
+from dc_tf.models import onnx_graphs
 
 Tensors = dict[str, tf.Tensor]
 
@@ -27,10 +28,7 @@ def export(network: keras.Model, folder: outputs.PathLike) -> Path:
     # A server finds only the variables that the saved object holds directly, not those inside Keras layers.
     module = tf.Module()
     module.weights = [weight.value for weight in network.weights]
-    is_tree = isinstance(network, TreeNetwork)
-    facts = ("depth", "image_size") if is_tree else ("part_names", "resolution")
-    description = {**{name: getattr(network, name) for name in facts}, "dc_tf_version": dc_tf.__version__}
-    signatures = (_tree_signatures if is_tree else _signatures)(network)
+    signatures = (_tree_signatures if isinstance(network, TreeNetwork) else _signatures)(network)
     with outputs.new_folder(version) as draft:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         try:
@@ -38,17 +36,37 @@ def export(network: keras.Model, folder: outputs.PathLike) -> Path:
         except tf.errors.OpError as error:  # How TensorFlow reports a full disk.
             raise OSError(f"{version}: cannot be written: {error.message.splitlines()[0]}") from error
         (draft / "assets.extra").mkdir()
-        (draft / "assets.extra" / "model.json").write_text(json.dumps(description, indent=2) + "\n")
+        (draft / "assets.extra" / "model.json").write_text(_description(network))
+    return version
+
+
+def export_onnx(network: keras.Model, folder: outputs.PathLike) -> Path:
+    """As `export`, for the graphs that the commands run: the segmenter and the pose finder."""
+    if isinstance(network, TreeNetwork):
+        raise InputError("a tree model has no ONNX graphs; export it as a SavedModel")
+    version, graphs = next_version(folder), onnx_graphs.export(_in_float32(network))
+    if len(graphs) < 2:
+        raise InputError("this model has operations that ONNX lacks; export it as a SavedModel")
+    with outputs.new_folder(version) as draft:
+        for name, graph in graphs.items():
+            (draft / f"{name}.onnx").write_bytes(graph.data)
+        (draft / "model.json").write_text(_description(network))
     return version
 
 
 def next_version(folder: outputs.PathLike) -> Path:
     """The path of the version after the highest in `folder`, which is the one a server will switch to."""
     folder = outputs.check_folder(folder)
-    if (folder / "saved_model.pb").exists():
+    if any((folder / name).exists() for name in ("saved_model.pb", "segment.onnx")):
         raise InputError(f"{folder}: is itself one version of a model; give the folder that holds versions")
     names = [entry.name for entry in folder.glob("*")]
     return folder / str(1 + max((int(n) for n in names if n.isascii() and n.isdigit()), default=0))
+
+
+def _description(network: keras.Model) -> str:
+    facts = ("depth", "image_size") if isinstance(network, TreeNetwork) else ("part_names", "resolution")
+    described = {**{name: getattr(network, name) for name in facts}, "dc_tf_version": dc_tf.__version__}
+    return json.dumps(described, indent=2) + "\n"
 
 
 def _in_float32(network: keras.Model) -> keras.Model:

@@ -6,7 +6,8 @@ Writes tree.glb, with a named geometry for each primitive, nested as the tree; t
 parameters; and tree_levels.png, a picture of every level.
 
 An image (PNG, JPEG, WebP or BMP) should show one object of the model's category. A mesh, a point cloud or
-a grid may be of any kind: its tree is refined against it, in its own coordinates.
+a grid may be of any kind: its tree is refined against it, in its own coordinates. Floors and strays
+are set aside.
 """
 
 from pathlib import Path
@@ -26,8 +27,11 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     text = "A node of this quality is not split. By default the model's for an image, and 1 for a shape."
     absl_flags.DEFINE_float("threshold", None, text, 0, 1, flags)
     absl_flags.DEFINE_boolean("refine", True, "Fit the predicted primitives to the solid.", flags)
-    absl_flags.DEFINE_string("up", None, "A shape's up axis, such as +z. By default +y.", flags)
-    absl_flags.DEFINE_string("front", None, "A shape's front axis, such as -y. By default +z.", flags)
+    absl_flags.DEFINE_string("up", None, "A shape's up axis, such as +z. By default it is found.", flags)
+    absl_flags.DEFINE_string(
+        "front", None, "A shape's front axis, such as -y. By default it is found.", flags
+    )
+    absl_flags.DEFINE_string("object", None, "Which of a file's objects, from 1, or all of the file.", flags)
 
 
 def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
@@ -36,17 +40,18 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     path, out = Path(args[0]).expanduser(), common.required(flags, "out", "tree.glb")
 
     from dc_tf.editing.inputs import is_image
-    from dc_tf.geometry import frames, images
+    from dc_tf.geometry import frames, images, scenes
     from dc_tf.hierarchy.tree import check_destination, check_pruning
     from dc_tf.io import reading
 
     # All that can be refused is refused before TensorFlow loads.
     check_pruning(flags.threshold, flags.max_primitives)
     frames.poses_with(flags.up, flags.front)
+    pick = scenes.parse_pick(flags.object)
     shape = None if is_image(str(path)) else reading.read_shape(path)
     if shape is None:
-        if flags.up or flags.front:
-            raise InputError("--up and --front are a shape's axes, and an image has none")
+        if flags.up or flags.front or pick:
+            raise InputError("--up, --front and --object are for a shape's geometry, and an image has none")
         images.open_image(path, 32)
     inputs = [path, *(shape.files if shape else ())]
     check_destination(out, inputs)
@@ -59,7 +64,8 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
         tree = model.from_image(path, *options)
         common.say(f"{path}: taken to show one {model.category}")
     else:
-        tree = model.from_shape(shape, *options, flags.up, flags.front)
+        tree = model.from_shape(shape, *options, flags.up, flags.front, pick)
+        common.say(f"{path}: {tree.note}")
     meshes, parameters, picture = tree.save(out, inputs)
     count = f"{len(tree.leaves)} primitive{'s' * (len(tree.leaves) > 1)}"
     common.say(f"Wrote {meshes} ({count}), {parameters.name} and {picture.name}")

@@ -1,10 +1,11 @@
-"""Write a SavedModel for TensorFlow Serving.
+"""Write a SavedModel for TensorFlow Serving, or ONNX graphs.
 
-usage: dc-tf export [--model M] --out DIR
+usage: dc-tf export [--model M] [--format savedmodel|onnx] --out DIR
 
 The first export is DIR/1, and each later one takes the next number and leaves the others alone.
-Its signatures are serving_default, decompose, compose, segment and swap.
+A SavedModel's signatures are serving_default, decompose, compose, segment and swap.
 A tree model's are serving_default, on images, and from_voxels.
+With --format onnx, the version holds segment.onnx, pose.onnx and model.json.
 """
 
 from absl import flags as absl_flags
@@ -17,6 +18,8 @@ from dc_tf.errors import InputError
 def define_flags(flags: absl_flags.FlagValues) -> None:
     common.define_model_flag(flags)
     absl_flags.DEFINE_string("out", None, "The folder that holds the model's versions.", flags)
+    formats = ("savedmodel", "onnx")
+    absl_flags.DEFINE_enum("format", formats[0], formats, "What to write.", flags, case_sensitive=False)
 
 
 def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
@@ -28,7 +31,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     from dc_tf.models.loading import load
 
     model = load(flags.model, "float32")
-    version = serving.export(model.network, folder)
+    version = (serving.export_onnx if flags.format == "onnx" else serving.export)(model.network, folder)
     names = getattr(model, "part_names", ())
     common.say(f"Wrote {version}" + (f", whose parts are {', '.join(names)}" if names else ""))
     return 0

@@ -29,7 +29,7 @@ COMMANDS = {
     "prepare": "Turn labelled shapes into a data set.",
     "train": "Train a model, or resume its run.",
     "evaluate": "Measure a model as the paper does.",
-    "export": "Write a SavedModel for TensorFlow Serving.",
+    "export": "Write a SavedModel for TensorFlow Serving, or ONNX graphs.",
 }
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
@@ -70,9 +70,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def report(speaker: str, problem: Exception | str) -> None:
     """Prints a problem on one line of stderr. Control characters in a file's name are shown escaped."""
+    print(f"{speaker}: {printable(describe(problem))}", file=sys.stderr)
+
+
+def describe(problem: Exception | str) -> str:
     if isinstance(problem, OSError) and problem.filename and problem.strerror:
-        problem = f"{problem.filename}: {problem.strerror.lower()}"
-    print(f"{speaker}: {printable(str(problem).strip())}", file=sys.stderr)
+        return f"{problem.filename}: {problem.strerror.lower()}"
+    return str(problem).strip()
 
 
 def _run(name: str, words: list[str]) -> int:

@@ -1,4 +1,4 @@
-"""From a user's file to the grid that a model takes: read it, find its pose, and refuse a foreign shape."""
+"""From a user's file to the grid that a model takes: its object and its pose, or a refusal."""
 
 import dataclasses
 import os
@@ -9,33 +9,27 @@ import numpy as np
 
 from dc_tf.errors import InputError
 from dc_tf.geometry import images
-from dc_tf.geometry.frames import POSES, VIEW_RESOLUTION, Frame, Pose, poses_with
-from dc_tf.geometry.shape import Grid, Points, Shape
-from dc_tf.geometry.voxelising import coarsen, voxelise
+from dc_tf.geometry.frames import Frame, poses_with
+from dc_tf.geometry.scenes import find_subject, parse_pick
+from dc_tf.geometry.shape import Grid, Shape
+from dc_tf.geometry.voxelising import voxelise
 from dc_tf.io.reading import SUFFIXES, as_shape, read_shape
 
 if TYPE_CHECKING:
     from dc_tf.models.part_model import PartModel
 
-# All three are logits of the pose finder.
-_LEAST_MEMBERSHIP = -1.0  # Chosen on validation chairs: refusing a real one is the worse mistake.
-_CLEAR_LEAD = 4.0  # Of the found pose over the given one, before the user is told.
-# Most files have +Y or +Z up, and that settles the ties of a symmetric shape.
-_PRIOR = np.array([{"+y": 1.0, "+z": 0.5}.get(pose.up, 0) + (pose == POSES[0]) for pose in POSES])
-
-_MANY_SHAPES = 500  # In training. A finder that has seen fewer doubts more true shapes.
-_NUDGES = ((0, 0, 0), (-1, -1, 0), (0, 1, -1), (1, 0, 1))  # In halves of a view's voxel.
+_RESOLUTION = 32  # Without a model.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class OpenedShape:
-    """A shape as it came, and as the model sees it."""
+    """The object in a file, as it came and as the model sees it."""
 
     name: str  # The file's path, for messages.
-    shape: Shape
+    shape: Shape  # Without what was set aside.
     frame: Frame  # `frame.pose` is the pose that was found or given.
     grid: np.ndarray  # bool [R, R, R], in the project's frame.
-    note: str  # One line for the user, which names the file and says which pose was used and why.
+    note: str  # One line for the user, which names the file the pose and what was set aside.
     kept: np.ndarray  # bool, for each of the file's faces, points or voxels: whether `shape` has it.
 
     def for_file(self, labels: np.ndarray) -> np.ndarray:
@@ -64,6 +58,8 @@ def check_model(model: object) -> None:
 
 def is_image(name: str) -> bool:
     """Whether a file's name is an image's, and not a shape's. Any other is refused."""
+    if os.path.isdir(name):  # noqa: PTH112 (Path.is_dir raises on a long name.)
+        return False
     if not name.lower().endswith(SUFFIXES + images.SUFFIXES):
         raise InputError(
             f"{name}: is not of a known format; those are {' '.join(SUFFIXES + images.SUFFIXES)}"
@@ -80,83 +76,50 @@ def open_shape(
     name: str | None = None,
     pick: int | str | None = None,
 ) -> OpenedShape:
-    """Reads a shape, finds which way up it is, and voxelises it for `model`.
+    """Reads a shape, finds the object in it and which way up that is, and voxelises it for `model`.
 
     Args:
-      model: Its pose finder and resolution are used.
+      model: Its pose finder and resolution are used. Without one, the file's axes are kept.
       source: A path, a `Shape`, an array as in an .npy file, or a trimesh mesh, scene or point cloud.
       up: The source's axis that points up, such as "+z" or "-y". It is found if not given.
       front: The same for the front.
       force: Whether to take a shape that does not look like one of the model's category.
       name: What messages call it, by default its path.
+      pick: Which of several objects, from 1, or "all" for the whole file as it is.
+
+    Raises:
+      SeveralObjects: If the file has several shapes of the category, and none is picked.
     """
     if model is not None:
         check_model(model)
-    resolution = 32 if model is None else model.resolution
-    allowed = [POSES.index(pose) for pose in poses_with(up, front)]
+    poses_with(up, front)
+    parse_pick(pick)
     if isinstance(source, str | os.PathLike):
         name, shape = name or str(source), read_shape(source)
     else:
         name = name or "the shape"
         shape = as_shape(source, name)
-    frame = Frame.around(shape, POSES[0], resolution)
+    judge, resolution = (None, _RESOLUTION) if model is None else (model.judge, model.resolution)
     try:
-        grid = voxelise(shape, frame, resolution)
+        subject = find_subject(shape, judge, up, front, pick, as_one=model is None)
+        verdict, remarks = subject.verdict, subject.remarks
+        if judge and verdict.membership is not None and not verdict.is_member:
+            foreign = f"does not look like the {judge.category} shapes that this model was trained on"
+            if not force:
+                without = f", even with {subject.aside} set aside" if subject.aside else ""
+                raise InputError(
+                    f"{foreign}, in any pose{without}; to use it anyway, pass --force (force=True in Python)"
+                )
+            remarks.append(f"it {foreign}")
+        frame = Frame.around(subject.shape, verdict.pose, resolution)
+        grid = voxelise(subject.shape, frame, resolution)
     except InputError as error:
-        raise InputError(f"{name}: {error}") from error
+        error.args = (f"{name}: {error}",)
+        raise
 
-    kept = (
-        shape.occupied
-        if isinstance(shape, Grid)
-        else np.ones(len(shape.positions if isinstance(shape, Points) else shape.faces), bool)
-    )
-    if model is None:
-        pose = POSES[allowed[0]]
-        frame, upright = dataclasses.replace(frame, pose=pose), np.ascontiguousarray(pose.turn(grid))
-        return OpenedShape(name, shape, frame, upright, f"{name}: assumed {pose}", kept)
-    uprightness, membership = _judge(model, grid)
-    best, chosen = int(uprightness.argmax()), max(allowed, key=lambda index: uprightness[index])
-    is_foreign = membership[[best, chosen]].max() < _least_membership(model)
-    foreign = f"does not look like the {model.category} shapes that this model was trained on"
-    if is_foreign and not force:
-        raise InputError(
-            f"{name}: {foreign}, in any pose; to use it anyway, pass --force (force=True in Python)"
-        )
-
-    pose = POSES[chosen]
-    remarks = [_describe(pose, up, front)]
-    if is_foreign:
-        remarks.append(f"it {foreign}")
-    elif uprightness[best] - uprightness[chosen] > _CLEAR_LEAD:
-        remarks.append(f"it looks more like {POSES[best]}")
+    if judge and verdict.membership is None and not (up and front):
+        remarks.append("this model has no pose finder, so pass --up and --front if that is wrong")
     if shape.missing:
         more = f" and {len(shape.missing) - 1} more" if len(shape.missing) > 1 else ""
         remarks.append(f"going without {shape.missing[0]!r}{more}, which could not be read")
-    upright = np.ascontiguousarray(pose.turn(grid))
-    return OpenedShape(
-        name, shape, dataclasses.replace(frame, pose=pose), upright, f"{name}: {'; '.join(remarks)}", kept
-    )
-
-
-def _least_membership(model: "PartModel") -> float:
-    """The fewer shapes a pose finder has seen, the surer it must be before it refuses one."""
-    shapes = float(np.sum(model.network.prior.pairings[0])) or _MANY_SHAPES  # Counted when training ends.
-    return _LEAST_MEMBERSHIP - 0.6 * np.log(max(_MANY_SHAPES / shapes, 1))
-
-
-def _judge(model: "PartModel", grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A grid's uprightness and its membership of the category, in each of `POSES`.
-
-    Each is the mean over nudged and mirrored copies, since one coarse view can mislead.
-    """
-    fine = np.pad(coarsen(grid, 2 * VIEW_RESOLUTION), 1)
-    views = [coarsen(np.roll(fine, nudge, (0, 1, 2))[1:-1, 1:-1, 1:-1], VIEW_RESOLUTION) for nudge in _NUDGES]
-    turned = np.stack([pose.turn(view) for view in views for pose in POSES])
-    logits = np.asarray(model.network.pose_finder(np.concatenate([turned, turned[:, ::-1]])))
-    uprightness, membership = logits.reshape(-1, len(POSES), 2).mean(axis=0).T
-    return uprightness + _PRIOR, membership
-
-
-def _describe(pose: Pose, up: str | None, front: str | None) -> str:
-    how = ["found" if typed is None else "given" for typed in (up, front)]
-    return f"{how[0]} {pose}" if how[0] == how[1] else f"{how[0]} up {pose.up}, {how[1]} front {pose.front}"
+    return OpenedShape(name, subject.shape, frame, grid, f"{name}: {'; '.join(remarks)}", subject.kept)

@@ -1,12 +1,17 @@
 """A trained tree model: from an image or a shape to a tree of superquadrics."""
 
+import dataclasses
+import functools
 import os
+from collections.abc import Callable
 
 import numpy as np
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.frames import Frame, poses_with
+from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.images import Picture, open_image
+from dc_tf.geometry.posing import Judge
+from dc_tf.geometry.scenes import find_subject
 from dc_tf.geometry.shape import Grid, Points, Shape
 from dc_tf.geometry.voxelising import voxelise
 from dc_tf.hierarchy import refining
@@ -37,8 +42,9 @@ class TreeModel:
         (6, 2)
     """
 
-    def __init__(self, network: TreeNetwork) -> None:
-        self.network = network
+    def __init__(self, network: TreeNetwork, judge: Callable[[], Judge | None] = lambda: None) -> None:
+        """`judge` loads a pose finder for the network's category, if there is one."""
+        self.network, self._judge = network, functools.cache(judge)
         self.category, self.depth, self.image_size = network.category, network.depth, network.image_size
         self._graphs = Graphs()
 
@@ -85,25 +91,29 @@ class TreeModel:
         refine: bool = True,
         up: str | None = None,
         front: str | None = None,
+        pick: int | str | None = None,
     ) -> Tree:
         """The tree of a shape of any kind, refined against it, in its own coordinates.
 
         `source` is a path, a `Shape`, an array as in an .npy file, or a trimesh mesh, scene or point cloud.
-        `up` and `front` are its axes, by default +y and +z. They decide which node gets which part.
+        Floors and strays are set aside, and `pick` chooses among several objects, as in `take_apart`.
+        `up` and `front` decide which node gets which part. They are found for a shape of the model's
+        category, and any other keeps its file's up. The tree's `note` says what was decided.
         """
         check_pruning(threshold, max_primitives)
-        pose, is_path = poses_with(up, front)[0], isinstance(source, str | os.PathLike)
         shape = read_shape(source) if isinstance(source, str | os.PathLike) else as_shape(source)
-        resolution = _resolution_for(shape)
-        frame = Frame.around(shape, pose, resolution)
         try:
-            grid = voxelise(shape, frame, resolution)
+            subject = find_subject(shape, self._judge(), up, front, pick, any_kind=True)
+            resolution = _resolution_for(subject.shape)
+            frame = Frame.around(subject.shape, subject.verdict.pose, resolution)
+            grid = voxelise(subject.shape, frame, resolution)
         except InputError as error:
-            raise InputError(f"{source if is_path else 'the shape'}: {error}") from error
+            error.args = (f"{shape.files[0] if shape.files else 'the shape'}: {error}",)
+            raise
         tree = self.split(grid[None])[0].pruned(1.0 if threshold is None else threshold, max_primitives)
         if refine:
             tree = refining.refine(tree, grid)
-        return tree.in_file(frame)
+        return dataclasses.replace(tree.in_file(frame), note="; ".join(subject.remarks))
 
     def predict(self, images: np.ndarray) -> list[Tree]:
         """The complete, unrefined trees of framed uint8 images [B,S,S,3]."""

@@ -68,6 +68,7 @@ class Tree:
     leaves: tuple[int, ...]
     # Takes its coordinates to the project's frame, in which pictures are drawn.
     upright: np.ndarray = dataclasses.field(default_factory=lambda: np.eye(4))
+    note: str = ""  # Of a shape's tree: the pose that was used, and what was set aside.
 
     @classmethod
     def complete(cls, **fields: Any) -> "Tree":

@@ -1,31 +1,54 @@
 """Finds a trained model, by a bundled name or a path, and loads it."""
 
-import importlib.resources
+import functools
 import os
+import sys
+import tempfile
+import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dc_tf import saving
 from dc_tf.errors import InputError
+from dc_tf.geometry.posing import Judge
+from dc_tf.models import graph_cache, onnx_graphs
 from dc_tf.models.part_model import PartModel
-from dc_tf.parts.interface import PartNetwork
 
 if TYPE_CHECKING:
     from dc_tf.hierarchy.model import TreeModel
 
+_MOST_HELD = 2**28  # Bytes of a model's file that are kept until its network is needed.
+
 
 def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> Any:
-    """Loads a bundled model by name, a run's folder or a .keras file: a PartModel or a TreeModel."""
+    """Loads a bundled model by name, a run's folder or a .keras file: a PartModel or a TreeModel.
+
+    Unless a precision is named, a model of named parts imports TensorFlow only when something needs it.
+    """
     path = _locate(model)
+    # A program that has TensorFlow and its own models has nothing to gain from exporting each of them.
+    wants_graphs = precision == "auto" and ("tensorflow" not in sys.modules or path in bundled().values())
+    if wants_graphs and _is_small_part_model(path):
+        data = path.read_bytes()  # Training may replace the file before the network is needed.
+        place = graph_cache.place_of(data)
+        if (entry := graph_cache.read(place)) is None:
+            network = _part_network(path, _network_in(data, path, "float32"))
+            entry = onnx_graphs.Facts.of(network), onnx_graphs.export(network)
+            graph_cache.write(place, *entry)
+        return PartModel(functools.partial(_network_in, data, path, precision), *entry)
+
+    from dc_tf import saving
+
     network = saving.load(path, precision)
-    kind = type(network).__name__
-    if kind == "TreeNetwork":
+    if type(network).__name__ == "TreeNetwork":
         from dc_tf.hierarchy.model import TreeModel
 
-        return TreeModel(network)
-    if not isinstance(network, PartNetwork):
-        raise InputError(f"{path}: is a {kind}, not a Decomposer-Composer or a tree model")
-    return PartModel(network)
+        return TreeModel(network, functools.partial(_judge_of, network.category))
+    return PartModel(_part_network(path, network))
+
+
+def bundled() -> dict[str, Path]:
+    """The bundled models' files, by name."""
+    return {file.stem: file for file in sorted((Path(__file__).parents[1] / "pretrained").glob("*.keras"))}
 
 
 def part_model(model: str | os.PathLike[str]) -> PartModel:
@@ -44,13 +67,43 @@ def tree_model(model: str | os.PathLike[str]) -> "TreeModel":
     return loaded
 
 
+def _is_small_part_model(path: Path) -> bool:
+    try:
+        with (
+            zipfile.ZipFile(path if path.is_file() else "") as archive,
+            archive.open("config.json") as config,
+        ):
+            return b'"part_names"' in config.read(2**20) and path.stat().st_size <= _MOST_HELD
+    except Exception:  # `saving.load` says what is wrong with it.
+        return False
+
+
+def _network_in(data: bytes, path: Path, precision: str) -> Any:
+    from dc_tf import saving
+
+    with tempfile.TemporaryDirectory() as scratch:
+        (copy := Path(scratch, "model.keras")).write_bytes(data)
+        try:
+            return saving.load(copy, precision)
+        except InputError as error:
+            raise InputError(str(error).replace(str(copy), str(path))) from error
+
+
+def _part_network(path: Path, network: Any) -> Any:
+    from dc_tf.parts.interface import PartNetwork
+
+    if not isinstance(network, PartNetwork):
+        raise InputError(f"{path}: is a {type(network).__name__}, not a Decomposer-Composer or a tree model")
+    return network
+
+
+def _judge_of(category: str) -> Judge | None:
+    """A tree model has no pose finder, and borrows that of its category's bundled model."""
+    return getattr(load(category), "judge", None) if category in bundled() else None
+
+
 def _locate(model: str | os.PathLike[str]) -> Path:
-    bundled = {
-        Path(file.name).stem: Path(str(file))
-        for file in importlib.resources.files("dc_tf.pretrained").iterdir()
-        if file.name.endswith(".keras")
-    }
-    path = bundled.get(model, Path(model)) if isinstance(model, str) else Path(model)
+    path = bundled().get(model, Path(model)) if isinstance(model, str) else Path(model)
     path = path.expanduser()
     if path.is_dir():
         saved = [file for name in ("model.keras", "best.keras") if (file := path / name).exists()]
@@ -58,5 +111,5 @@ def _locate(model: str | os.PathLike[str]) -> Path:
             raise InputError(f"{path}: holds no model; a run saves its first after its first validation")
         return saved[0]
     if not path.exists():
-        raise InputError(f"{model}: no such file, folder or bundled model ({', '.join(sorted(bundled))})")
+        raise InputError(f"{model}: no such file, folder or bundled model ({', '.join(bundled())})")
     return path

@@ -1,18 +1,24 @@
 """A trained model, for grids that are already in the project's frame. Arrays go in and come out."""
 
+import functools
+import threading
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import tensorflow as tf
 
 from dc_tf.errors import InputError
 from dc_tf.geometry import parts
-from dc_tf.kernels.graphs import Graphs
-from dc_tf.parts import boxes
-from dc_tf.parts.interface import PartNetwork
+from dc_tf.geometry.posing import Judge
+from dc_tf.models import onnx_graphs
+from dc_tf.models.onnx_graphs import Facts, Graph
+
+if TYPE_CHECKING:
+    from dc_tf.kernels.graphs import Graphs
+    from dc_tf.parts.interface import PartNetwork
 
 CHUNK_VOXELS = 16 * 32**3  # So many go through the network together, however many shapes there are.
+_FEW = 8  # Shapes. More are segmented by TensorFlow, which has every core or a GPU.
 _DRAWS = 6  # From the prior, for each that is kept.
 
 
@@ -29,12 +35,40 @@ class PartModel:
         (2, 32, 32, 32)
     """
 
-    def __init__(self, network: PartNetwork) -> None:
-        self.network = network
-        self.part_names, self.category = network.part_names, network.category
-        self.resolution, self.code_size = network.resolution, network.decomposer.code_size
-        self.geometry_size = network.geometry_size
-        self._graphs = Graphs()
+    def __init__(
+        self,
+        network: "PartNetwork | Callable[[], PartNetwork]",
+        facts: Facts | None = None,
+        exported: Mapping[str, Graph] | None = None,
+    ) -> None:
+        """Takes a network; or else a function that loads it, with its facts and its ONNX graphs."""
+        self._source: Any = network
+        self._is_loaded, self._loading = facts is None, threading.Lock()
+        self._facts, self._exported = facts or Facts.of(self._source), exported or {}
+        self.part_names, self.category = self._facts.part_names, self._facts.category
+        self.resolution, self.code_size = self._facts.resolution, self._facts.code_size
+        self.geometry_size = self._facts.geometry_size
+
+    @property
+    def network(self) -> "PartNetwork":
+        """The Keras model. Whoever has it may change its weights, so from now on it answers every call."""
+        self._exported = {}
+        return self._network
+
+    @property
+    def needs_tensorflow(self) -> bool:
+        """Whether even labelling a shape does."""
+        return len(self._exported) < 2
+
+    @property
+    def can_sample(self) -> bool:
+        """Whether it has a prior, which is fitted when training ends."""
+        return self._facts.shapes_seen > 0
+
+    @functools.cached_property
+    def judge(self) -> Judge:
+        """Its pose finder, for dc_tf.geometry.scenes."""
+        return Judge(self._pose_logits, self.category, self._facts.shapes_seen)
 
     def part_index(self, name: str) -> int:
         """A part's place in `part_names`. Its label is one more. Letter case is ignored."""
@@ -46,11 +80,11 @@ class PartModel:
 
     def decompose(self, grids: np.ndarray) -> np.ndarray:
         """One code for each part. Their sum is the shape's code, and an absent part's is zero."""
-        return self.run(self.network.decompose, self._grids(grids))
+        return self.run(self._network.decompose, self._grids(grids))
 
     def compose(self, codes: np.ndarray) -> np.ndarray:
         """Labels decoded from the codes alone. The parts may come from different shapes."""
-        return self.run(self.network.compose, self._codes(codes))
+        return self.run(self._network.compose, self._codes(codes))
 
     def split_codes(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Views of the learned numbers of codes [...,n], and of the exact positions that follow them."""
@@ -58,11 +92,15 @@ class PartModel:
 
     def segment(self, grids: np.ndarray) -> np.ndarray:
         """Labels on the grids' own voxels."""
-        return self.run(self.network.segment, self._grids(grids))
+        if len(grids := self._grids(grids)) <= _FEW and (graph := self._exported.get("segment")):
+            return graph(grids)["labels"]
+        return self.run(self._network.segment, grids)
 
     def part_probabilities(self, grids: np.ndarray) -> np.ndarray:
         """Each part's probability [B,R,R,R,K]. They mean something on filled voxels only."""
-        return self.run(self._probabilities, self._grids(grids))
+        if len(grids := self._grids(grids)) <= _FEW and (graph := self._exported.get("segment")):
+            return graph(grids)["probabilities"]
+        return self.run(self._probabilities, grids)
 
     def cut(self, grids: np.ndarray) -> np.ndarray:
         """`segment`, with each part's strays given to their neighbours, so that they move with those."""
@@ -76,13 +114,13 @@ class PartModel:
         """`mix` for shapes that are already labelled, by `cut` or by you."""
         labels = self._by_index(sources)
         own, _, fitted = self._fit(labels)
-        anchor = self.network.anchor
+        anchor = self._network.anchor
         mixed = np.zeros_like(next(iter(labels.values())))
         for part in sorted(labels, key=lambda part: part != anchor):  # The anchor gives way to the others.
             for index, mask in enumerate(labels[part] == part + 1):
                 moved = parts.move_box(mask, own[index, part], fitted[index, part], self.resolution)
                 mixed[index, moved] = part + 1
-        if self.network.closes_gaps:
+        if self._network.closes_gaps:
             first, *others = labels.values()
             for shape in np.flatnonzero(sum((other != first).any(axis=(1, 2, 3)) for other in others)):
                 mixed[shape] = parts.draw_together(mixed[shape])
@@ -99,7 +137,9 @@ class PartModel:
         """`fit_parts` for shapes that are already labelled."""
         labels = self._by_index(sources)
         own, free, _ = (box / self.resolution - 0.5 for box in self._fit(labels))
-        scale = np.maximum(boxes.sides(free), 0.25 / self.resolution) / boxes.sides(own)
+        scale = (
+            np.maximum(np.diff(free, axis=2)[:, :, 0], 0.25 / self.resolution) / np.diff(own, axis=2)[:, :, 0]
+        )
         shift = free.mean(axis=2) - scale * own.mean(axis=2)
         return np.concatenate([scale[..., None] * np.eye(3), shift[..., None]], axis=-1)
 
@@ -117,13 +157,13 @@ class PartModel:
         """The codes of new shapes, drawn from the model's prior."""
         if count < 1:
             raise InputError(f"the count must be at least 1, not {count}")
-        drawn = self.network.prior.sample(count * _DRAWS, np.random.default_rng(seed))
+        drawn = self._network.prior.sample(count * _DRAWS, np.random.default_rng(seed))
         return self._surest(drawn, slice(None))
 
     def redraw(self, codes: np.ndarray, part: str, seed: int = 0) -> np.ndarray:
         """The codes with one part drawn anew from the prior, whether or not the shapes had it."""
         codes, index = np.repeat(self._codes(codes), _DRAWS, axis=0), self.part_index(part)
-        codes[:, index] = self.network.prior.redraw(codes, index, np.random.default_rng(seed))
+        codes[:, index] = self._network.prior.redraw(codes, index, np.random.default_rng(seed))
         return self._surest(codes, slice(index, index + 1))
 
     def run(self, function: Callable[..., Any], *arrays: Any) -> Any:
@@ -135,14 +175,31 @@ class PartModel:
 
         Only those with the same parts as the first compete, or a part that is hard to draw would get rare.
         """
-        sureness = self.run(self.network.sureness, codes)[:, drawn].min(axis=1).reshape(-1, _DRAWS)
+        sureness = self.run(self._network.sureness, codes)[:, drawn].min(axis=1).reshape(-1, _DRAWS)
         present = codes.any(axis=2).reshape(len(sureness), _DRAWS, -1)
         is_rival = (present == present[:, :1]).all(axis=2)
         return codes[np.arange(0, len(codes), _DRAWS) + np.where(is_rival, sureness, -1).argmax(axis=1)]
 
-    def _probabilities(self, voxels: tf.Tensor) -> tf.Tensor:
-        logits = tf.cast(self.network.part_logits(voxels), "float32")
-        return tf.nn.softmax(tf.transpose(logits, (0, 2, 3, 4, 1)))
+    @property
+    def _network(self) -> "PartNetwork":
+        with self._loading:
+            if not self._is_loaded:
+                self._source, self._is_loaded = self._source(), True
+        return self._source
+
+    @functools.cached_property
+    def _graphs(self) -> "Graphs":
+        from dc_tf.kernels.graphs import Graphs
+
+        return Graphs()
+
+    def _probabilities(self, voxels: Any) -> Any:
+        return onnx_graphs.segment(self._network, voxels)["probabilities"]
+
+    def _pose_logits(self, views: np.ndarray) -> np.ndarray:
+        if graph := self._exported.get("pose"):
+            return graph(views)["logits"]
+        return self._graphs.run(self._network.pose_finder, len(views), views)
 
     def _cut_each(self, sources: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Cuts each source once, however many parts it gives."""
@@ -162,7 +219,7 @@ class PartModel:
         """Each part's own box, its box in the new shape, and that box on the grid: each [B,K,2,3]."""
         first = next(iter(labels.values()))
         sources = tuple(labels.get(part, np.zeros_like(first)) for part in range(len(self.part_names)))
-        return self.run(self.network.fit_boxes, sources)
+        return self.run(self._network.fit_boxes, sources)
 
     def _grids(self, grids: np.ndarray) -> np.ndarray:
         grids, size = np.asarray(grids), self.resolution

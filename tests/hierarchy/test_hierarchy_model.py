@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import trimesh
+from scipy.spatial.transform import Rotation
 
 import dc_tf
 from dc_tf import hardware
@@ -21,6 +22,7 @@ from dc_tf.hierarchy import losses
 from dc_tf.hierarchy.config import TREE_PRESETS, TreeConfig
 from dc_tf.hierarchy.task import TreeTask
 from dc_tf.hierarchy.tree import FIELDS
+from dc_tf.io.reading import as_shape
 from dc_tf.models import loading
 from dc_tf.render import drawing
 from dc_tf.training import stages
@@ -30,7 +32,9 @@ CHAIR = chairs(1, seed=0, arms=True)[0] > 0
 
 @pytest.fixture(scope="module")
 def bundled():
-    return dc_tf.load("chair-tree", "float32")
+    model = dc_tf.load("chair-tree", "float32")
+    assert model._judge().category == "chair"
+    return model
 
 
 @pytest.fixture
@@ -124,6 +128,17 @@ def test_a_chair_is_fitted_closely_or_within_a_budget(bundled):
     assert score(bundled.from_shape(CHAIR)) > 0.8
     few = bundled.from_shape(CHAIR, max_primitives=6)
     assert len(few.leaves) <= 6 and score(few) > score(bundled.from_shape(CHAIR, None, 6, refine=False))
+
+
+def test_a_chair_turned_on_a_floor_with_a_stray_gets_its_own_tree(bundled):
+    points = as_shape(CHAIR).centres
+    x, z = np.mgrid[-1.5:1.5:90j, -1.5:1.5:90j].reshape(2, -1)
+    scene = np.r_[points, np.c_[x, 0 * x + points[:, 1].min() - 1 / 32, z], [(9, 9, 9)]]
+    turn = Rotation.random(rng=0)
+    tree = bundled.from_shape(turn.apply(scene))
+    assert tree.note.endswith("set aside a floor and 1 stray point")
+    assert tree.contains(turn.apply(points)).mean() > 0.85
+    assert tree.volumes[list(tree.leaves)].sum() < 2 * CHAIR.mean()
 
 
 def test_a_box_is_one_primitive_in_its_files_coordinates(loaded_once, tmp_path):

@@ -13,6 +13,7 @@ from dc_tf.editing.inputs import open_shape
 from dc_tf.errors import InputError
 from dc_tf.geometry.chairs import chairs
 from dc_tf.geometry.frames import POSES, Pose
+from dc_tf.geometry.posing import Judge
 from dc_tf.io.reading import as_shape
 from dc_tf.parts.pose import PoseFinder, pose_loss
 
@@ -21,8 +22,7 @@ Z_UP = Pose("+z", "-y")
 
 
 def model_with(finder, resolution=32, shapes=743):
-    network = types.SimpleNamespace(pose_finder=finder, prior=types.SimpleNamespace(pairings=[shapes]))
-    return types.SimpleNamespace(network=network, resolution=resolution, category="chair", part_index=None)
+    return types.SimpleNamespace(judge=Judge(finder, "chair", shapes), resolution=resolution, part_index=None)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def model():
     labels, rng = chairs(32, seed=0), np.random.default_rng(0)
     for _ in range(300):
         step(pose_batch(labels, 8, rng))
-    return model_with(finder)
+    return model_with(tf.function(finder, input_signature=[tf.TensorSpec((None, 16, 16, 16), bool)]))
 
 
 @pytest.mark.parametrize("resolution", [16, 32, 64])
@@ -69,8 +69,10 @@ def test_the_finder_is_small_and_can_be_saved():
     )
 
 
-def test_an_untrained_finder_keeps_the_projects_pose_and_refuses_nothing():
-    assert open_shape(model_with(PoseFinder(width=4)), trimesh.creation.box()).frame.pose == POSES[0]
+def test_an_untrained_finder_keeps_the_files_axes_refuses_nothing_and_claims_nothing():
+    opened = open_shape(model_with(PoseFinder(width=4)), trimesh.creation.box())
+    assert opened.frame.pose == POSES[0]
+    assert opened.note.startswith("the shape: assumed up +y, front +z; this model has no pose finder")
 
 
 def test_it_learns_every_pose_of_unseen_chairs(model):
@@ -82,7 +84,7 @@ def test_it_learns_every_pose_of_unseen_chairs(model):
 def test_a_cloud_at_any_scale_comes_out_upright(model, tmp_path, resolution):
     points = as_shape(Z_UP.turn_back(CHAIR)).centres * 900 + 5000
     np.savetxt(tmp_path / "scan.xyz", points)
-    opened = open_shape(model_with(model.network.pose_finder, resolution), tmp_path / "scan.xyz")
+    opened = open_shape(model_with(model.judge.logits, resolution), tmp_path / "scan.xyz")
     assert opened.note == f"{tmp_path / 'scan.xyz'}: found up +z, front -y"
     assert opened.grid.shape == (resolution,) * 3
     np.testing.assert_allclose(

@@ -1,0 +1,100 @@
+"""A model's segmenter and pose finder as ONNX graphs, which run without TensorFlow.
+
+They are traced from the Keras network, so nothing of it is written twice.
+"""
+
+import dataclasses
+import functools
+import logging
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dc_tf.geometry.frames import VIEW_RESOLUTION
+
+if TYPE_CHECKING:
+    from dc_tf.parts.interface import PartNetwork
+
+INPUT = "voxels"
+_OPSET = 18
+_TOLERANCE = 1e-2  # Of a graph's mean difference from Keras.
+
+
+@dataclasses.dataclass(frozen=True)
+class Facts:
+    """All that is known of a model without its network."""
+
+    part_names: tuple[str, ...]
+    category: str
+    resolution: int
+    code_size: int
+    geometry_size: int
+    shapes_seen: float  # In training. It is 0 until that has ended.
+
+    @classmethod
+    def of(cls, network: "PartNetwork") -> "Facts":
+        sizes = (network.resolution, network.decomposer.code_size, network.geometry_size)
+        return cls(network.part_names, network.category, *sizes, float(np.sum(network.prior.pairings[0])))
+
+
+class Graph:
+    """An ONNX graph from bool grids to named arrays. Any thread may call it."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+
+    def __call__(self, voxels: np.ndarray) -> dict[str, np.ndarray]:
+        names = [output.name for output in self._session.get_outputs()]
+        return dict(zip(names, self._session.run(names, {INPUT: np.ascontiguousarray(voxels)}), strict=True))
+
+    @functools.cached_property
+    def _session(self) -> Any:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It would report to its maker over the network.
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4  # A call takes milliseconds.
+        return onnxruntime.InferenceSession(self.data, options, ["CPUExecutionProvider"])
+
+
+def segment(network: "PartNetwork", voxels: Any) -> dict[str, Any]:
+    import tensorflow as tf
+
+    logits = tf.cast(network.part_logits(voxels), "float32")
+    probabilities = tf.nn.softmax(tf.transpose(logits, (0, 2, 3, 4, 1)))
+    return {"labels": network.segment(voxels), "probabilities": probabilities}
+
+
+def pose(network: "PartNetwork", views: Any) -> dict[str, Any]:
+    return {"logits": network.pose_finder(views)}
+
+
+def export(network: "PartNetwork") -> dict[str, Graph]:
+    """The graphs `segment` and `pose` of a float32 network, less any that ONNX cannot run as Keras does."""
+    graphs = {}
+    for function, side in ((segment, network.resolution), (pose, VIEW_RESOLUTION)):
+        if graph := _converted(functools.partial(function, network), side):
+            graphs[function.__name__] = graph
+    return graphs
+
+
+def _converted(function: Callable[[Any], dict[str, Any]], side: int) -> Graph | None:
+    import tensorflow as tf
+    import tf2onnx
+
+    signature = [tf.TensorSpec((None, side, side, side), tf.bool, INPUT)]
+    traced = tf.function(lambda voxels: function(voxels), input_signature=signature, autograph=False)
+    probe = np.zeros((2, side, side, side), bool)
+    probe[:, side // 4 : -side // 4, side // 2, 2:-2] = probe[1, side // 4 : -side // 4, :, 2] = True
+    expected = traced(probe)
+    logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
+    try:
+        graph = Graph(tf2onnx.convert.from_function(traced, signature, opset=_OPSET)[0].SerializeToString())
+        found = graph(probe)
+    except Exception:  # The converter and the runtime raise every kind for an operation that they lack.
+        return None
+    errors = [np.abs(found[name] - np.asarray(values, float)).mean() for name, values in expected.items()]
+    return graph if max(errors) < _TOLERANCE else None

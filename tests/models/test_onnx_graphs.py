@@ -1,0 +1,119 @@
+"""The ONNX graphs that stand in for TensorFlow, their cache, and the commands that run on them."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import dc_tf
+from dc_tf import outputs
+from dc_tf.cli.main import main
+from dc_tf.geometry.chairs import chairs
+from dc_tf.models import graph_cache, loading, onnx_graphs
+
+GRIDS = chairs(6, seed=11) > 0
+
+
+@pytest.fixture(scope="module")
+def entry():
+    dc_tf.load("chair")
+    return graph_cache.read(graph_cache.place_of(loading.bundled()["chair"].read_bytes()))
+
+
+@pytest.fixture
+def exports(entry, tmp_path, monkeypatch):
+    """An empty cache, and a count of the exports that fill it."""
+    calls = []
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(loading, "_network_in", lambda *_: None)
+    monkeypatch.setattr(loading, "_part_network", lambda *_: None)
+    monkeypatch.setattr(onnx_graphs.Facts, "of", lambda _: entry[0])
+    monkeypatch.setattr(onnx_graphs, "export", lambda _: calls.append(1) or entry[1])
+    return calls
+
+
+def test_the_graphs_agree_with_keras_and_are_what_export_writes(tmp_path, monkeypatch):
+    quick, keras = dc_tf.load("chair"), dc_tf.load("chair", "float32")
+    assert not quick.needs_tensorflow and keras.needs_tensorflow
+    np.testing.assert_array_equal(quick.segment(GRIDS), keras.segment(GRIDS))
+    np.testing.assert_allclose(quick.part_probabilities(GRIDS), keras.part_probabilities(GRIDS), atol=1e-3)
+    views = GRIDS[:, ::2, ::2, ::2]
+    np.testing.assert_allclose(quick.judge.logits(views), keras.judge.logits(views), atol=1e-3)
+
+    monkeypatch.setattr(loading, "load", lambda *_: keras)
+    assert main(["export", "--format", "onnx", "--out", str(tmp_path)]) == 0
+    assert {file.name for file in (tmp_path / "1").iterdir()} == {"segment.onnx", "pose.onnx", "model.json"}
+    written = onnx_graphs.Graph((tmp_path / "1/segment.onnx").read_bytes())
+    np.testing.assert_array_equal(written(GRIDS)["labels"], quick.segment(GRIDS))
+
+
+def test_weights_that_are_changed_through_the_network_count():
+    model = dc_tf.load("chair")
+    model.network.pose_finder.logits.set_weights(
+        [0 * w for w in model.network.pose_finder.logits.get_weights()]
+    )
+    assert not model.judge.is_trained
+
+
+def test_what_onnx_cannot_run_is_left_to_tensorflow():
+    import tensorflow as tf
+
+    def unconvertible(voxels):
+        return {"labels": tf.math.igamma(tf.cast(voxels, "float32") + 1, 2.0)}
+
+    assert onnx_graphs._converted(unconvertible, 8) is None
+
+
+def test_a_damaged_entry_is_made_again_and_other_weights_get_another(exports, tmp_path):
+    for _ in range(2):
+        dc_tf.load("chair")
+    (place,) = tmp_path.rglob("*.zip")
+    whole = place.read_bytes()
+    assert len(exports) == 1 and graph_cache.place_of(b"other") != place
+    for damaged in (b"", whole[:-100], whole[:5000] + bytes(64) + whole[5064:]):
+        place.write_bytes(damaged)
+        assert dc_tf.load("chair").segment(GRIDS[:1]).any()
+    assert len(exports) == 4 and graph_cache.read(place)
+
+
+def test_an_unwritable_cache_costs_only_time(exports, tmp_path):
+    (tmp_path / "cache").write_text("a file")
+    assert dc_tf.load("chair").segment(GRIDS[:1]).any()
+
+
+def test_a_folder_is_shared_between_processes_without_tensorflow_or_telemetry(entry, tmp_path):
+    (tmp_path / "in/deep").mkdir(parents=True)
+    (tmp_path / "in/README.txt").write_text("words")
+    (tmp_path / "in/bad.stl").write_text("words")
+    for index, name in enumerate(("a.npy", "deep/a.npy", "b.npy")):
+        np.save(tmp_path / "in" / name, GRIDS[index])
+    (tmp_path / "tensorflow.py").write_text("raise SystemExit('TensorFlow was imported')")
+    cache = graph_cache.place_of(b"").parents[2]
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/dc_tf").symlink_to(cache / "dc_tf")
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    environment |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path / "cache")}
+    command = [sys.executable, "-m", "dc_tf", "decompose", "in", "--out", "out", "--jobs", "2"]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 1 and "bad.stl" in done.stderr and "1 of 4 files failed" in done.stderr
+    for name, grid in zip(("a", "deep_a", "b"), GRIDS, strict=False):
+        np.testing.assert_array_equal(np.load(tmp_path / "out" / name / "labels.npy") > 0, grid)
+    assert not list((tmp_path / "cache").rglob("*onnxruntime*"))  # Where it would keep its reports.
+
+
+def test_a_namesake_or_an_edited_result_is_never_replaced(entry, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder, grid in zip("xy", GRIDS, strict=False):
+        (tmp_path / folder).mkdir()
+        np.save(f"{folder}/model.npy", grid)
+    for source in "xyy":
+        assert main(["decompose", f"{source}/model.npy", "--out", "out"]) == 0
+    (tmp_path / "out/model/parts.glb").write_text("edited")
+    assert main(["decompose", "x/model.npy", "--out", "out"]) == 0
+    assert sorted(folder.name for folder in (tmp_path / "out").iterdir()) == ["model", "model_2", "model_3"]
+    assert (tmp_path / "out/model/parts.glb").read_text() == "edited"
+    assert (tmp_path / "out/model_3" / outputs.RECORD).exists()
+    for name, grid in zip(("model", "model_2", "model_3"), GRIDS[[0, 1, 0]], strict=True):
+        np.testing.assert_array_equal(np.load(f"out/{name}/labels.npy") > 0, grid)
