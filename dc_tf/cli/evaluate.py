@@ -56,7 +56,6 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     from dc_tf.evaluation import classifier, report
     from dc_tf.hierarchy.model import TreeModel
     from dc_tf.models.loading import load
-    from dc_tf.training import run_data
 
     model, place = load(flags.model), Path(flags.model).expanduser()
     workdir = (place if place.is_dir() else place.parent) if place.exists() else None
@@ -67,11 +66,11 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
 
         if renamed:
             raise InputError("--rename is for a model of named parts, and this is a tree model")
-        solids = _unseen(sources.solids_at(origin, _SPEAKER), origin, workdir, recorded)
+        solids = _unseen(sources.solids_at(origin, recorded, _SPEAKER), origin, workdir, recorded)
         print(tree_report.evaluate(model, solids, folder, flags.split, flags.seed, flags.detailed))
         common.say(f"Wrote {report.TABLE}, {report.SCORES} and {tree_report.SHEET} in {folder}")
         return 0
-    data = run_data.kept_shapes(workdir) if workdir and recorded and not sources.are_named(flags) else None
+    data = sources.own_shapes(flags, workdir, recorded, origin) if workdir and recorded else None
     data = data or _unseen(sources.shapes_at(origin, _SPEAKER), origin, workdir, recorded)
     data = data.with_parts(model.part_names, renamed)
     report.check(model, data, flags.split)

@@ -90,7 +90,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
 
     from dc_tf.training.loop import train
 
-    data = _data(config, origin, None if sources.are_named(flags) else workdir)
+    data = _data(flags, config, workdir, recorded, origin)
     if recorded is None and isinstance(config, Config):
         config = _starting_from_a_model(flags, config, cast("LabelledShapes", data))
     task = _task(config, data)
@@ -116,14 +116,16 @@ def _workdir(flags: absl_flags.FlagValues) -> Path:
 
 
 def _data(
-    config: Config | TreeConfig, origin: sources.Origin, keeper: Path | None
+    flags: absl_flags.FlagValues,
+    config: Config | TreeConfig,
+    workdir: Path,
+    recorded: runs.Record | None,
+    origin: sources.Origin,
 ) -> "LabelledShapes | Solids":
-    """The shapes that the run in `keeper` has kept, or else those at `origin`."""
-    from dc_tf.training import run_data
-
     if isinstance(config, TreeConfig):
-        return sources.solids_at(origin, _SPEAKER)
-    return (run_data.kept_shapes(keeper) if keeper else None) or sources.shapes_at(origin, _SPEAKER)
+        return sources.solids_at(origin, recorded, _SPEAKER)
+    own = sources.own_shapes(flags, workdir, recorded, origin) if recorded else None
+    return own or sources.shapes_at(origin, _SPEAKER)
 
 
 def _task(config: Config | TreeConfig, data: Any) -> "Task":

@@ -17,11 +17,11 @@ import numpy as np
 from dc_tf.datasets import hdf5
 from dc_tf.datasets.categories import CATEGORIES, Category
 from dc_tf.datasets.folder_layout import Entry
-from dc_tf.datasets.label_files import read_label_file
 from dc_tf.datasets.official_splits import LIST_NAMES, ROW_LIST_NAMES, official_splits
 from dc_tf.errors import InputError
 from dc_tf.geometry.shape import Points
 from dc_tf.io import archives
+from dc_tf.io.label_files import read_label_file
 
 _LISTS, _VERIFIED = "train_test_split", "expert_verified"
 _SYNSETS = {category.synset for category in CATEGORIES.values()}

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from dc_tf import outputs
 from dc_tf.datasets import hdf5, partnet
-from dc_tf.datasets.label_files import holds_points
 from dc_tf.errors import InputError
 from dc_tf.geometry.shape import Shape
+from dc_tf.io.label_files import holds_points
 from dc_tf.io.reading import SUFFIXES, as_shape, read_shape
 
 _TABLES = (".txt", ".csv", ".npy")  # These hold points or labels.

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy import spatial
 
-from dc_tf.datasets.part_names import MAX_PARTS, part_of, words_of
 from dc_tf.errors import InputError
 from dc_tf.geometry.shape import Points
+from dc_tf.io.part_names import MAX_PARTS, part_of, words_of
 
 _LABEL_WORDS = (
     {"label", "labels"},

@@ -13,11 +13,11 @@ import numpy as np
 
 from dc_tf.datasets import label_columns
 from dc_tf.datasets.folder_layout import label_file
-from dc_tf.datasets.label_files import UNLABELLED, label_names, read_label_file
 from dc_tf.datasets.label_sites import Sites, edges_of, gathered, sites_of
-from dc_tf.datasets.part_names import MAX_PARTS, Words, are_primitives, parts_of_pieces
 from dc_tf.errors import InputError
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
+from dc_tf.io.label_files import UNLABELLED, label_names, read_label_file
+from dc_tf.io.part_names import MAX_PARTS, Words, are_primitives, parts_of_pieces
 
 _MOST_COLOURS = 32  # A shape with more is painted, and not labelled.
 _LEAST_COLOUR_SHARE = 0.002  # With --labels colours, rarer ones among many are blends at a border.

@@ -9,13 +9,13 @@ from scipy import spatial
 
 from dc_tf.datasets.folder_layout import Entry, shape_files
 from dc_tf.datasets.label_places import Labels, find_labels, labels_of_pieces
-from dc_tf.datasets.part_names import Words
 from dc_tf.errors import InputError
 from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.labelling import SMOOTHING, label_voxels
 from dc_tf.geometry.patches import face_normals, norm, scatter, share_out
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 from dc_tf.geometry.voxelising import voxelise
+from dc_tf.io.part_names import Words
 from dc_tf.io.reading import as_shape, read_shape
 
 _SAMPLES_A_VOXEL = 4  # On a surface as large as one voxel's face.

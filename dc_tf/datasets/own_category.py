@@ -14,13 +14,13 @@ from dc_tf.datasets import aligning, copies, hdf5, partnet
 from dc_tf.datasets.folder_layout import Entry, find_shapes
 from dc_tf.datasets.label_places import NoLabels
 from dc_tf.datasets.labelled_files import read_labelled
-from dc_tf.datasets.part_names import Words, check_listed, name_parts
 from dc_tf.datasets.plans import FolderOptions, Job, Plan, progress
 from dc_tf.datasets.shapes import SPLITS
 from dc_tf.datasets.splitting import split_shapes
 from dc_tf.errors import InputError
 from dc_tf.geometry.frames import POSES, Pose, poses_with
 from dc_tf.io.archives import as_folder
+from dc_tf.io.part_names import Words, check_listed, name_parts
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dc_tf.datasets.part_names import words_of
 from dc_tf.errors import InputError
+from dc_tf.io.part_names import words_of
 
 _TREES = ("result_after_merging.json", "result.json")  # The first is PartNet's final labelling.
 

@@ -1,8 +1,8 @@
 """Finds the tree model's data: a prepared data set, generated figures, or a folder that needs no labels."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable, Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -59,11 +59,12 @@ def load_solids(
     data_dir: PathLike | None = None,
     source: PathLike | None = None,
     report: Report = lambda _: None,
+    checksum: str | None = None,
 ) -> Solids:
     """The shapes in `source` if that is a folder of the user's own, and else the data set of that name.
 
     The name is `figures`, or any that `load_shapes` takes. A folder is in the layout of Occupancy Networks,
-    or holds a shape in each file, with +Y up.
+    or holds a shape in each file, with +Y up. `checksum` is that of a stored run, to find its split again.
     """
     if source is not None:
         from dc_tf.datasets.preparing import is_public
@@ -74,7 +75,7 @@ def load_solids(
         if folder.is_dir() and (categories := occupancy_networks.category_folders(folder)):
             return _photographed(folder, categories)
         if folder.is_dir() and not is_public(folder):
-            return _files(folder)
+            return _files(folder, checksum)
     return figures() if name == "figures" else Solids.of(load_shapes(name, data_dir, source, report))
 
 
@@ -94,7 +95,7 @@ def _photographed(folder: Path, categories: list[Path]) -> Solids:
     return Solids(folder.resolve().name, dict(by_split), skipped=skipped)
 
 
-def _files(folder: Path) -> Solids:
+def _files(folder: Path, checksum: str | None) -> Solids:
     """The files of one subfolder, such as the frames of a sequence, stay in one split. So do copies."""
     entries = find_shapes(folder)
     groups: dict[Entry, str] = {}
@@ -110,10 +111,20 @@ def _files(folder: Path) -> Solids:
 
     solids, skipped = _read_all(folder, groups, read)
     last = {groups[file]: solid for file, solid in solids.items()}
-    families = copies.families(copies.outlines(solid.grid for solid in last.values()))
-    splits = split_shapes({key: entries[key].split for key in last}, dict(zip(last, families, strict=True)))
-    by_split = {split: [solids[file] for file in solids if splits[groups[file]] == split] for split in SPLITS}
-    return Solids(folder.resolve().name, dict(by_split), skipped=skipped)
+
+    def split_by(families: Iterable[Hashable], **options: Any) -> Solids:
+        given = {key: entries[key].split for key in last}
+        splits = split_shapes(given, dict(zip(last, families, strict=True)), **options)
+        by_split = {
+            name: [solids[file] for file in solids if splits[groups[file]] == name] for name in SPLITS
+        }
+        return Solids(folder.resolve().name, dict(by_split), skipped=skipped)
+
+    if checksum:  # Runs of 0.1.0 joined only exact copies, and held out up to a quarter of any folder.
+        earlier = split_by((solid.bits.tobytes() for solid in last.values()), many=4)
+        if earlier.checksum == checksum:
+            return earlier
+    return split_by(copies.families(copies.outlines(solid.grid for solid in last.values())))
 
 
 def _read_all(

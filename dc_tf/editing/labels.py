@@ -13,6 +13,8 @@ from dc_tf.editing.inputs import OpenedShape
 from dc_tf.errors import InputError
 from dc_tf.fitting.dividing import Division, divide_as_labelled, with_points
 from dc_tf.geometry.shape import Grid, Mesh, Points
+from dc_tf.io.label_files import UNLABELLED, label_names, read_label_file
+from dc_tf.io.part_names import part_of, parts_of_pieces, words_of
 
 WHOLE = "body"  # The name of a part that nobody named.
 _MOST_PARTS = 255
@@ -84,8 +86,6 @@ def _parts_of(paths: list[tuple[str, ...]], known: Sequence[str]) -> list[tuple[
 
     Counters do not count, so `Leg.001` is `leg`. `front_leg` is too, if `leg` is known.
     """
-    from dc_tf.datasets.part_names import part_of, parts_of_pieces, words_of
-
     shared = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))))
     found = []
     for path in paths:
@@ -109,8 +109,6 @@ def _parts_of(paths: list[tuple[str, ...]], known: Sequence[str]) -> list[tuple[
 
 def _listed(opened: OpenedShape, labels: Any, names: list[str]) -> np.ndarray:
     """uint8, for the whole file. Numbers count `names` from 1, and 0 is no part."""
-    from dc_tf.datasets.label_files import UNLABELLED, label_names, read_label_file
-
     is_grid = isinstance(opened.shape, Grid)
     unit = "voxels" if is_grid else "points" if isinstance(opened.shape, Points) else "faces"
     source = Path("its labels")

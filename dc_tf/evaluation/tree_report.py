@@ -79,7 +79,7 @@ def evaluate(
         naming = _spaced(training, _MOST_FOR_NAMING)
         scores["parts"] = _agreement(model, naming, solids, predicted, len(data.part_names))
     tables = _tables(scores)
-    with outputs.whole_folder(folder) as draft:
+    with outputs.whole_folder(folder, job="evaluate") as draft:
         (draft / SCORES).write_text(json.dumps({"split": split, "seed": seed, **scores}, indent=2) + "\n")
         (draft / TABLE).write_text(tables + "\n", encoding="utf-8")
         drawing.save_png(_sheet(shown), draft / SHEET)

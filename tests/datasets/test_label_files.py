@@ -1,6 +1,5 @@
 """Files of labels as people save them."""
 
-
 import numpy as np
 import pytest
 from labelled_sources import (
@@ -12,9 +11,9 @@ from labelled_sources import (
 )
 
 from dc_tf.datasets.folder_layout import Entry, find_shapes
-from dc_tf.datasets.label_files import read_label_file
 from dc_tf.datasets.labelled_files import read_labelled
 from dc_tf.errors import InputError
+from dc_tf.io.label_files import read_label_file
 
 
 @pytest.mark.parametrize(
@@ -23,6 +22,8 @@ from dc_tf.errors import InputError
         "1\n2\n2",
         "3\n1\n2\n2",
         "[1, 2, 2]",
+        ",label\n0,1\n1,2\n2,2",
+        "Bench\nsep=;\nid;Part;note\n7;1;ok\n8;2;\n9;2;new",
         "\ufefflabel\r\n1;\r\n\r\n2.0;\r\n2;\r\n",
         "# by me\n1, 2, 2\n",
         "```\n1 # top\n2\n2\n```",
@@ -91,3 +92,9 @@ def test_a_cloud_beside_its_mesh_is_a_shape_and_not_its_labels(tmp_path):
     write_groups(tmp_path, "b", bench(0))
     np.savetxt(tmp_path / "b.txt", np.ones(72))
     assert list(find_shapes(tmp_path)) == ["a_obj", "a_txt", "b"]
+
+
+def test_a_header_never_stands_in_for_a_missing_label(tmp_path):
+    (tmp_path / "a.csv").write_text("label\ntop\n\nleg")
+    with pytest.raises(InputError, match="has 2 labels"):
+        read_label_file(tmp_path / "a.csv", {"points": 3})

@@ -32,7 +32,7 @@ def split(keys, given=None):
 def test_every_split_gets_its_share(keys):
     splits = list(split(keys).values())
     assert min(splits.count("validation"), splits.count("test")) >= (2 if len(keys) >= 10 else 1)
-    assert splits.count("train") >= max(1, len(keys) // 2 - 1)
+    assert splits.count("train") >= min(len(keys) - 4, 0.8 * len(keys))
 
 
 def test_adding_shapes_moves_none():

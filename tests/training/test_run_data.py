@@ -2,19 +2,22 @@
 
 import dataclasses
 import json
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from labelled_sources import make_folder
+from labelled_sources import bench, make_folder, write_groups
 from toy_task import ToyConfig, ToyTask
 
 from dc_tf.cli import sources, train
 from dc_tf.cli.main import main
 from dc_tf.datasets.generated import generated_shapes
-from dc_tf.datasets.shapes import Split
+from dc_tf.datasets.shapes import SPLITS, Split
 from dc_tf.datasets.solids import Solids
+from dc_tf.datasets.splitting import split_shapes
+from dc_tf.datasets.unlabelled import load_solids
 from dc_tf.errors import InputError
 from dc_tf.evaluation import classifier, report
 from dc_tf.models import loading
@@ -38,23 +41,28 @@ def test_evaluate_never_scores_a_training_shape(tmp_path, monkeypatch, capsys):
 
     folder = make_folder(tmp_path / "Benches", count=11)
     (folder / "broken.obj").write_text("v 1")
-    assert main(["train", "--source=Benches", "--data_dir=data"]) == 0
+    assert main(["train", "--source=Benches", "--dataset=benches", "--data_dir=data", "--workdir=run"]) == 0
     out, err = capsys.readouterr()
     assert "Prepared part_folder/benches: 11 shapes" in out and "dc-tf train: skipped broken" in err
     assert "Training on " in err
-    kept = run_data.kept_shapes(Path("runs/Benches")).splits["test"]
+    kept = run_data.kept_shapes(Path("run")).splits["test"]
 
     for path in list(folder.iterdir()):
         path.rename(path.with_stem(f"{path.stem}_renamed"))
-    evaluate = ["evaluate", "--model=runs/Benches", "--rename=leg=Foot"]
+    evaluate = ["evaluate", "--model=run", "--rename=leg=Foot"]
+    shutil.copytree(
+        "run", "old", ignore=shutil.ignore_patterns(runs.SHAPES)
+    )  # As an earlier release left it.
+    assert main([*evaluate, "--model=old"]) == 0 and scored.pop().shape_ids == kept.shape_ids
     assert main(evaluate) == 0 and main([*evaluate, "--source=Benches"]) == 0
     assert "in another split here" in capsys.readouterr().err
     assert scored[0].shape_ids == kept.shape_ids
     assert sorted(scored[1].shape_ids) == [f"{key}_renamed" for key in kept.shape_ids]
     assert np.array_equal(scored[0].labels, np.array([0, 2, 3, 1])[kept.labels])  # Back, leg and seat.
 
-    Path("runs/Benches", runs.SHAPES).unlink()  # As in a run of an earlier release.
-    assert main(evaluate) == 1 and "other shapes or another split" in capsys.readouterr().err
+    assert (
+        main([*evaluate, "--model=old"]) == 1 and "other shapes or another split" in capsys.readouterr().err
+    )
 
 
 @pytest.mark.parametrize("kind", [lambda shapes: shapes, Solids.of])
@@ -72,6 +80,21 @@ def test_near_copies_of_what_a_run_saw_leave_the_test_split(kind, tmp_path):
     assert moved == 2 and (left.shape_ids if isinstance(left, Split) else [s.name for s in left]) == [
         "unseen"
     ]
+
+
+def test_a_stored_tree_run_gets_the_split_that_it_had(tmp_path):
+    for seed in range(12):
+        write_groups(tmp_path, f"s{seed}", bench(seed))
+    solids = load_solids("", source=tmp_path)
+    by_name = {solid.name: solid for split in solids.splits.values() for solid in split}
+    earlier = split_shapes(
+        {name[:-4]: None for name in by_name}, {name[:-4]: name for name in by_name}, many=4
+    )
+    splits = {
+        split: [by_name[name] for name in sorted(by_name) if earlier[name[:-4]] == split] for split in SPLITS
+    }
+    checksum = Solids("", splits).checksum
+    assert load_solids("", source=tmp_path, checksum=checksum).checksum == checksum != solids.checksum
 
 
 def test_damaged_shapes_are_named(tmp_path):

@@ -1,6 +1,7 @@
 """Files of labels as people write them: numbers or words, one for each point, vertex, face or edge."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,13 @@ from dc_tf.io.readers.text import decoded
 
 UNLABELLED = "-1"
 _MAX_BYTES_A_LABEL = 256
+_MOST_TITLES = 8  # Lines.
 _PEEK = 4096  # Bytes.
 _NUMBER = re.compile(r"[-+]?\d+(\.\d*)?")
 _FACE_NUMBERS = re.compile(r"[\d\s,;]+")
 _BETWEEN = re.compile(r"[\s,;]+")
+_CELLS = re.compile(r'[ "]*[,;\t][ "]*')
+_HEADER = re.compile(r"(?i)(label|part|class|seg|segment)s?([ _]?(id|name))?")
 _IGNORED = re.compile(r"(?i)-\d+(\.0*)?|unlabell?ed|ignored?")
 _NO_LABEL = re.compile(r"(?i)|n/?a|nan|#n/a|#[a-z/0]+[!?]")  # What tables put in place of a value.
 
@@ -53,7 +57,7 @@ def holds_points(path: Path) -> bool:
 def label_names(labels: np.ndarray, path: Path) -> list[str]:
     """The name of each of a file's distinct labels, or UNLABELLED. A damaged one must not become a part."""
     if labels.dtype.kind in "biuf":
-        if not (np.isfinite(labels) & (labels % 1 == 0)).all():
+        if not (np.isfinite(labels) & (labels == np.floor(labels))).all():
             raise InputError(f"{path}: its labels are not all names or whole numbers")
         return [str(int(label)) if label >= 0 else UNLABELLED for label in labels]
     names = [UNLABELLED if _IGNORED.fullmatch(name) else name for name in labels.astype(str).tolist()]
@@ -82,15 +86,40 @@ def _text(path: Path, needs: dict[str, int]) -> np.ndarray:
         return _from_face_lists(lines, needs["faces"], path)
     if len(lines) == 1:
         lines = _BETWEEN.split(lines[0].strip("[]"))
-    if len(lines) - 1 in needs.values() and lines[0] not in lines[1:]:
-        is_count = lines[0] == str(len(lines) - 1)
-        lines = lines[is_count or not _NUMBER.match(lines[0]) :]  # It is a count or a title.
+    lines = _without_titles(_below_header(lines), needs.values())
     if wide := next((line for line in dict.fromkeys(lines) if re.search(r"[,;\t]|\d +-?\d", line)), None):
         raise InputError(f"{path}: has several columns, as in {wide[:60]!r}; keep only the labels")
     try:
         return np.array(lines, float)
     except ValueError:
         return np.array([line[:_MAX_BYTES_A_LABEL] for line in lines])
+
+
+def _below_header(lines: list[str]) -> list[str]:
+    """The column that a header calls the labels, or all lines if there is none."""
+    for start, line in enumerate(lines[:_MOST_TITLES]):
+        names = _CELLS.split(line)
+        place = next((i for i, name in enumerate(names) if _HEADER.fullmatch(name)), None)
+        if place is not None and line not in lines[start + 1 :]:
+            rows = list(map(_CELLS.split, lines[start + 1 :]))
+            if set(map(len, rows)) == {len(names) + 1} and all(
+                row[0] == str(i) for i, row in enumerate(rows)
+            ):
+                place += 1  # pandas numbers the rows, in a column with no name.
+            elif any(len(row) > len(names) for row in rows):
+                return lines[start + 1 :]
+            return [row[place] if place < len(row) else "" for row in rows]
+    return lines
+
+
+def _without_titles(lines: list[str], counts: Collection[int]) -> list[str]:
+    """Lines less a count of them, the words above numbers, or one word that is not used again."""
+    if not lines or len(lines) in counts:
+        return lines
+    if lines[0] == str(len(lines) - 1):
+        return lines[1:] if len(lines) - 1 in counts else lines
+    first = next((i for i, line in enumerate(lines[:_MOST_TITLES]) if _NUMBER.match(line)), 1)
+    return lines[first:] if len(lines) - first in counts and lines[0] not in lines[1:] else lines
 
 
 def _lines(data: bytes) -> list[str]:

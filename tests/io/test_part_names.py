@@ -1,10 +1,9 @@
 """From people's names to one list of parts."""
 
-
 import pytest
 
-from dc_tf.datasets.part_names import name_parts, parts_of_pieces
 from dc_tf.errors import InputError
+from dc_tf.io.part_names import name_parts, parts_of_pieces
 
 
 def names_of(*shapes, listed=()):
