@@ -1,23 +1,25 @@
 """Trains on a few of COSEG's vases, from a bundled model and from nothing, and scores the rest.
 
-usage: python experiments/fine_tuning.py COSEG_VASES WORKDIR [--counts 5 20 100] [--starts chair none]
+usage: python experiments/fine_tuning.py COSEG_VASES WORKDIR [--counts 5 20 100] [--starts chair none] ...
 
 COSEG_VASES is in MeshCNN's layout: train/NAME.obj and seg/NAME.eseg. The first 100 of a fixed shuffle are
 there to be labelled. Each run is `dc-tf train --config tune` on the first few, which it splits as it does any
 folder. Scored are the other vases, less the near-copies of those 100, and nothing is chosen on them: the
 share of a vase's area whose voxel gets the right part, and the mIoU of the vase decoded from its codes.
+Other flags go to `dc-tf train`.
 """
 
 import argparse
+import contextlib
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import trimesh
 
+from dc_tf.cli.main import main as dc_tf
 from dc_tf.datasets import copies
 from dc_tf.datasets.folder_layout import Entry
 from dc_tf.datasets.label_places import find_labels
@@ -55,7 +57,7 @@ def divide(folder: Path) -> tuple[list[Vase], list[Vase]]:
     return pool, [vase for index, vase in enumerate(rest) if index not in copied]
 
 
-def train(vases: list[Vase], start: str, workdir: Path) -> Path:
+def train(vases: list[Vase], start: str, workdir: Path, more: list[str]) -> Path:
     """The run's folder. One that has finished is not trained again."""
     source, run = workdir / f"vases_{len(vases)}", workdir / f"{start}_{len(vases)}"
     source.mkdir(parents=True, exist_ok=True)
@@ -65,7 +67,9 @@ def train(vases: list[Vase], start: str, workdir: Path) -> Path:
     flags = {"config": "tune", "init": start, "source": source, "data_dir": workdir / "data", "workdir": run}
     if not (run / "summary.json").exists():
         words = [f"--{name}={value}" for name, value in flags.items()]
-        subprocess.run([sys.executable, "-m", "dc_tf", "train", *words], check=True, stdout=sys.stderr)
+        with contextlib.redirect_stdout(sys.stderr):
+            if status := dc_tf(["train", *words, *more]):
+                sys.exit(status)
     return run
 
 
@@ -88,14 +92,14 @@ def main() -> None:
     parser.add_argument("workdir", type=Path)
     parser.add_argument("--counts", type=int, nargs="+", default=[5, 20, 100])
     parser.add_argument("--starts", nargs="+", default=["chair", "none"])
-    args = parser.parse_args()
+    args, more = parser.parse_known_args()
     pool, scored = divide(args.vases)
     best = np.mean([(vase.grid[vase.voxels] == vase.parts).mean() for vase in scored])
     print(f"{len(scored)} vases are scored. Their true grids have {best:.3f} of the area right.\n")
     print("| Labelled vases | Start | Area right | Decoded mIoU | CPU minutes |\n|---|---|---|---|---|")
     for count in args.counts:
         for start in args.starts:
-            run = train(pool[:count], start, args.workdir)
+            run = train(pool[:count], start, args.workdir, more)
             seconds = json.loads((run / "summary.json").read_bytes())["cpu_seconds"]
             cells = [str(count), start, *map(with_interval, scores(run, scored)), f"{seconds / 60:.1f}"]
             print(f"| {' | '.join(cells)} |", flush=True)
