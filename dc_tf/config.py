@@ -53,17 +53,15 @@ class Layers:
     """The layers of the paper's method. A convolution is (filters, kernel, stride)."""
 
     code_size: int = 100
-    encoder: tuple[tuple[int, int, int], ...] = ((64, 4, 4), (64, 3, 1), (128, 3, 2), (128, 3, 1), (48, 1, 1))
-    encoder_dense: tuple[int, ...] = (256,)
-    decoder_dense: tuple[int, ...] = (256,)
+    encoder: tuple[tuple[int, int, int], ...] = ((64, 4, 4), (96, 2, 2), (96, 3, 1), (32, 1, 1))
     decoder_start: int = 64  # The channels of its first grid.
     # Transposed convolutions. The last starts with the side of the patch of voxels that each cell paints.
-    decoder: tuple[tuple[int, int, int], ...] = ((64, 3, 1), (32, 4, 2), (32, 3, 1), (4, 1, 1))
+    decoder: tuple[tuple[int, int, int], ...] = ((64, 3, 1), (64, 3, 1), (32, 4, 2), (64, 1, 1), (4, 1, 1))
     dropout: float = 0.0
-    localiser_side: int = 8  # Of the grid on which it sees the parts.
+    localiser_side: int = 4  # Of the grid on which it sees the parts.
     part_features: tuple[int, ...] = (128,)
-    code_features: tuple[int, ...] = (256,)
-    joint_features: tuple[int, ...] = (256,)
+    code_features: tuple[int, ...] = (256, 256)
+    joint_features: tuple[int, ...] = (256, 256)
     localiser_dropout: float = 0.0
     transform: str = "similarity"  # A centre and a log size, or "affine": the paper's twelve numbers.
 
@@ -82,8 +80,6 @@ LAYERS = {
     # Junwei Zheng's public reimplementation, which is a guess at the paper's supplement.
     "reimplementation": Layers(
         encoder=((16, 5, 1), (32, 5, 2), (64, 5, 2), (128, 3, 2), (256, 3, 2)),
-        encoder_dense=(),
-        decoder_dense=(),
         decoder_start=256,
         decoder=((128, 3, 2), (64, 3, 2), (32, 5, 2), (16, 5, 1), (1, 5, 2)),
         dropout=0.2,
@@ -174,21 +170,26 @@ class Config(Settings):
 
 PRESETS = {
     "fast": Config(),
-    # The paper counts 150, 100 and 250 epochs, and decays every 40. Its epoch is about 83 steps.
+    # docs/method.md gives the reason for each. experiments/configs/paper_literal.toml has the paper's own.
     "paper": Config(
         networks="paper",
         layers="quick",
-        part_steps=12450,
-        placement_steps=8300,
-        cycle_steps=20750,
-        w_part=100.0,
-        w_trans=0.1,
+        part_steps=7000,
+        placement_steps=200,
+        cycle_steps=400,
+        cycle_rate=0.05,
+        w_part=0.5,
+        w_trans=0.3,
+        w_cycle=1.0,
+        w_overlap=1.0,
+        w_placed=4.0,
+        early_placement=1.0,
+        threshold=0.3,
         batch_size=32,
-        learning_rate=1e-4,
-        cycle_rate=1.0,
-        schedule="staircase",
-        weight_decay=0.0,
-        clip_norm=0.0,
+        learning_rate=3e-3,
+        optimiser="muon",
+        augmented_share=0.4,
+        generated_share=0.0,
     ),
     # For a few shapes and a model to start from.
     "tune": Config(pose_steps=500, part_steps=700, placement_steps=200, cycle_steps=0, optimiser="muon"),

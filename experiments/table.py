@@ -7,7 +7,7 @@ import functools
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from absl import flags
 
@@ -20,50 +20,67 @@ from dc_tf.evaluation import classifier, report, tables
 from dc_tf.training import loop, runs, settings
 from dc_tf.training.composite_task import CompositeTask
 
-CONFIGS = Path(__file__).parent / "configs"
 
-# Rows that train: the title, and the settings that differ from the shared budget.
-TRAINED: dict[str, tuple[str, dict[str, Any]]] = {
-    "full": ("Full method", {}),
-    "without_cycle": ("Without the cycle loss", {"w_cycle": 0.0}),
-    "fixed_projections": ("Fixed projections", {"learned_projections": False}),
-    "without_transformer": ("Composer without the transformer", {"variant": "without_transformer"}),
-    "complement_me": ("Segmentation + ComplementMe", {"variant": "complement_me"}),
-    "segmentation_transformer": ("Segmentation + transformer", {"variant": "segmentation_transformer"}),
-    "paper": ("`paper` preset", {}),
+class Trained(NamedTuple):
+    title: str
+    changes: dict[str, Any]  # To the shared budget.
+
+
+# The baselines segment with our U-Net, which costs about as much a step. They then learn to place.
+_SEGMENTING = {"networks": "fast", "slim": True, "w_part": 1.0, "placement_steps": 600, "cycle_steps": 0}
+_SEEDED = {
+    "full": Trained("Full method", {}),
+    "without_cycle": Trained("Without the cycle loss", {"w_cycle": 0.0}),
+    "fixed_projections": Trained("Fixed projections", {"learned_projections": False}),
 }
-# Rows that score the bundled model: the title, and which steps of its composer run.
+TRAINED = {
+    **{
+        f"{name}-{seed}": Trained(f"{row.title}, seed {seed}", row.changes | {"seed": seed})
+        for name, row in _SEEDED.items()
+        for seed in (0, 1)
+    },
+    "without_transformer": Trained("Composer without the transformer", {"variant": "without_transformer"}),
+    "complement_me": Trained("ComplementMe", _SEGMENTING | {"variant": "complement_me"}),
+    "segmentation_stn": Trained("Segmentation + STN", _SEGMENTING | {"variant": "segmentation_stn"}),
+}
+# Rows that score a bundled model: the title, its name, and which steps of its composer are left out.
 BUNDLED = {
-    "bundled": ("Bundled `chair`", {}),
-    "unmended": ("… without mending", {"mend": False}),
-    "unsolved": ("… with the localiser alone", {"mend": False, "solve": False}),
+    "chair-paper": ("`chair-paper`", "chair-paper", {}),
+    "chair": ("`chair`", "chair", {}),
+    "unmended": ("… without mending", "chair", {"mend": False}),
+    "unsolved": ("… and without the contact solve", "chair", {"mend": False, "solve": False}),
 }
 TITLES = {name: row[0] for name, row in (BUNDLED | TRAINED).items()} | {"naive": "Naive placement"}
 
 FLAGS = flags.FlagValues()
 flags.DEFINE_string("workdir", "runs/table", "Where the runs and their scores go.", FLAGS)
 flags.DEFINE_list("rows", list(TITLES), "The rows to make.", FLAGS)
-flags.DEFINE_string("budget", str(CONFIGS / "table_budget.toml"), "The config of every fast row.", FLAGS)
-flags.DEFINE_string("paper_budget", str(CONFIGS / "paper_short.toml"), "The config of the paper row.", FLAGS)
-flags.DEFINE_string("dataset", "armchair", "The data set.", FLAGS)
+flags.DEFINE_string(
+    "budget",
+    str(Path(__file__).parent / "configs" / "table_budget.toml"),
+    "The config of every trained row.",
+    FLAGS,
+)
+flags.DEFINE_string("dataset", "shapenet_part_vox/chair", "The data set.", FLAGS)
 flags.DEFINE_string("source", None, "Its files, if it is not prepared yet.", FLAGS)
 flags.DEFINE_string("classifier_dir", CLASSIFIER_FOLDER, "Where plausibility classifiers are kept.", FLAGS)
 flags.DEFINE_integer(
     "classifier_steps", CLASSIFIER_STEPS, "How long to train the classifier.", 1, None, FLAGS
 )
-flags.DEFINE_integer("draws", 5, "Rounds of random swaps and mixes to average.", 1, None, FLAGS)
+flags.DEFINE_integer("draws", 2, "Rounds of random swaps and mixes to average.", 1, None, FLAGS)
 
 
 def model_of(name: str, data: LabelledShapes, folder: Path) -> Any:
     """The row's model, trained first if need be. Naive placement has none."""
     if name in BUNDLED:
-        model = dc_tf.load("chair")
-        model.network.compose = functools.partial(model.network.composer.labels, **BUNDLED[name][1])
+        _, bundled, left_out = BUNDLED[name]
+        model = dc_tf.load(bundled)
+        if left_out:
+            model.network.compose = functools.partial(model.network.composer.labels, **left_out)
         return model
     if name not in TRAINED:
         return None
-    budget = settings.read(FLAGS.paper_budget if name == "paper" else FLAGS.budget, PRESETS)
-    config = settings.override(budget, TRAINED[name][1])
+    config = settings.override(settings.read(FLAGS.budget, PRESETS), TRAINED[name].changes)
     return dc_tf.load(
         loop.train(CompositeTask(config, data), config, folder, origin={"dataset": FLAGS.dataset})
     )
@@ -75,7 +92,7 @@ def scores_of(name: str, data: LabelledShapes, folder: Path) -> dict[str, Any]:
     scored = folder / f"{FLAGS.dataset}-{FLAGS.draws}-draws-{FLAGS.classifier_steps}"
     if not (scored / report.SCORES).exists():
         judge = classifier.trained_classifier(data, FLAGS.classifier_dir, FLAGS.classifier_steps)
-        report.evaluate(model, data, judge, scored, rounds=FLAGS.draws, brief=name != "bundled")
+        report.evaluate(model, data, judge, scored, rounds=FLAGS.draws, brief=True)
     return json.loads((scored / report.SCORES).read_bytes())["all"]
 
 

@@ -79,7 +79,10 @@ class WholeComposer(Composer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         Sized.__init__(self, *args, **kwargs)
         with self.building((self.parts, self.code_size)):
-            self.part_decoder = self.stack((self.code_size,), self.decoder_layers(outputs=self.parts))
+            joining = keras.layers.Dense(256, "relu")  # The first of its two dense layers.
+            self.part_decoder = self.stack(
+                (self.code_size,), [joining, *self.decoder_layers(outputs=self.parts)]
+            )
 
     def call(self, codes: Tensor, training: bool = False) -> Tensor:
         return self.canonical(self.decode(codes, training), codes)
@@ -114,7 +117,9 @@ class PaperWithoutTransformer(PaperNetwork):
         terms = {
             "pi": lambda: paper.partition_of_identity_loss(self.decomposer.projections.matrices.value),
             "part": lambda: paper.part_reconstruction_loss(logits, true),
-            "placed": lambda: paper.overlap_loss(self.composer.canonical(logits, codes), true),
+            "placed": lambda: paper.overlap_loss(
+                self.composer.canonical(logits, codes), true, volumes.find_boxes(true)[1]
+            ),
             "cycle": lambda: paper.cycle_consistency_loss(self.cycle(codes, None), voxels),
         }
         return {name: terms[name]() for name in stage.weights}

@@ -45,7 +45,9 @@ class DecomposerComposer(Sized):
         codes = self.decomposer(voxels, training=coding)
         logits = self.composer.decode(codes, coding)
         parts = self.composer.canonical(logits, codes)
-        parameters = self.composer.locate(parts, codes, training)
+        # An edit leaves a part out by a code of zeros, so every other shape gets that for its absent parts.
+        given = ops.maximum(present, ops.cast(ops.arange(ops.shape(present)[0]) % 2, "float32")[:, None])
+        parameters = self.composer.locate(parts, codes * given[..., None], training)
         terms = {
             "pi": lambda: partition_of_identity_loss(self.decomposer.projections.matrices.value),
             "part": lambda: part_reconstruction_loss(logits, true_parts),
@@ -53,9 +55,9 @@ class DecomposerComposer(Sized):
                 parameters, self.composer.localiser.form.of(true_cubes), present
             ),
             "cycle": lambda: cycle_consistency_loss(self.cycle(codes, parts), voxels),
-            # These two are ours.
-            "overlap": lambda: overlap_loss(parts, true_parts),
-            "placed": lambda: overlap_loss(self.composer.place(parts, parameters), true_placed),
+            # These two are ours. Counting absent parts in them would teach it never to draw a rare one.
+            "overlap": lambda: overlap_loss(parts, true_parts, present),
+            "placed": lambda: overlap_loss(self.composer.place(parts, parameters), true_placed, present),
         }
         return {name: terms[name]() for name in stage.weights}
 
@@ -115,6 +117,6 @@ def cycle_consistency_loss(occupancy: Tensor, voxels: Tensor) -> Tensor:
     return ops.mean(volumes.mean_cross_entropy_of_chances(occupancy, voxels))
 
 
-def overlap_loss(predicted: Tensor, true: Tensor) -> Tensor:
+def overlap_loss(predicted: Tensor, true: Tensor, counted: Tensor = 1.0) -> Tensor:
     """One less the parts' mean soft IoU. Unlike cross-entropy, it values thin parts as much as thick ones."""
-    return 1 - ops.mean(volumes.soft_iou(predicted, true))
+    return ops.mean((1 - volumes.soft_iou(predicted, true)) * counted)

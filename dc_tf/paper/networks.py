@@ -20,6 +20,8 @@ from dc_tf.kernels import SYNCHRONIZED, Tensor, volumes
 from dc_tf.kernels.building import BuiltModel
 from dc_tf.paper.transformer import PARAMETERS, SpatialTransformer3D
 
+_MOSTLY_EMPTY = keras.initializers.Constant(-2)
+
 
 class Sized(BuiltModel):
     """What a Decomposer and a Composer must agree on. `sizes` is a name in `LAYERS`, or a `Layers`."""
@@ -61,10 +63,7 @@ class Decomposer(Sized):
             steps = []
             for sizes in self.sizes.encoder:
                 steps += _block(layers.Conv3D, *sizes, "same")
-            steps.append(layers.Flatten())
-            for width in self.sizes.encoder_dense:
-                steps += _block(layers.Dense, width)
-            steps.append(layers.Dense(self.code_size, dtype="float32"))
+            steps += [layers.Flatten(), layers.Dense(self.code_size, dtype="float32")]
             self.encoder = self.stack((*self.grid, 1), steps)
             self.projections = Projections(self.parts, self.code_size, learned_projections)
 
@@ -117,19 +116,17 @@ class Composer(Sized):
 
     def decoder_layers(self, outputs: int) -> list[keras.Layer]:
         """From a code to logits [outputs,R,R,R]. The last convolution gives each cell a patch of voxels."""
-        sizes, steps = self.sizes, []
+        sizes = self.sizes
         *hidden, (patch, *last) = sizes.decoder
         cells = self.resolution // patch
         start = (*(cells // math.prod(stride for *_, stride in sizes.decoder),) * 3, sizes.decoder_start)
-        for width in sizes.decoder_dense:
-            steps += _block(layers.Dense, width, dropout=sizes.dropout)
         dense, *rest = _block(layers.Dense, math.prod(start), dropout=sizes.dropout)
-        steps += [dense, layers.Reshape(start), *rest]
+        steps = [dense, layers.Reshape(start), *rest]
         for convolution in hidden:
             steps += _block(layers.Conv3DTranspose, *convolution, "same", dropout=sizes.dropout)
         return [
             *steps,
-            layers.Conv3DTranspose(outputs * patch**3, *last, "same"),
+            layers.Conv3DTranspose(outputs * patch**3, *last, "same", bias_initializer=_MOSTLY_EMPTY),
             layers.Reshape((cells, cells, cells, outputs, patch, patch, patch)),
             layers.Permute((4, 1, 5, 2, 6, 3, 7)),
             layers.Reshape((outputs, *self.grid)),

@@ -1,6 +1,5 @@
 """Finding the column of labels in a table of points."""
 
-
 import numpy as np
 import pytest
 from hypothesis import given, settings

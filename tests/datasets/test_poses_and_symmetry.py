@@ -1,6 +1,5 @@
 """Turning shapes to agree, and mirroring only what stays true."""
 
-
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st

@@ -63,7 +63,7 @@ def test_the_cycle_loss_reaches_both_passes(config):
     for weight in network.composer.localiser.weights:  # Its last layer starts at zero, which hides the rest.
         weight.assign_add(np.random.default_rng(0).normal(0, 1e-3, weight.shape))
     for weight in network.composer.part_decoder.weights[-1:]:  # Else the parts fill every voxel twice over.
-        weight.assign_add(np.full(weight.shape, -2.0))
+        weight.assign_add(np.full(weight.shape, -1.0))
     voxels = tf.constant(task.shapes > 0, "float32")
     blocks = [network.decomposer.encoder, network.decomposer.projections, network.composer.part_decoder]
     blocks += [network.composer.localiser, *([network.decomposer.segmenter] if config is TINY else [])]

@@ -21,8 +21,6 @@ from dc_tf.parts.decomposer import Decomposer as FastDecomposer
 SMALL = Layers(
     code_size=12,
     encoder=((8, 4, 4),),
-    encoder_dense=(),
-    decoder_dense=(),
     decoder_start=8,
     decoder=((4, 1, 1),),
 )
@@ -84,7 +82,7 @@ def test_a_fresh_encoder_of_ones_own_gets_an_output_and_a_gradient_from_the_comp
     encoder, composer = keras.layers.Dense(4 * SMALL.code_size), dc_tf.Composer(**PAPER)
     with tf.GradientTape() as tape:
         placed = composer(tf.reshape(encoder(GRIDS.reshape(2, -1).astype("float32")), (2, 4, -1)))
-    assert np.mean(placed) > 0.1 and np.any(tape.gradient(placed, encoder.kernel.value))
+    assert np.mean(placed) > 0.05 and np.any(tape.gradient(placed, encoder.kernel.value))
 
 
 @pytest.mark.parametrize("decomposer", [dc_tf.Decomposer(**PAPER), FastDecomposer(**FAST)])
