@@ -64,6 +64,7 @@ class Layers:
     joint_features: tuple[int, ...] = (256, 256)
     localiser_dropout: float = 0.0
     transform: str = "similarity"  # A centre and a log size, or "affine": the paper's twelve numbers.
+    bfloat16: bool = True  # False where a grid has a side of 2: oneDNN's kernel gradient has been NaN there.
 
     @staticmethod
     def of(described: "str | Layers | Mapping[str, Any]") -> "Layers":
@@ -89,6 +90,7 @@ LAYERS = {
         joint_features=(128,),
         localiser_dropout=0.3,
         transform="affine",
+        bfloat16=False,
     ),
 }
 
@@ -174,7 +176,7 @@ PRESETS = {
     "paper": Config(
         networks="paper",
         layers="quick",
-        part_steps=7000,
+        part_steps=8000,
         placement_steps=200,
         cycle_steps=400,
         cycle_rate=0.05,

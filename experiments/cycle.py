@@ -1,4 +1,4 @@
-"""Looks for conditions under which the cycle loss helps. Each continues one model, and is scored on validation.
+"""Looks for conditions under which the cycle loss helps, by continuing one model. Scores are on validation.
 
 usage: python experiments/cycle.py RUN [CONDITION...]
 

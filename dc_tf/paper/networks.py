@@ -29,7 +29,7 @@ class Sized(BuiltModel):
     def __init__(
         self, parts: int = 4, resolution: int = 32, sizes: str | Layers | Mapping = "quick", **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**kwargs | ({} if Layers.of(sizes).bfloat16 else {"dtype": "float32"}))
         volumes.check_sizes(parts, resolution)
         self.parts, self.resolution, self.sizes = parts, resolution, Layers.of(sizes)
         self.code_size, self.grid = self.sizes.code_size, (resolution,) * 3
