@@ -16,7 +16,7 @@ from dc_tf.config import CLASSIFIER_FOLDER, CLASSIFIER_STEPS, PRESETS
 from dc_tf.datasets.loading import load_shapes
 from dc_tf.datasets.shapes import LabelledShapes
 from dc_tf.errors import InputError
-from dc_tf.evaluation import classifier, report, tables
+from dc_tf.evaluation import classifier, report, scores, tables
 from dc_tf.training import loop, runs, settings
 from dc_tf.training.composite_task import CompositeTask
 
@@ -89,11 +89,14 @@ def model_of(name: str, data: LabelledShapes, folder: Path) -> Any:
 def scores_of(name: str, data: LabelledShapes, folder: Path) -> dict[str, Any]:
     """The row's scores on the test split, kept from an earlier run where they are of the same settings."""
     model = model_of(name, data, folder)
-    scored = folder / f"{FLAGS.dataset}-{FLAGS.draws}-draws-{FLAGS.classifier_steps}"
-    if not (scored / report.SCORES).exists():
+    scored = folder / f"{data.checksum[:8]}-{FLAGS.draws}-draws-{FLAGS.classifier_steps}.json"
+    if not scored.exists():
         judge = classifier.trained_classifier(data, FLAGS.classifier_dir, FLAGS.classifier_steps)
-        report.evaluate(model, data, judge, scored, rounds=FLAGS.draws, brief=True)
-    return json.loads((scored / report.SCORES).read_bytes())["all"]
+        folder.mkdir(parents=True, exist_ok=True)
+        runs.write_json(
+            scored, scores.score(model, data.splits["test"].labels, judge.scores, FLAGS.draws, brief=True)[0]
+        )
+    return json.loads(scored.read_bytes())
 
 
 def main() -> None:

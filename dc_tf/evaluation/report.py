@@ -15,9 +15,9 @@ from dc_tf.render import drawing
 SCORES, TABLE = "scores.json", "table.md"
 
 
-def check(model: PartModel | None, data: LabelledShapes, split: str) -> None:
+def check(model: PartModel, data: LabelledShapes, split: str) -> None:
     """Refuses data that the model cannot be scored on."""
-    if model and (model.part_names, model.resolution) != (data.part_names, data.resolution):
+    if (model.part_names, model.resolution) != (data.part_names, data.resolution):
         raise InputError(
             f"the model has the parts {', '.join(model.part_names)} at {model.resolution}³, and the data set "
             f"has {', '.join(data.part_names)} at {data.resolution}³; name the model's own with --dataset"
@@ -27,19 +27,15 @@ def check(model: PartModel | None, data: LabelledShapes, split: str) -> None:
 
 
 def evaluate(
-    model: PartModel | None,
+    model: PartModel,
     data: LabelledShapes,
     classifier: PlausibilityClassifier,
     folder: outputs.PathLike,
     split: str = "test",
     rounds: int = 5,
     seed: int = 0,
-    brief: bool = False,
 ) -> dict[str, Any]:
-    """Writes scores.json, table.md and the sheets, and returns the scores. No model means naive placement.
-
-    `brief` leaves out the scores without twins, the samples and the figures of the latent space.
-    """
+    """Writes scores.json, table.md and the sheets, and returns the scores."""
     check(model, data, split)
     true, train = data.splits[split].labels, data.splits["train"].labels
     twins = scores.has_twin(true, train)
@@ -47,9 +43,9 @@ def evaluate(
     result |= {"draws": rounds, "seed": seed, "classifier_accuracy": classifier.accuracy(true, seed)}
     result["all"], trials = scores.score(model, true, classifier.scores, rounds, seed)
     pictures = figures.sheets(trials, data.part_names)
-    if not brief and 0 < twins.sum() < len(true) - 1:
+    if 0 < twins.sum() < len(true) - 1:
         result["without_twins"] = scores.score(model, true[~twins], classifier.scores, rounds, seed)[0]
-    if not brief and model and model.network.decodes:
+    if model.network.decodes:
         codes = model.decompose(true > 0)
         result["projections"] = figures.projection_figures(model)
         pictures["interpolation"] = figures.interpolation_sheet(model, codes)

@@ -32,10 +32,11 @@ class Trial:
     figures: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
 
-def trials(model: PartModel | None, true: np.ndarray, rounds: int, seed: int) -> Iterator[Trial]:
+def trials(model: PartModel | None, true: np.ndarray, rounds: int, seed: int, brief: bool) -> Iterator[Trial]:
     """Every experiment that a model can do on labels [N,R,R,R]. No model means naive placement.
 
-    The draws depend on the seed alone, so all methods get the same swaps and mixes.
+    The draws depend on the seed alone, so all methods get the same swaps and mixes. `brief` keeps to
+    those of the paper's table.
     """
     count, parts = len(true), len(model.part_names) if model else int(true.max())
     own = draws.reconstructions(count, parts)
@@ -53,7 +54,7 @@ def trials(model: PartModel | None, true: np.ndarray, rounds: int, seed: int) ->
     grids = true > 0
     segmented = model.segment(grids)
     yield Trial("segmentation", segmented, own, {"miou": metrics.mean_iou(segmented, true)})
-    if model.network.places_parts:
+    if model.network.places_parts and not (brief and model.network.decodes):
         cleaned = model.cut(grids)
         for name, sources in tables:
             mixed = model.assemble(
@@ -70,6 +71,8 @@ def trials(model: PartModel | None, true: np.ndarray, rounds: int, seed: int) ->
     for name, sources in tables:
         other = draws.gather(codes, sources)
         yield _edit(name, model.compose(other), segmented, sources)
+        if brief:
+            continue
         if name == "swap":
             yield Trial("midpoint_part", model.compose((codes + other) / 2), sources)
         else:
@@ -94,14 +97,19 @@ def _edit(name: str, labels: np.ndarray, segmented: np.ndarray, sources: np.ndar
 
 
 def score(
-    model: PartModel | None, true: np.ndarray, plausibility: Plausibility, rounds: int = 5, seed: int = 0
+    model: PartModel | None,
+    true: np.ndarray,
+    plausibility: Plausibility,
+    rounds: int = 5,
+    seed: int = 0,
+    brief: bool = False,
 ) -> tuple[Scores, dict[str, Trial]]:
     """The scores of every experiment, and its first draw for the pictures."""
     collected: dict[str, dict[str, list[np.ndarray]]] = collections.defaultdict(
         lambda: collections.defaultdict(list)
     )
     firsts: dict[str, Trial] = {}
-    for trial in trials(model, true, rounds, seed):
+    for trial in trials(model, true, rounds, seed, brief):
         trial.figures |= _soundness(trial.labels, plausibility)
         firsts.setdefault(trial.experiment, trial)
         for metric, values in trial.figures.items():

@@ -100,15 +100,14 @@ def test_the_table_command_resumes(tmp_path, capsys):
     table = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(table)
     budget = tmp_path / "budget.toml"
-    budget.write_text(
-        "width=8\npose_steps=0\npart_steps=1\nplacement_steps=1\ncycle_steps=0\ngenerated_share=0"
-    )
+    budget.write_text("width=8\npose_steps=0\npart_steps=1\ngenerated_share=0")
+    table.TRAINED["segmentation_stn"].changes["placement_steps"] = 1
     options = [f"--workdir={tmp_path}", f"--budget={budget}", f"--classifier_dir={tmp_path}", "--draws=1"]
-    table.FLAGS(["table", "--rows=naive,segmentation_transformer", "--classifier_steps=2", *options])
+    table.FLAGS(["table", "--rows=naive,segmentation_stn", "--classifier_steps=2", *options])
     table.main()
     first, written = (
         (tmp_path / "table.md").read_text(),
-        {p: p.stat().st_mtime_ns for p in tmp_path.rglob("scores.json")},
+        {p: p.stat().st_mtime_ns for p in tmp_path.rglob("*-draws-2.json")},
     )
     table.main()
     assert "Naive placement" in first
