@@ -1,30 +1,40 @@
-"""The `paper` preset learns, and what it makes can be edited and served."""
+"""The paper's method learns, with the `paper` preset's losses."""
 
 import dataclasses
 
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
-import dc_tf
-from dc_tf.config import PRESETS
-from dc_tf.datasets.generated import generated_shapes
+from dc_tf.config import PRESETS, Layers
+from dc_tf.geometry.chairs import PART_NAMES, chairs
 from dc_tf.metrics import grids as metrics
-from dc_tf.training import loop
-from dc_tf.training.composite_task import CompositeTask
+from dc_tf.models.paper import PaperNetwork
+from dc_tf.models.part_model import PartModel
+from dc_tf.paper import task
+from dc_tf.training import stages
+from dc_tf.training.step import TrainingStep
 
-SHAPES = generated_shapes((8, 2, 2), resolution=16)
-TRUE = SHAPES.splits["train"].labels
+TRUE = chairs(8, seed=0, resolution=16)
 
 
 @pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    steps = {"pose_steps": 0, "part_steps": 250, "placement_steps": 2, "cycle_steps": 2, "batch_size": 8}
-    config = dataclasses.replace(
-        PRESETS["paper"], augment=False, optimiser="adamw", precision="float32", threshold=0.5, **steps
+def model():
+    keras.utils.set_random_seed(0)
+    config = dataclasses.replace(PRESETS["paper"], part_steps=200, optimiser="adamw", learning_rate=5e-3)
+    narrow = Layers(
+        encoder=((16, 4, 4),),
+        decoder_start=32,
+        decoder=((4, 1, 1),),
+        code_features=(64,),
+        joint_features=(64,),
     )
-    return dc_tf.load(
-        loop.train(CompositeTask(config, SHAPES), config, tmp_path_factory.mktemp("run")), "float32"
-    )
+    network, first = PaperNetwork(PART_NAMES, resolution=16, sizes=narrow), task.stages(config)[0]
+    step = TrainingStep(network, first, config, tf.distribute.get_strategy())
+    for number, rate in enumerate(stages.learning_rates(config, [first], 0)):
+        step({"labels": TRUE}, rate, number)
+    return PartModel(network)
 
 
 def test_it_overfits_eight_chairs(model):
