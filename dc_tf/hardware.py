@@ -46,6 +46,14 @@ def precision_scope(choice: str = "auto") -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
+def integers() -> str:
+    """The dtype for large tensors of small integers.
+
+    With a GPU, TensorFlow computes int32 on the host. A CPU is quicker with it, and JAX has no other.
+    """
+    return "int64" if keras.backend.backend() == "tensorflow" and _devices("GPU") else "int32"
+
+
 def use_xla() -> bool:
     """Whether to ask for XLA. It pays on a GPU, and makes a CPU's convolutions many times slower.
 

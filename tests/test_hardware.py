@@ -5,12 +5,15 @@ import sys
 from types import SimpleNamespace
 
 import keras
+import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework import config
 
 from dc_tf import hardware
 from dc_tf.errors import InputError
+from dc_tf.geometry.chairs import chairs
+from dc_tf.parts import boxes, contacts, layout, mending
 
 
 @pytest.fixture
@@ -151,3 +154,22 @@ def test_a_faulty_tf_config_is_refused(monkeypatch, tf_config):
     monkeypatch.setenv("TF_CONFIG", tf_config)
     with pytest.raises(InputError, match="TF_CONFIG must list the workers"):
         hardware.strategy()
+
+
+def test_a_gpus_wide_integers_give_the_same_results(monkeypatch):
+    masks = (chairs(1, seed=0)[:, None] == np.arange(1, 5).reshape(4, 1, 1, 1)).astype("float32")
+    broken = masks.sum(axis=1) * np.where(np.arange(32) == 5, 0.4, 1).astype("float32")[:, None]
+
+    def results():
+        where = layout.measure(masks, anchor=1)
+        parts, apart = (
+            boxes.stretch(masks, where.boxes),
+            where.boxes + np.arange(4, dtype="f4")[:, None, None] % 2,
+        )
+        closed = contacts.close_gaps(parts, boxes.sides(where.boxes), apart, where.touches, where.points, 1)
+        return list(map(np.asarray, [*where, parts, closed, mending.mend(keras.ops.array(broken))]))
+
+    narrow = results()
+    monkeypatch.setattr(hardware, "integers", lambda: "int64")
+    np.testing.assert_equal(results(), narrow)
+    assert narrow[-1].sum() > (broken > 0.5).sum()

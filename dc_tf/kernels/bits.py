@@ -8,12 +8,13 @@ import keras
 import numpy as np
 from keras import ops
 
+from dc_tf import hardware
 from dc_tf.kernels import Tensor
 
 
 def pack(masks: Tensor, width: int) -> Tensor:
     """Floats [...,R,R,R] -> words of `width` bits, by way of bytes, which even bfloat16 holds exactly."""
-    size, integers = masks.shape[-1], "int32" if width <= 32 else "int64"
+    size, integers = masks.shape[-1], hardware.integers() if width <= 32 else "int64"
     weights = ops.cast(np.kron(np.eye(size // 8), 2.0 ** np.arange(8)), masks.dtype)
     octets = ops.cast(ops.matmul(weights, ops.reshape(masks, (-1, size, size**2))), integers)
     places = (1 << np.arange(0, width, 8)).astype(integers)[:, None]
@@ -52,21 +53,21 @@ def grown(words: Tensor) -> Tensor:
 
 def ends(words: Tensor) -> tuple[Tensor, Tensor]:
     """For each line along X [...,Y,Z]: how far it is filled from the low side and from the high, or 0."""
-    count, size = words.shape[-3:-1]
-    starts = np.arange(0, size, size // count, dtype="int32")[:, None, None]
+    (count, size), integers = words.shape[-3:-1], hardware.integers()
+    starts = np.arange(0, size, size // count, dtype=integers)[:, None, None]
     # With no two ones side by side, rounding cannot carry into a higher place.
     highest = ops.where(words < 0, 31, _place(ops.bitwise_and(words, ops.bitwise_invert(lowered(words)))))
-    lowest, filled = _place(ops.bitwise_and(words, -words)), ops.cast(ops.not_equal(words, 0), "int32")
+    lowest, filled = _place(ops.bitwise_and(words, -words)), ops.cast(ops.not_equal(words, 0), integers)
     return ops.max(filled * (starts + 1 + highest), -3), ops.max(filled * (size - starts - lowest), -3)
 
 
 def _place(words: Tensor) -> Tensor:
     """The base-2 logarithm of numbers that are less than a third over a power of two."""
-    return ops.cast(ops.log(ops.abs(ops.cast(words, "float32")) + 0.01) / np.log(2) + 0.25, "int32")
+    return ops.cast(ops.log(ops.abs(ops.cast(words, "float32")) + 0.01) / np.log(2) + 0.25, words.dtype)
 
 
 def _shifted(words: Tensor, axis: int, step: int) -> Tensor:
     """Moved one place along an axis, with zeros coming in."""
     size = words.shape[axis]
-    kept = -(np.arange(size) != (0 if step > 0 else size - 1)).astype("int32")
+    kept = -(np.arange(size) != (0 if step > 0 else size - 1)).astype(hardware.integers())
     return ops.bitwise_and(ops.roll(words, step, axis), kept.reshape(-1, *[1] * (4 - axis)))

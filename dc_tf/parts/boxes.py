@@ -7,6 +7,7 @@ so voxel i spans [i, i + 1]. An absent part's box is the whole grid.
 import numpy as np
 from keras import ops
 
+from dc_tf import hardware
 from dc_tf.kernels import Tensor
 from dc_tf.kernels.gradients import with_gradient
 from dc_tf.kernels.resampling import multiply_axes
@@ -92,23 +93,23 @@ def stretch(parts: Tensor, boxes: Tensor) -> Tensor:
 
     Unlike trilinear resampling this loses nothing: `refit` to the same box gives the part back exactly.
     """
-    size = parts.shape[-1]
-    copied = ops.cast(corner(boxes)[..., None] + _slice_of_cell(sides(boxes), size), "int32")
+    size, integers = parts.shape[-1], hardware.integers()
+    copied = ops.cast(corner(boxes)[..., None] + _slice_of_cell(sides(boxes), size), integers)
 
     def stretched(parts: Tensor) -> Tensor:
         """Along X and Y it copies whole rows, in a third of the time of two matrix products."""
         x, y, z = ops.unstack(ops.reshape(copied, (-1, 3, size)), axis=1)
-        planes = x + size * ops.expand_dims(ops.arange(ops.shape(x)[0], dtype="int32"), 1)
+        planes = x + size * ops.expand_dims(ops.arange(ops.shape(x)[0], dtype=integers), 1)
         rows = ops.take(ops.reshape(parts, (-1, size)), size * planes[..., None] + ops.expand_dims(y, 1), 0)
         along_z = ops.cast(
-            ops.equal(np.arange(size, dtype="int32")[:, None], ops.expand_dims(z, 1)), parts.dtype
+            ops.equal(np.arange(size, dtype=integers)[:, None], ops.expand_dims(z, 1)), parts.dtype
         )
         return ops.reshape(
             ops.matmul(ops.reshape(rows, (-1, size**2, size)), along_z), (-1, *parts.shape[1:])
         )
 
     def summed(upstream: Tensor, _: Tensor) -> Tensor:
-        return _apply(upstream, ops.equal(copied[..., None], np.arange(size, dtype="int32")))
+        return _apply(upstream, ops.equal(copied[..., None], np.arange(size, dtype=integers)))
 
     return with_gradient(stretched, summed, parts)
 

@@ -9,6 +9,7 @@ import itertools
 import numpy as np
 from keras import ops
 
+from dc_tf import hardware
 from dc_tf.kernels import Tensor, bits
 from dc_tf.parts.boxes import refit, sides, snap
 
@@ -54,10 +55,10 @@ def _extremes(marks: Tensor) -> tuple[Tensor, Tensor]:
     """Of the marked voxels, the farthest along each of the eight diagonals, if there is any."""
     parts, size = marks.shape[1], marks.shape[-1]
     lines = size**2
-    y, z = np.indices((size, size), "int32").reshape(2, -1)
+    y, z = np.indices((size, size), hardware.integers()).reshape(2, -1)
     # The height counts a little less, so that ties go to the widest points. The remainder tells the line.
     across = np.array([9 * i * y + 10 * j * z for i, j in itertools.product((1, -1), repeat=2)])
-    across = across * lines + np.arange(lines, dtype="int32")[::-1]
+    across = across * lines + np.arange(lines, dtype=y.dtype)[::-1]
     exists, voxels = [], []
     for x_sign, ends in zip((1, -1), bits.ends(marks), strict=True):
         ends = ops.reshape(ends, (-1, parts, lines))
@@ -126,12 +127,12 @@ def _nearest(words: Tensor, voxels: Tensor, reach: int) -> tuple[Tensor, Tensor]
     steps = np.indices((2 * reach + 1,) * 3).reshape(3, -1).T - reach
     lengths = (steps**2).sum(axis=1)
     steps = steps[np.argsort(lengths, kind="stable")][: np.sum(lengths <= reach * (reach + 1))]
-    side = size + 2 * reach
-    strides = np.array([side * side, side, 1], "int32")
+    side, integers = size + 2 * reach, hardware.integers()
+    strides = np.array([side * side, side, 1], integers)
     filled = ops.pad(ops.reshape(bits.unpack(words), (-1, size, size, size)), [(0, 0)] + [(reach, reach)] * 3)
-    first = ops.reshape(ops.arange(ops.shape(filled)[0], dtype="int32") * side**3, (-1, count, 1))
-    centres = first + ops.sum((ops.cast(ops.clip(voxels, 0, size - 1), "int32") + reach) * strides, axis=-1)
-    window = ops.take(ops.reshape(filled, (-1,)), centres[..., None] + (steps @ strides).astype("int32"))
+    first = ops.reshape(ops.arange(ops.shape(filled)[0], dtype=integers) * side**3, (-1, count, 1))
+    centres = first + ops.sum((ops.cast(ops.clip(voxels, 0, size - 1), integers) + reach) * strides, axis=-1)
+    window = ops.take(ops.reshape(filled, (-1,)), centres[..., None] + (steps @ strides).astype(integers))
     rank = ops.max(ops.cast(window, "float32") * np.arange(len(steps), 0, -1, dtype="float32"), axis=-1)
     table = np.concatenate([np.zeros((1, 3)), steps[::-1]]).astype("float32")
     return ops.take(table, ops.cast(rank, "int32"), axis=0), ops.cast(rank > 0, "float32")

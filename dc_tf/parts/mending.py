@@ -14,6 +14,7 @@ import math
 import numpy as np
 from keras import ops
 
+from dc_tf import hardware
 from dc_tf.kernels import Tensor, bits
 
 THRESHOLDS = (0.3, 0.1, 0.1, 0.02, 0.02, 0.002, 0.002)
@@ -106,12 +107,14 @@ def _as_rows(values: Tensor) -> Tensor:
     """A number for each row of voxels [B,R,R] -> [(R+1)², B]."""
     padded = ops.pad(values, [(0, 0), (1, 0), (1, 0)])
     cells = padded.shape[1] ** 2
-    return ops.take(padded, np.arange(cells, dtype="int32")[:, None] + _shape_numbers(padded, 0) * cells)
+    return ops.take(
+        padded, np.arange(cells, dtype=hardware.integers())[:, None] + _shape_numbers(padded, 0) * cells
+    )
 
 
 def _shape_numbers(values: Tensor, axis: int) -> Tensor:
     """0 to B - 1, to transpose by gathering: on a transpose of integers, TensorFlow logs a false error."""
-    return ops.arange(ops.shape(values)[axis], dtype="int32")
+    return ops.arange(ops.shape(values)[axis], dtype=hardware.integers())
 
 
 def _to_bits(occupancy: Tensor, threshold: Tensor) -> Tensor:
@@ -121,7 +124,6 @@ def _to_bits(occupancy: Tensor, threshold: Tensor) -> Tensor:
 
 
 def _from_bits(rows: Tensor, size: int) -> Tensor:
-    cells = np.arange((size + 1) ** 2, dtype="int32").reshape(size + 1, size + 1)[1:, 1:]
-    return bits.unpack(
-        ops.take(rows, ops.shape(rows)[1] * cells + _shape_numbers(rows, 1)[:, None, None, None])
-    )
+    cells = np.arange((size + 1) ** 2, dtype=hardware.integers()).reshape(size + 1, size + 1)[1:, 1:]
+    count = ops.cast(ops.shape(rows)[1], hardware.integers())
+    return bits.unpack(ops.take(rows, count * cells + _shape_numbers(rows, 1)[:, None, None, None]))
