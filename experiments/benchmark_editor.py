@@ -1,12 +1,12 @@
 """Times the editor from a real click until the edit is on the page, in headless Chromium.
 
-    python experiments/benchmark_editor.py                                    median milliseconds, as JSON
-    python experiments/benchmark_editor.py --picture docs/images/editor.png   the manual's picture instead
+    python experiments/benchmark_editor.py                      median milliseconds, as JSON
+    python experiments/benchmark_editor.py --picture PNG A B    the manual's picture, of two chairs' files
 
 The clock runs in the page. It starts with the mouse event, and stops when WebGL has finished the frame that
-holds the last of the new meshes. So it includes the WebSocket both ways, the server's work, viser's unpacking
-of the meshes and the wait for a frame, but not a screen's own delay. Headless Chromium draws in software, on
-the cores that the server needs, so each edit is timed twice: "drawn" as it is, and "undrawn" with the meshes'
+holds the last of the new meshes. So it includes the requests, the server's work, saving the design, unpacking
+the meshes and the wait for a frame, but not a screen's own delay. Headless Chromium draws in software, on the
+cores that the server needs, so each edit is timed twice: "drawn" as it is, and "undrawn" with the meshes'
 draw calls skipped, which is the work that a GPU would take over.
 """
 
@@ -14,26 +14,29 @@ import argparse
 import contextlib
 import json
 import statistics
-from collections.abc import Iterator
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from editor_page import Page, chromium
 
 import dc_tf
+from dc_tf.editor.app import create_app
+from dc_tf.editor.bench import Bench, start_design
 from dc_tf.editor.library import Library
-from dc_tf.editor.server import Editor
-from dc_tf.editor.session import BUILT
+from dc_tf.editor.server import Editor, listen
+from dc_tf.editor.storage import Store
 
+PARTS = ("back", "seat", "leg", "arm")
+DONORS = ("chair B", "chair C", "chair A")
 _STOPWATCH = """() => {
-  const gl = WebGL2RenderingContext.prototype, {bufferData, clear} = gl;
-  window.watch = {shown: 0, busy: 0};
+  const gl = WebGL2RenderingContext.prototype, {bufferData} = gl;
+  window.watch = {shown: 0};
   for (const type of ["pointerdown", "pointerup"]) {
     addEventListener(type, (event) => (watch[type] = event.timeStamp), true);
   }
-  gl.clear = function (...words) {
-    watch.busy = performance.now();
-    clear.apply(this, words);
-  };
   gl.bufferData = function (...words) {  // A mesh goes to WebGL in the first frame that draws it.
     bufferData.apply(this, words);
     queueMicrotask(() => {  // After the frame's calls. Reading a pixel waits until they are carried out.
@@ -42,84 +45,106 @@ _STOPWATCH = """() => {
     });
   };
 }"""
-_IS_QUIET = "performance.now() > Math.max(watch.shown, watch.busy) + 300"
+
+
+def edits() -> dict[str, list[tuple[float, float]]]:
+    """The wall and CPU seconds of each edit on the server, until it is saved and its meshes are ready."""
+    with tempfile.TemporaryDirectory() as folder:
+        store, library = Store(folder), Library()
+        design = start_design(store, library, "chair")
+        Bench(library, design).prepare()  # The editor does this while it waits for the first click.
+        address = f"/t/designs/{design.id}/"
+        client = create_app(store, library, "t").test_client()
+        shelf = {shape["name"]: shape["id"] for shape in client.get(address + "view").get_json()["shelf"]}
+
+        def timed(type: str, **fields: Any) -> tuple[float, float]:
+            began, cpu = time.perf_counter(), time.process_time()
+            response = client.post(address + "edits", json={"type": type, **fields})
+            assert response.status_code == 200, response.text
+            return time.perf_counter() - began, time.process_time() - cpu
+
+        times: dict[str, list[Any]] = {kind: [] for kind in ("take", "move", "redraw", "blend", "decoded")}
+        for geometry, kind in (("original", "take"), ("decoded", "decoded")):
+            timed("geometry", geometry=geometry)
+            for turn, part in enumerate(PARTS * len(DONORS)):
+                donor, other = (shelf[DONORS[(turn // len(PARTS) + step) % len(DONORS)]] for step in (0, 1))
+                times[kind].append(timed("take", shape=donor, part=part))
+                changes: dict[str, dict[str, Any]] = {
+                    "move": {"part": part, "axis": 1, "shift": 0.05},
+                    "redraw": {"parts": [part], "seed": turn},
+                    "blend": {"parts": [part], "shape": other, "share": 0.5},
+                }
+                for change, fields in changes.items() if geometry == "original" else ():
+                    times[change].append(timed(change, **fields))
+                    timed("undo")
+        return times
 
 
 def clicks(drawn: bool, rounds: int = 8) -> dict[str, float]:
-    """The median milliseconds of each kind of edit on the demo chairs."""
+    """The median milliseconds of each kind of edit on the example chairs."""
+    times: dict[str, list[float]] = {kind: [] for kind in ("take", "redraw", "blend", "decoded")}
     with _open_editor() as page:
+        page.page.evaluate(_STOPWATCH)
         page.set_drawing(drawn)
-        return {kind: statistics.median(times) for kind, times in _edit(page, rounds).items()}
+        for geometry, kind in (("The shapes’ own", "take"), ("Drawn by the model", "decoded")):
+            page.choose("Geometry", geometry)
+            for turn in range(rounds):
+                part, donor = PARTS[turn % len(PARTS)], DONORS[turn // len(PARTS) % len(DONORS)]
+                times[kind].append(_click(page, page.on_part(part, donor)))
+                if kind == "take":
+                    times["redraw"].append(_click(page, _middle(page, "#redraw")))
+                    page.press("Undo")
+                    page.choose("Blend with", DONORS[DONORS.index(donor) - 1])
+                    times["blend"].append(_click(page, _middle(page, "#slider"), "pointerdown"))
+                    page.press("Undo")
+    return {kind: statistics.median(filter(None, some)) for kind, some in times.items()}
 
 
-def picture(path: str) -> None:
-    """The first demo chair on the legs of the second, and its tree."""
-    with _open_editor() as page:
-        _click(page, page.on_shelf("demo B", "leg"))
-        page.choose("Tree of", BUILT)
-        page.until(lambda: page.tab._stage._shown_tree)
-        page.dismiss()
-        page.page.evaluate("document.activeElement.blur()")
+def picture(path: str, chairs: Sequence[str]) -> None:
+    """The first chair with the back of the second, and its tree."""
+    with _open_editor(chairs) as page:
+        page.click_part("back", Path(chairs[1]).name)
+        page.choose("Tree of", "your shape")
+        page.shows("primitives for your shape")
         Path(path).write_bytes(page.screenshot())
 
 
 @contextlib.contextmanager
-def _open_editor() -> Iterator[Page]:
-    library = Library(dc_tf.load("chair"))
-    library.trace()
-    editor = Editor(library, port=0)
-    try:
-        with chromium() as context:
-            page = Page(context, editor)
-            page.page.evaluate(_STOPWATCH)
-            page.until(lambda: not page.tab.jobs._chores)  # A tab prepares its shapes while the user looks.
+def _open_editor(files: Sequence[str] = ()) -> Iterator[Page]:
+    with tempfile.TemporaryDirectory() as folder, chromium() as context:
+        store, library, page = Store(folder), Library(), Page(context)
+        shapes = [(Path(file).name, dc_tf.take_apart(library.model("chair"), file)) for file in files]
+        design, editor = start_design(store, library, "chair", shapes), Editor(store, library, listen(port=0))
+        try:
+            Bench(library, design).prepare()
+            page.open(editor.address(design.id))
             yield page
-    finally:
-        editor.stop()
+        finally:
+            editor.stop()
 
 
-def _edit(page: Page, rounds: int) -> dict[str, list[float]]:
-    """Takes each part in turn from another chair. It then redraws and blends that part, and undoes both."""
-    session = page.session
-    times: dict[str, list[float]] = {kind: [] for kind in ("take", "redraw", "blend", "decoded")}
-    for geometry, kind in (("original", "take"), ("decoded", "decoded")):
-        page.choose("Geometry", geometry)
-        for turn in range(rounds):
-            part = session.part_names[turn % len(session.part_names)]
-            donor = "demo A" if session.source_of(part) == "demo B" else "demo B"
-            times[kind].append(_click(page, page.on_shelf(donor, part)))
-            assert session.source_of(part) == donor, f"the click missed the {part} of {donor}"
-            if geometry == "original":
-                box = page.page.get_by_role("button", name="Redraw").bounding_box()
-                assert box is not None
-                times["redraw"].append(_click(page, (box["x"] + 10, box["y"] + 10)))
-                page.press("Undo")
-                times["blend"].append(_click(page, page.on_slider(page.tab._share, 0.5), "pointerdown"))
-                page.press("Undo")
-    return times
+def _middle(page: Page, selector: str) -> tuple[float, float]:
+    box: Any = page.page.locator(selector).bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
 def _click(page: Page, place: tuple[float, float], event: str = "pointerup") -> float:
-    """The milliseconds until a click there has its meshes on the page, from the event that acts."""
-    page.page.mouse.move(*place)
-    page.page.wait_for_timeout(500)  # For the outline that hovering draws, and any edit before this one.
-    page.page.wait_for_function(_IS_QUIET, polling=50)
-    before = page.session.design
-    page.page.mouse.down()
-    page.page.mouse.up()
-    page.until(lambda: page.session.design is not before)
+    """The milliseconds until a click there has its meshes on the page, or 0 if the page had them all."""
+    page.settle()
+    page.page.wait_for_timeout(500)  # For the frames of the edit before.
+    page.page.mouse.click(*place)
+    page.settle()
     page.page.wait_for_timeout(500)
-    page.page.wait_for_function(f"watch.shown > watch.{event} && {_IS_QUIET}", polling=50)
-    return page.page.evaluate(f"watch.shown - watch.{event}")
+    return page.page.evaluate(f"Math.max(watch.shown - watch.{event}, 0)")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rounds", type=int, default=8, help="clicks of each kind")
-    parser.add_argument("--picture", help="a PNG file to write, in place of timing")
+    parser.add_argument("--picture", nargs=3, help="a PNG file to write, and two chairs")
     args = parser.parse_args()
     if args.picture:
-        picture(args.picture)
+        picture(args.picture[0], args.picture[1:])
     else:
         print(json.dumps({"undrawn": clicks(False, args.rounds), "drawn": clicks(True, args.rounds)}))
 

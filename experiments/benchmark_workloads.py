@@ -208,52 +208,17 @@ def mesh_swap(triangles: int) -> Figures:
 
 
 def editor_edits() -> Figures:
-    """The median milliseconds of each kind of edit on the demo chairs, until its meshes are ready to send."""
-    import viser
+    """The median milliseconds of each kind of edit on the example chairs, on the server."""
+    from benchmark_editor import edits
 
-    from dc_tf.editor.library import Library, preparations
-    from dc_tf.editor.session import Session
-    from dc_tf.editor.stage import Handlers, Stage
-
-    library, server = Library(dc_tf.load("chair")), viser.ViserServer("127.0.0.1", 0, verbose=False)
-    library.trace()
-    for shape in library.shapes:  # A tab does this while it waits for the first click.
-        list(preparations(shape))
-    session, rng = Session(library), np.random.default_rng(0)
-    stage = Stage(server.scene, session.part_names, Handlers(print, print, print))
-    stage.show(session)
-
-    def take(part: str, other: str) -> None:
-        session.take(other, part)
-
-    edits: dict[str, Callable[[str, str], None]] = {
-        "take": take,
-        "move": lambda *_: session.move(shift=(0, rng.uniform(0, 0.1), 0)),
-        "redraw": lambda *_: session.redraw(int(rng.integers(1000))),
-        "blend": lambda _, other: session.blend(other, rng.uniform(0.1, 0.9)),
-        "decoded": take,
-    }
-    walls: dict[str, list[float]] = {kind: [] for kind in edits}
-    cpus: dict[str, list[float]] = {kind: [] for kind in edits}
-    for kind, edit in edits.items():
-        session.set_geometry("decoded" if kind == "decoded" else "original")
-        start = session.design
-        for part in session.part_names * 3:
-            session.select(part)
-            other = rng.choice([name for name in session.shelf if name != session.source_of(part)])
-            began, cpu = time.perf_counter(), time.process_time()
-            edit(part, other)
-            stage.show(session)
-            walls[kind].append(time.perf_counter() - began)
-            cpus[kind].append(time.process_time() - cpu)
-            if edit is not take:
-                session.design = start
-    server.stop()
-    medians = {kind: 1000 * statistics.median(times) for kind, times in walls.items()}
-    return medians | {
-        "seconds": max(medians.values()) / 1000,
-        "cpu_seconds": max(map(statistics.median, cpus.values())),
-        "cpu_milliseconds": {kind: sorted(round(1000 * t) for t in times) for kind, times in cpus.items()},
+    times = {kind: np.array(some) for kind, some in edits().items()}
+    wall, cpu = np.max([np.median(some, axis=0) for some in times.values()], axis=0).tolist()
+    return {kind: 1000 * float(np.median(some[:, 0])) for kind, some in times.items()} | {
+        "seconds": wall,
+        "cpu_seconds": cpu,
+        "cpu_milliseconds": {
+            kind: sorted(round(1000 * t) for t in some[:, 1]) for kind, some in times.items()
+        },
     }
 
 

@@ -11,9 +11,11 @@ def chair():
 
 @pytest.fixture(scope="session")
 def library(chair):
-    """What the editor starts with, in fewer triangles."""
+    """The editor's models and examples, with the chairs in fewer triangles."""
     from dc_tf.editor import library
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(library, "DEMO_FINENESS", 56)
-        return library.Library(chair)
+        patch.setattr(library, "DEMO_FINENESS", 48)
+        made = library.Library(chair)
+        made.example("chair", "chair A")
+    return made

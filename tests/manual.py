@@ -13,6 +13,7 @@ command in running text, must still be valid Python or name real commands and fl
 import dataclasses
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import trimesh
@@ -70,6 +71,7 @@ def write_files(folder):
     one_mesh(box_chair(width=0.6, seat=(0.3, 0.4), inset=0.05)).export(folder / "b.ply")
     trimesh.load(folder / "a.obj").export(folder / "chair.obj")
     drawing.save_png(drawing.picture(chairs(1, seed=0)[0] > 0, 128), folder / "photo.png")
+    shutil.copy(ROOT / "tests" / "fixtures" / "design_format_1.dctf", folder / "chair.dctf")
     for seed in range(4):  # Any shapes with named parts will do.
         write_obj(folder / "airplanes" / f"{seed}.obj", pieces(bench(seed)))
 

@@ -25,6 +25,7 @@ COMMANDS = {
     "interpolate": "Morph one shape, or one part of it, into another.",
     "sample": "Invent shapes, or a new part for a given shape.",
     "edit": "Build shapes by clicking, in a browser.",
+    "rebuild": "Write the shape of a design that the editor saved.",
     "abstract": "Turn an image or a shape into a tree of simple primitives.",
     "prepare": "Turn labelled shapes into a data set.",
     "train": "Train a model, or resume its run.",

@@ -1,125 +1,198 @@
-"""The shape being built: where each part comes from, and how it was moved by hand."""
+"""A design as plain data, exactly as it is stored. docs/editor.md describes the format.
 
-import dataclasses
-import functools
-from collections.abc import Mapping, Sequence
+It names its shapes by the files that hold them already split into parts, so it needs neither the user's own
+files nor the model that split them. Points are in the project's frame. Nothing here changes: an edit makes a
+new `State`, and a design keeps the earlier ones.
+"""
 
-from dc_tf.editing.assembly import Assembly
-from dc_tf.editing.decomposition import Decomposition, decode
-from dc_tf.editing.inventing import decode_redrawn, paint_to_match
-from dc_tf.editing.mixing import codes_of, mix
-from dc_tf.errors import InputError
+import collections
+import itertools
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Literal
 
-Vector = tuple[float, ...]
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from dc_tf.errors import InputError, printable
+
+FORMAT_VERSION = 1
+MOST_SHAPES, MOST_UNDOS = 24, 100
+
+Id = Annotated[str, Meta(pattern=r"^[0-9a-f]{12}\Z")]
+FileName = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\.(glb|image)\Z")]  # A hash of its bytes.
+PartName = Annotated[str, Meta(min_length=1, max_length=200)]
+Title = Annotated[str, Meta(min_length=1, max_length=100)]
+Shift = Annotated[float, Meta(ge=-100, le=100)]
+Scale = Annotated[float, Meta(ge=0.01, le=100)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Height = Annotated[float, Meta(ge=1e-6, le=1e9)]
+Geometry = Literal["original", "decoded"]
+Vector = tuple[float, float, float]
 
 
-@dataclasses.dataclass(frozen=True)
-class Pick:
-    """One part's source. None stands for no part, and a shape may lack the part too."""
-
-    donor: Decomposition | None  # What gives the part now. In a blend, the model drew it.
-    start: Decomposition | None = None  # A blend lies `share` of the way from `start` to `end`.
-    end: Decomposition | None = None
-    share: float = 0.0
+class Record(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
 
 
-@dataclasses.dataclass(frozen=True)
-class Nudge:
+class Correction(Record, frozen=True):
+    """Gives to the part `to` the piece at `point`, or with a `normal` what `part` has beyond that plane."""
+
+    to: PartName
+    point: Vector
+    normal: Vector | None = None
+    part: PartName | None = None  # None is every part.
+
+
+class Source(Record, frozen=True):
+    """A shape that gives parts. `rotation`, `centre` and `size` are its `Frame`."""
+
+    name: str
+    file: FileName  # A GLB whose top nodes are named 0, 1 and so on, after the places in `parts`.
+    parts: tuple[PartName, ...]
+    rotation: tuple[Vector, Vector, Vector]
+    centre: Vector
+    size: Annotated[float, Meta(gt=0)]
+    suffix: str  # Of the user's file. A download of that format keeps the file's axes.
+    kind: Literal["own", "example", "drawn"] = "own"
+    unposed: Literal["", "up", "front"] = ""  # As in `Assembly`.
+    corrections: tuple[Correction, ...] = ()
+
+
+class Picture(Record, frozen=True):
+    name: str
+    file: FileName
+
+
+class Pick(Record, frozen=True):
+    """Where a part comes from. A blend lies `share` of the way from `start` to `end`."""
+
+    donor: Id | None = None  # What gives the part now, if it has one. In a blend, the model drew it.
+    start: Id | None = None
+    end: Id | None = None
+    share: Share = 0.0
+
+
+class Nudge(Record, frozen=True):
     """The arguments of `Assembly.moved`."""
 
-    shift: Vector = (0.0, 0.0, 0.0)
-    scale: Vector = (1.0, 1.0, 1.0)
+    shift: tuple[Shift, Shift, Shift] = (0.0, 0.0, 0.0)
+    scale: tuple[Scale, Scale, Scale] = (1.0, 1.0, 1.0)
 
 
-@dataclasses.dataclass(frozen=True)
-class Recipe:
-    """What the model fits together. It is apart from the nudges so that dragging a part refits nothing."""
+class State(Record, frozen=True):
+    """All that Undo brings back."""
 
-    like: Decomposition  # The result is saved in its coordinates.
-    picks: Mapping[str, Pick]
-    geometry: str = "original"
+    sources: dict[Id, Source] = {}  # Those on the shelf, and others for as long as a part comes from them.
+    shelf: tuple[Id, ...] = ()
+    pictures: dict[Id, Picture] = {}
+    host: Id | None = None
+    picks: dict[PartName, Pick] = {}
+    nudges: dict[PartName, Nudge] = {}
+    geometry: Geometry = "original"
+    match_materials: bool = False
+    height: Height | None = None  # Of a download. None keeps the host's units.
+    solid: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.used <= self.sources.keys() or (self.shelf and self.host is None):
+            raise ValueError("it uses a shape that it does not hold")
 
     @property
-    def choice(self) -> dict[str, Decomposition]:
-        donors = {name: pick.donor for name, pick in self.picks.items()}
-        return {name: donor for name, donor in donors.items() if donor and name in donor.parts}
+    def used(self) -> set[str]:
+        picked = [id for pick in self.picks.values() for id in (pick.donor, pick.start, pick.end)]
+        return {id for id in (*self.shelf, self.host, *picked) if id is not None}
 
-    @functools.cached_property
-    def fitted(self) -> Assembly:
-        if not self.choice:
-            raise InputError("that would leave no part")
-        return mix(self.choice, self.geometry, self.like)
+    def pick(self, part: str) -> Pick:
+        return self.picks.get(part, Pick())
+
+    def on_shelf(self, id: str) -> Source:
+        if id not in self.shelf:
+            raise InputError("that shape is no longer on the shelf")
+        return self.sources[id]
+
+    def with_source(self, id: str, source: Source) -> "State":
+        return replace(self, sources={**self.sources, id: source})
+
+    def with_picks(self, picks: Mapping[str, Pick], keep_nudges: bool = False) -> "State":
+        """A part loses its nudge when it changes, and not when it is picked again."""
+        changed = {part: pick for part, pick in picks.items() if pick != self.pick(part)}
+        nudges = {part: nudge for part, nudge in self.nudges.items() if keep_nudges or part not in changed}
+        return replace(self, picks={**self.picks, **changed}, nudges=nudges)
+
+    def free_name(self, name: str) -> str:
+        """A name that tells a new shape or picture from all the others, closed ones included."""
+        taken = {each.name for each in (*self.sources.values(), *self.pictures.values())}
+        name = printable(name)
+        names = itertools.chain([name], (f"({number}) {name}" for number in itertools.count(2)))
+        return next(name for name in names if name not in taken)
+
+    def rehosted(self, parts: list[str]) -> "State":
+        """With a host among the shapes that give these parts, which are those that the result has.
+
+        The host stays while it gives any. But an example yields to a user's shape that gives as many.
+        """
+        givers = [pick.start if 0 < pick.share < 1 else pick.donor for pick in map(self.pick, parts)]
+        counts = collections.Counter(id for id in givers if id and self.sources[id].kind != "drawn")
+        ranked = [id for id, _ in counts.most_common()]
+        if not ranked or (self.host in counts and self.sources[self.host].kind == "own"):
+            return self
+        own = [
+            id for id in ranked if self.sources[id].kind == "own" and counts[id] >= counts[self.host or ""]
+        ]
+        return replace(self, host=own[0] if own else self.host if self.host in counts else ranked[0])
 
 
-@dataclasses.dataclass(frozen=True)
-class Design:
-    """It never changes. Each edit acts on the named parts and returns a new one."""
+class Design(Record, frozen=True):
+    format: int
+    title: Title
+    category: str | None  # Which model splits its shapes and draws its parts, if any does.
+    part_names: tuple[PartName, ...]  # The model's. Its shapes may have others too.
+    state: State = State()
+    past: tuple[State, ...] = ()  # The latest last.
+    future: tuple[State, ...] = ()  # The same.
+    gesture: str | None = None  # Edits in a row with one gesture are one step of the history.
 
-    recipe: Recipe
-    nudges: Mapping[str, Nudge] = dataclasses.field(default_factory=dict)
+    @property
+    def files(self) -> set[str]:
+        return {each.file for each in self._contents()}
 
-    @classmethod
-    def of(cls, shape: Decomposition, geometry: str = "original") -> "Design":
-        return cls(Recipe(shape, dict.fromkeys(shape.part_names, Pick(shape)), geometry))
+    def edited(self, state: State, gesture: str | None = None) -> "Design":
+        state = replace(state, sources={id: each for id, each in state.sources.items() if id in state.used})
+        if state == self.state:
+            return self
+        goes_on = gesture is not None and gesture == self.gesture
+        past = self.past if goes_on else (*self.past, self.state)[-MOST_UNDOS:]
+        return replace(self, state=state, past=past, future=(), gesture=gesture)
 
-    @functools.cached_property
-    def shape(self) -> Assembly:
-        """What is shown and downloaded."""
-        shape = self.recipe.fitted
-        for name, nudge in self.nudges.items():
-            if name in shape.parts:
-                shape = shape.moved(name, nudge.shift, nudge.scale)
-        return shape
+    def undone(self) -> "Design":
+        if not self.past:
+            return self
+        future = (*self.future, self.state)
+        return replace(self, state=self.past[-1], past=self.past[:-1], future=future, gesture=None)
 
-    def using(self, names: Sequence[str], donor: Decomposition | None) -> "Design":
-        """The parts come from the donor, or are removed. Taking all of them starts again from it."""
-        if donor is not None and len(names) == len(donor.part_names):
-            return Design.of(donor, self.recipe.geometry)
-        if donor is not None and not any(name in donor.parts for name in names):
-            raise InputError(f"{donor.name} has no {' or '.join(names)}")
-        return self._with(dict.fromkeys(names, Pick(donor)))
+    def redone(self) -> "Design":
+        if not self.future:
+            return self
+        past = (*self.past, self.state)
+        return replace(self, state=self.future[-1], past=past, future=self.future[:-1], gesture=None)
 
-    def redrawn(self, names: Sequence[str], seed: int) -> "Design":
-        """One part drawn from the prior to suit the others, or all of them."""
-        like = self.recipe.like
-        if len(names) == 1:
-            drawn = decode_redrawn(codes_of(self.recipe.choice, like), names[0], 1, seed, like)[0]
-        else:
-            drawn = decode(like.model, like.model.sample(1, seed), like)[0]
-        return self._with(dict.fromkeys(names, Pick(self._painted(drawn, names))))
+    def _contents(self) -> Iterator[Source | Picture]:
+        for state in (*self.past, self.state, *self.future):
+            yield from state.sources.values()
+            yield from state.pictures.values()
 
-    def blended(self, names: Sequence[str], end: Decomposition, share: float) -> "Design":
-        """The parts `share` of the way to those of `end`. At 0 and 1 they are their sources' own geometry."""
-        like, picks = self.recipe.like, self.recipe.picks
-        starts = {name: picks[name].start if picks[name].end else picks[name].donor for name in names}
-        if share <= 0:
-            return self._with({name: Pick(start) for name, start in starts.items()}, keep_nudges=True)
-        donor = end
-        if share < 1:
-            others = {name: shape for name, shape in self.recipe.choice.items() if name not in names}
-            first = {name: start for name, start in starts.items() if start and name in start.parts}
-            last = {name: end for name in names if name in end.parts}
-            a, b = codes_of(others | first, like), codes_of(others | last, like)
-            donor = self._painted(decode(like.model, (a + share * (b - a))[None], like, names)[0], names)
-        blends = {name: Pick(donor, start, end, share) for name, start in starts.items()}
-        return self._with(blends, keep_nudges=True)
 
-    def nudged(self, name: str, nudge: Nudge) -> "Design":
-        if name not in self.recipe.fitted.parts:
-            raise InputError(f"there is no {name} to move")
-        nudges = {**self.nudges, name: nudge}
-        return Design(self.recipe, {name: nudge for name, nudge in nudges.items() if nudge != Nudge()})
+class _Version(msgspec.Struct):
+    format: int
 
-    def as_geometry(self, geometry: str) -> "Design":
-        return Design(dataclasses.replace(self.recipe, geometry=geometry), self.nudges)
 
-    def _with(self, picks: Mapping[str, Pick], keep_nudges: bool = False) -> "Design":
-        nudges = {name: nudge for name, nudge in self.nudges.items() if keep_nudges or name not in picks}
-        return Design(dataclasses.replace(self.recipe, picks={**self.recipe.picks, **picks}), nudges)
-
-    def _painted(self, drawn: Decomposition, names: Sequence[str]) -> Decomposition:
-        """A drawn shape in the colour of what it replaces, or else of the rest."""
-        choice, drawn.name = self.recipe.choice, "drawn"
-        replaced = [name for name in names if name in choice] or choice
-        paint_to_match([drawn], [patch for name in replaced for patch in choice[name].parts[name]])
-        return drawn
+def decode_design(data: bytes) -> Design:
+    """The caller names the file."""
+    try:
+        found = msgspec.json.decode(data, type=_Version).format
+        if found == FORMAT_VERSION:
+            return msgspec.json.decode(data, type=Design)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"is damaged: {error}") from error
+    raise InputError(f"is in format {found}, and this release reads format {FORMAT_VERSION}; upgrade dc_tf")

@@ -1,71 +1,98 @@
-"""What all tabs share and none changes: the two models, and the shapes that a new tab starts with."""
+"""What all designs share: a model and examples for each category, and the tree model.
+
+Each loads when it is first needed, so that the editor starts at once.
+"""
 
 import functools
-import itertools
-import os
-from collections.abc import Iterator, Sequence
+import json
+import threading
+import zipfile
 from typing import TYPE_CHECKING
 
-from dc_tf.editing.decomposition import Decomposition, take_apart
+import numpy as np
+
+from dc_tf.editing.assembly import Assembly
+from dc_tf.editing.decomposition import take_apart
 from dc_tf.editing.demo import plain_chairs
 from dc_tf.editing.inventing import sample
-from dc_tf.editing.mixing import mix
+from dc_tf.errors import InputError
 from dc_tf.geometry.chairs import PART_NAMES
+from dc_tf.models import loading
 
 if TYPE_CHECKING:
     from dc_tf.hierarchy.model import TreeModel
     from dc_tf.models.part_model import PartModel
 
-DEMO_FINENESS = 96
-_MOST_SUBSETS = 32  # Of one shape's parts, to prepare ahead of need.
+DEMO_FINENESS = 68  # About 20,000 triangles.
+EXAMPLES = "ABCDEF"
+FIRST_EXAMPLES = 3  # Of them are on a new design's shelf.
 
 
 class Library:
-    """With fewer than two `shapes` there is nothing to mix, so demo shapes join them."""
+    """A given `model` takes the place of the bundled one of its category."""
 
-    def __init__(
-        self,
-        model: "PartModel",
-        shapes: Sequence[Decomposition] = (),
-        tree_model: str | os.PathLike[str] = "chair-tree",
-    ) -> None:
-        self.model, self._tree_model = model, tree_model
-        self.shapes = [*shapes, *(_demo_shapes(model) if len(shapes) < 2 else ())]
+    def __init__(self, model: "PartModel | None" = None, tree_model: str = "chair-tree") -> None:
+        self._names, self._tree_name = bundled_categories(), tree_model
+        self._models = {model.category: model} if model else {}
+        self._examples: dict[str, dict[str, Assembly]] = {}
+        self._traced: set[str | None] = set()
+        self._lock, self._tracing = threading.RLock(), threading.Lock()
+        self.categories = list(dict.fromkeys([*self._models, *self._names]))
+
+    def model(self, category: str | None) -> "PartModel | None":
+        if category not in self._models and category in self._names:
+            with self._lock:
+                if category not in self._models:
+                    self._models[category] = loading.part_model(self._names[category])
+        return self._models.get(category or "")
+
+    def trace(self, category: str | None) -> None:
+        """Runs the graphs that draw parts once, which takes seconds. Others who ask meanwhile wait for it."""
+        with self._tracing:
+            if category not in self._traced and (model := self.model(category)):
+                codes = model.decompose(np.ones((1, *[model.resolution] * 3), bool))
+                model.compose(codes)
+                if model.can_sample:
+                    model.redraw(codes, model.part_names[0])
+                self._traced.add(category)
 
     @functools.cached_property
     def tree_model(self) -> "TreeModel":
-        """Loaded when the first tree is asked for."""
-        from dc_tf.models.loading import tree_model
+        with self._lock:
+            return loading.tree_model(self._tree_name)
 
-        return tree_model(self._tree_model)
+    def example_names(self, category: str | None) -> list[str]:
+        model = self.model(category)
+        count = (
+            0
+            if model is None
+            else None
+            if model.can_sample
+            else FIRST_EXAMPLES * (model.part_names == PART_NAMES)
+        )
+        return [f"{category} {letter}" for letter in EXAMPLES[:count]]
 
-    def trace(self) -> None:
-        """Runs each of the model's graphs once, which takes seconds, so that the first click does not."""
-        shape = self.shapes[0]
-        mix(dict.fromkeys(shape.parts, shape))
-        self.model.compose(shape.codes[None])
-        if self.model.network.prior.fitted:
-            self.model.sample(1)
+    def example(self, category: str | None, name: str) -> Assembly:
+        """Shapes that the model draws, but for the first chairs, which are procedural and so crisper."""
+        model, names = self.model(category), self.example_names(category)
+        if model is None or name not in names:
+            raise InputError(f"there is no example called {name}")
+        with self._lock:
+            made = self._examples.setdefault(model.category, {})
+            if not made and model.part_names == PART_NAMES:
+                for each, mesh in zip(names, plain_chairs(DEMO_FINENESS).values(), strict=False):
+                    made[each] = take_apart(model, mesh, up="+y", front="+z", force=True)
+            if name not in made:
+                made[name] = sample(model, 1, seed=names.index(name))[0]
+            return made[name]
 
 
-def preparations(shape: Decomposition) -> Iterator[None]:
-    """Works out, a step at a time, what mixes will ask of a shape. The shape remembers it."""
-    names = tuple(shape.parts)
-    sizes = dict.fromkeys((1, len(names) - 1, *range(2, len(names) + 1)))
-    subsets = (subset for size in sizes if size for subset in itertools.combinations(names, size))
-    for subset in itertools.islice(subsets, _MOST_SUBSETS):
-        body, _ = shape.body(subset)
-        yield
-        body.island_of(body.skin.points[:1])
-        yield
-
-
-def _demo_shapes(model: "PartModel") -> list[Decomposition]:
-    if model.part_names == PART_NAMES:
-        meshes = plain_chairs(DEMO_FINENESS).values()
-        shapes = [take_apart(model, mesh, up="+y", front="+z", force=True) for mesh in meshes]
-    else:
-        shapes = sample(model, 3)
-    for letter, shape in zip("ABC", shapes, strict=True):
-        shape.name = f"demo {letter}"
-    return shapes
+def bundled_categories() -> dict[str, str]:
+    """The name of a bundled model of named parts for each category: the shortest, if there are several."""
+    names: dict[str, str] = {}
+    for name, file in sorted(loading.bundled().items(), key=lambda item: len(item[0])):
+        with zipfile.ZipFile(file) as archive:
+            config = json.loads(archive.read("config.json"))["config"]
+        if "part_names" in config:
+            names.setdefault(config["category"], name)
+    return dict(sorted(names.items()))

@@ -1,6 +1,6 @@
-"""The editor in headless Chromium, by real clicks, drags, uploads and downloads.
+"""The editor in headless Chromium, by real clicks, keys, drops and restarts.
 
-Set DC_TF_SCREENSHOTS to a folder to keep a picture of each stage.
+Set DC_TF_SCREENSHOTS to a folder to keep a picture of how each test ends.
 """
 
 import io
@@ -11,176 +11,171 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import trimesh
-from box_chairs import box_chair, one_mesh
 from editor_page import CHROMIUM, Page, chromium
+from editor_tab import A, B, C, Tab, is_red, png, stl, textured_obj
 from PIL import Image
+from playwright.sync_api import expect
 from trees import random_tree
 
-from dc_tf.editor.library import Library
-from dc_tf.editor.server import Editor
+from dc_tf.editor.server import Editor, listen
 from dc_tf.geometry.patches import bounds_of
 from dc_tf.io.limits import LIMITS
-from dc_tf.render import drawing
 
 SCREENSHOTS = os.environ.get("DC_TF_SCREENSHOTS")
-SHARPNESS = 1 if SCREENSHOTS else 0.25
-MARKUP = "<img src=x onerror=alert(1)> *a*.stl"
+MARKUP = "<img src=x onerror=alert(1)>.stl"
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium on PATH")
 
 
-def keep_picture(page, name):
-    if SCREENSHOTS:
-        Path(SCREENSHOTS, f"{name}.png").write_bytes(page.screenshot())
-
-
-def your_shape(page):
-    """The pixels of the view below the shelf."""
-    return np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB"))[400:, :900]
-
-
-@pytest.fixture(scope="module")
-def editor(chair, library):
-    library = Library(chair, library.shapes)
-    tree = random_tree(0, depth=3)
-    library.tree_model = types.SimpleNamespace(
-        category="chair", from_image=lambda _: tree, from_shape=lambda _: tree
-    )
-    library.trace()
-    editor = Editor(library, port=0)
-    yield editor
-    editor.stop()
-
-
 @pytest.fixture(scope="module")
 def context():
-    with chromium() as context:
+    with chromium(1 if SCREENSHOTS else 0.5) as context:
         yield context
 
 
-@pytest.fixture(scope="module")
-def first(context, editor):
-    return Page(context, editor, SHARPNESS)
+@pytest.fixture
+def tab(library, tmp_path):
+    """The same design, seen without the browser."""
+    return Tab(library, tmp_path / "designs")
 
 
 @pytest.fixture
-def page(first):
-    """One tab serves every test, since opening it is slow. Each starts from the first demo shape."""
-    if first.session.past:
-        first.choose("Part", "(all parts)")
-        first.choose("Take from", "demo A")
-        first.shows("back: demo A")
-    first.dismiss()
-    yield first
-    assert not first.faults
+def page(context, tab, request):
+    page = Page(context)
+    page.editor = Editor(tab.store, tab.library, listen(port=0))
+    page.open(page.editor.address(tab.id))
+    yield page
+    if SCREENSHOTS:
+        Path(SCREENSHOTS, f"{request.node.name}.png").write_bytes(page.screenshot())
+    page.page.close()
+    page.editor.stop()
+    assert not page.faults
 
 
-def test_building_a_shape_by_clicking_and_dragging(page):
-    before = your_shape(page)
-    page.page.mouse.click(*page.on_shelf("demo B", "back"))
-    page.shows("back: demo B")
-    page.until(lambda: np.mean(your_shape(page) != before) > 0.01)
-    assert np.mean(before < 200) > 0.01
-    keep_picture(page, "swapped")
+def select(page, part):
+    page.page.locator("#parts button", has_text=part).first.click()
 
-    view, centre = page.tab._stage._design, page.tab._stage._centre
-    page.page.mouse.move(*page.pixel(view, centre + np.array([0, 0.17, 0])))
-    page.page.mouse.down()
-    page.page.mouse.move(*page.pixel(view, centre + np.array([0, 0.27, 0])), steps=2)
-    page.page.mouse.up()
-    page.until(lambda: page.session.nudge.shift == pytest.approx((0, 0.1, 0), abs=0.02))
-    page.page.locator(f'[id="{page.tab._scale._impl.uuid}"]').first.fill("0.8")
-    page.until(lambda: page.session.nudge.scale == (0.8, 1, 1))
-    keep_picture(page, "moved")
-    page.press("Undo")
-    page.press("Undo")
-    page.until(lambda: not page.session.design.nudges)
-    assert page.session.source_of("back") == "demo B"
 
-    page.page.mouse.click(*page.on_slider(page.tab._share, 0.5))
-    page.shows("back: 50% from demo B to demo C")
-    page.page.mouse.click(
-        *page.pixel(view, bounds_of(view._shown["seat"][0]).mean(axis=0) + np.array([0, 0, 0.1]))
+def middle(page):
+    """The pixels of the large view, as int [N, 3]."""
+    picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB").resize((320, 200))
+    return np.asarray(picture, int)[30:185, 75:240].reshape(-1, 3)
+
+
+def test_building_by_clicking_dragging_and_typing(page, tab):
+    page.click_part("back", B)
+    assert tab.sources["back"] == B
+    centre = bounds_of(tab.shape.parts["back"]).mean(axis=0)
+    page.drag(centre + np.array([0, 0.15, 0]), centre + np.array([0, 0.25, 0]))
+    assert tab.bench.state.nudges["back"].shift == pytest.approx((0, 0.1, 0), abs=0.01)
+
+    def typed(label, *keys):
+        page.type(label, *keys)
+        page.settle()
+        return page.field(label).input_value()
+
+    def nudge():
+        return tab.bench.state.nudges["back"]
+
+    assert typed("Move Y", "-0.05", "Enter") == "-0.05"
+    assert nudge().shift[1] * tab.view["unit"] == pytest.approx(-0.05)
+    assert typed("Scale X", "1,2", "Tab", "0.8", "Enter") == "1.2" and nudge().scale == (1.2, 0.8, 1)
+    assert typed("Scale X", "End", "Backspace", "5", "Enter") == "1.5" and nudge().scale[0] == 1.5
+    before = tab.bench.design
+    for label, text, reason in [
+        ("Scale X", "0", "A scale is from 0.01"),
+        ("Blend, %", "700", "A blend is from 0 to 100%"),
+        ("Height", "1,200", "could be 1200 or 1.2"),
+    ]:
+        assert typed(label, text, "Enter") == text
+        page.shows(reason)
+        page.page.keyboard.press("Escape")
+    page.choose("Blend with", A)
+    assert tab.bench.design == before
+    typed("Blend, %", "50%", "Enter")
+    page.choose("Blend with", C)
+    assert (
+        tab.sources["back"] == f"50% from {B} to {A}, moved" and page.field("Blend, %").input_value() == "0"
     )
-    page.until(lambda: page.session.selected == ("seat",))
-    page.choose("Part", "leg")
-    page.press("Redraw")
-    page.shows("leg: drawn")
-    page.choose("Part", "arm")
-    page.press("Remove")
-    page.shows("arm: none")
-    keep_picture(page, "drawn")
-    page.choose("Geometry", "decoded")
-    page.until(lambda: page.session.design.recipe.geometry == "decoded")
-    page.press("Undo")
-    page.until(lambda: page.session.design.recipe.geometry == "original")
+    page.page.keyboard.press("Control+z")
+    page.settle()
+    assert tab.bench.state == before.state
 
-    for button in ("GLB", "OBJ", "STL"):
-        name, data = page.download(button)
-        assert (name, data) == page.session.download(button.lower())
-        assert len(trimesh.load_mesh(io.BytesIO(data), button.lower()).faces) > 1000
+    page.type("Name of the design", "my chair", "Enter")
+    page.type("Height", "120")  # The click on a format must count it.
+    assert page.download("STL") == ("my chair.stl", tab.download("stl"))
+    assert tab.mesh("stl").extents[2] == pytest.approx(120)
 
 
-def test_uploads_good_and_bad_and_trees(page):
-    design = page.session.design
-    page.upload(MARKUP, b"solid nothing")
-    page.shows("Nothing was changed")
-    page.shows(f"{MARKUP}: ")
-    assert page.session.design is design and len(page.session.shelf) == 3
-
-    page.upload(MARKUP, one_mesh(box_chair(arms=True)).export(file_type="stl"))
-    page.shows(f"{MARKUP}: found up +y")
-    keep_picture(page, "uploaded")
-    page.dismiss()
-    page.take(MARKUP, "back")
-    page.shows(f"back: {MARKUP}")
-
-    page.choose("Tree of", "your shape")
-    page.until(lambda: page.session.tree)
-    page.upload("photo.png", drawing.png_bytes(page.session.design.shape.picture(64)))
-    page.shows("photo.png: taken to show one chair")
-    page.page.mouse.click(*page.on_slider(page.tab._depth, 1 / 3))
-    page.until(lambda: page.session.tree.depth == 1)
-    assert json.loads(page.download("JSON")[1])["primitives"] == 2
-    keep_picture(page, "tree")
-
-
-def test_files_dropped_on_the_page_are_uploaded_in_order(page, tmp_path):
-    paths = [tmp_path / name for name in ("first.stl", "notes.doc", "second.obj", "dropped.png")]
-    for path in paths[::2]:
-        one_mesh(box_chair()).export(path)
-    paths[1].write_text("words")
+def test_drops_verdicts_textures_and_trees(page, tab, tmp_path, monkeypatch):
+    tree = random_tree(0, depth=3)
+    monkeypatch.setitem(vars(tab.library), "tree_model", types.SimpleNamespace(from_image=lambda _: tree))
+    files = {f"chair/{path}": data for path, data in textured_obj().items()}
+    for path, data in (files | {MARKUP: stl(), "notes.doc": b"words", "photo.png": png()}).items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_bytes(data)
     with (tmp_path / "huge.ply").open("wb") as huge:
         huge.truncate(LIMITS["bytes"] + 1)
-    page.drag_files([huge.name], "dragEnter", "dragOver", "drop")
-    page.page.get_by_text("huge.ply is too large").click()
-    assert not page.page.get_by_text("Uploading huge.ply").count()
 
-    drawing.save_png(page.session.design.shape.picture(64), paths[3])
-    page.page.get_by_text("Files", exact=True).click()  # Folds the button away.
-    page.drag_files(paths, "dragEnter", "dragOver")
-    page.until(page.page.locator("#veil").is_visible)
-    keep_picture(page, "dragging")
-    page.drag_files(paths, "dragOver", "drop")
-    page.until(lambda: page.session.tree and page.session.tree.name == "dropped.png")
-    page.shows("notes.doc: is not of a known format")
-    assert list(page.session.shelf)[-2:] == ["first.stl", "second.obj"]
-    assert page.page.locator("#veil").is_hidden()
-    keep_picture(page, "dropped")
+    page.drop([tmp_path / "chair"])
+    page.press("Use all", page.card("chair"))
+    page.settle()
+    red, green, _ = middle(page).T
+    assert is_red(tab.shape) and np.mean((red > 100) & (green < 60)) > 0.05
+    page.field("Part colours").check()
+    page.settle()
+    red, green, _ = middle(page).T
+    assert np.mean((red > 100) & (green < 60)) < 0.01 < np.mean(red < 100)
+    page.field("Part colours").uncheck()
+
+    page.drop([tmp_path / name for name in ("huge.ply", "notes.doc", MARKUP, "photo.png")])
+    for verdict in ("huge.ply: is too large", "notes.doc: is not of a known", f"{MARKUP}: found up +y"):
+        page.shows(verdict)
+    page.shows("8 primitives for photo.png")
+    page.field("Depth").fill("1")
+    page.shows("2 primitives for photo.png")
+    assert json.loads(page.download("Tree JSON")[1])["primitives"] == 2
 
 
-def test_a_second_tab_is_on_its_own_and_a_reload_loses_nothing(page, context, editor):
-    before = page.session.design, dict(page.session.shelf)
-    second = Page(context, editor, SHARPNESS)
-    assert list(second.session.shelf) == ["demo A", "demo B", "demo C"]
-    second.take("demo C", "back")
-    second.shows("back: demo C")
-    assert (page.session.design, page.session.shelf) == before
-    assert not page.page.get_by_text("back: demo C").count()
+def test_correcting_by_a_click_and_by_a_plane(page, tab):
+    tab.drop({"mine.stl": stl(arms=True)})
+    page.press("Correct parts", page.card("mine.stl"))
+    page.type("Name of a new part", "tray", "Enter")
+    page.shows("give it to “tray”")
+    page.click_part("arm")
+    assert np.ptp(bounds_of(tab.shelved("mine.stl").parts["tray"])[:, 0]) < 0.1
 
-    session = second.session
-    second.load()
-    assert second.session is session and not second.faults
-    second.shows("back: demo C")
-    second.page.close()
+    page.type("Name of a new part", "foot", "Enter")
+    page.field("what lies beyond a plane").check()
+    page.choose("Out of", "leg")
+    page.drag((0, -0.1, 0), (0, -0.4, 0))
+    page.press("Cut")
+    page.settle()
+    assert bounds_of(tab.shelved("mine.stl").parts["foot"])[1, 1] == pytest.approx(-0.3, abs=0.01)
+
+
+def test_nothing_is_lost_to_a_reload_back_a_second_tab_or_a_restart(page, tab, tmp_path):
+    select(page, "leg")
+    page.press("leg", page.card(B))
+    page.field("Solid, for printing").check()
+    page.settle()
+    page.page.reload()
+    page.shows(f"leg {B}")
+    page.page.get_by_role("link", name="Designs").click()
+    page.shows(f"{A}, {B}, {C}")
+    tab.edit("take", C, part="back")  # As another tab would.
+    page.page.go_back()
+    page.shows(f"back {C}")
+    expect(page.field("Solid, for printing")).to_be_checked()
+
+    (tmp_path / "late.stl").write_bytes(stl())
+    page.editor.stop()
+    page.shows("server is gone")
+    page.drop([tmp_path / "late.stl"])
+    page.shows("late.stl: did not arrive")
+    page.editor = Editor(tab.store, tab.library, listen(port=page.editor.port))
+    expect(page.page.locator("#gone")).to_be_hidden()
+    page.press("Undo")
+    page.shows(f"back {A}")
+    page.press("Send again")
+    page.shows("late.stl: found up +y")

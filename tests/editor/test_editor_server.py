@@ -1,105 +1,92 @@
-"""dc-tf edit, its server and its worker threads, without a browser."""
+"""dc-tf edit and its server, without a browser."""
 
 import importlib.util
+import json
+import re
 import socket
-import threading
+import stat
 import urllib.request
 
-import msgspec
 import pytest
-import viser
-import zstandard
 from box_chairs import box_chair, one_mesh
-from websockets.sync.client import connect
+from editor_tab import Tab
 
 from dc_tf.cli import edit
 from dc_tf.cli.main import main
-from dc_tf.editor import server
-from dc_tf.editor.jobs import Jobs
-from dc_tf.models import part_model as part_model
+from dc_tf.editor import app, library
+from dc_tf.editor.storage import Store
+from dc_tf.models import loading
+
+fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
 
 
-@pytest.fixture(scope="module")
-def editor(library):
-    editor = server.Editor(library, port=0)
-    yield editor
-    editor.stop()
+@pytest.fixture
+def run(chair, tmp_path, monkeypatch, capsys):
+    """Runs the command, and returns the address that it printed and the JSON at `page` below that."""
+    monkeypatch.setattr(loading, "load", lambda *_: chair)
+    monkeypatch.setattr(library, "DEMO_FINENESS", 32)
+
+    def run(page, *words):
+        seen = []
+
+        def look():
+            line = capsys.readouterr().out.splitlines()[-1]
+            address = re.fullmatch(r"The editor is at (\S+) \(Ctrl-C stops it\)", line)[1]
+            seen.extend([address, json.load(fetch(address + page))])
+
+        monkeypatch.setattr(edit, "wait_for_interrupt", look)
+        assert main(["edit", f"--designs={tmp_path / 'designs'}", "--nobrowser", "--port=0", *words]) == 0
+        return seen
+
+    return run
 
 
-def test_jobs_keep_their_order_merge_a_sliders_moves_and_outlive_a_fault(capsys):
-    jobs, done, gate = Jobs(), [], threading.Event()
-    jobs.add(gate.wait)
-    jobs.add_chore(done.append("chore") for _ in range(1))
-    for word, key in [("a", 1), ("b", 1), ("c", None), ("d", None), ("e", 1), ("f", 2)]:
-        jobs.add(lambda word=word: done.append(word), key)
-    jobs.add(lambda: 1 / 0)
-    idle = threading.Event()
-    jobs.add_chore(idle.set() for _ in range(1))
-    gate.set()
-    assert idle.wait(60)
-    jobs.close()
-    assert done == [*"bcdef", "chore"] and "ZeroDivisionError" in capsys.readouterr().err
+def test_every_address_needs_the_token(library, tmp_path):
+    tab = Tab(library, tmp_path)
+    token, rules = tab.store.token(), list(tab.client.application.url_map.iter_rules())
+    assert len(rules) > 15 and all(rule.rule.startswith(f"/{token}/") for rule in rules)
+    for address in ("/", f"/designs/{tab.id}/view", f"/{token[:-1]}/designs", f"/{token}0/", "/ä/"):
+        response = tab.client.get(address)
+        assert response.status_code == 403 and token not in f"{response.text} {response.headers}"
+    for address in ("page/..%2Fapp.py", "page/missing.js", "designs/../view", f"designs/{'0' * 12}/view"):
+        assert tab.client.get(tab.root + address).status_code == 404
+    assert Store(tmp_path / "other").token() != token
 
 
-@pytest.mark.parametrize(
-    ("origin", "host", "is_local", "expected"),
-    [
-        ("http://127.0.0.1:8080", "127.0.0.1:8080", True, True),
-        ("http://localhost:9000", "localhost:9000", True, True),
-        ("http://[::1]:8080", "[::1]:8080", True, True),
-        ("https://studio.example", "studio.example", False, True),
-        ("https://other.example", "127.0.0.1:8080", True, False),
-        ("http://127.0.0.1:3000", "127.0.0.1:8080", True, False),
-        ("http://rebound.example:8080", "rebound.example:8080", True, False),
-        ("null", "127.0.0.1:8080", True, False),
-        ("", "", False, False),
-    ],
-)
-def test_only_the_editors_own_page_is_served(origin, host, is_local, expected):
-    assert server.is_own_page(origin, host, is_local) == expected
+def test_the_page_names_only_its_own_files(library, tmp_path):
+    tab = Tab(library, tmp_path, category=None)
+    assert tab.ask("/").headers["Content-Security-Policy"].startswith("default-src 'self';")
+    texts = "".join(file.read_text(encoding="utf-8") for file in app.PAGE.iterdir())
+    assert "://" not in texts and "innerHTML" not in texts
+    for name in set(re.findall(r'from "\./(\S+)"', texts)):
+        assert tab.ask(f"/page/{name}").mimetype == "text/javascript"
+    exported = tab.ask("/page/three.js").text.rpartition("export")[2]
+    assert all(name in exported for name in ("THREE", "GLTFLoader", "OrbitControls"))
 
 
-def test_another_sites_page_gets_no_shape(editor):
-    camera = dict(wxyz=(1, 0, 0, 0), position=(0, 0, 1), look_at=(0, 0, 0), up_direction=(0, 1, 0))
-    camera |= dict(type="ViewerCameraMessage", fov=1, near=0.1, far=9, image_height=9, image_width=9)
-    options = dict(origin="https://other.example", subprotocols=[f"viser-v{viser.__version__}"], proxy=None)
-    kinds = []
-    with connect(editor.url.replace("http", "ws"), max_size=None, **options) as page:
-        page.send(msgspec.msgpack.encode(camera))
-        while "NotificationShowMessage" not in kinds:
-            packet = page.recv(60)
-            packed = packet[16 : 16 + int.from_bytes(packet[8:16], "little")]
-            kinds += [
-                each["type"] for each in msgspec.msgpack.decode(zstandard.decompress(packed))["messages"]
-            ]
-        assert not editor.tabs and "MeshMessage" not in kinds
-
-
-def test_the_server_is_never_published_through_a_tunnel(editor, monkeypatch):
-    monkeypatch.setattr(viser._viser, "ViserTunnel", lambda *_, **__: pytest.fail("it opened a tunnel"))
-    assert editor._server.request_share_url() is None
-
-
-def test_the_command_serves_its_files_on_loopback_and_steps_round_a_taken_port(
-    chair, tmp_path, monkeypatch, capsys
-):
+def test_the_command_serves_its_files_on_loopback_and_steps_round_a_taken_port(run, tmp_path):
     paths = [str(tmp_path / name) for name in ("a.obj", "b.stl")]
     for path in paths:
         one_mesh(box_chair()).export(path)
-    started, pages = [], []
-    monkeypatch.setattr(part_model, "load", lambda _: chair)
-    monkeypatch.setattr(
-        server, "Editor", lambda *a, real=server.Editor: started.append(real(*a)) or started[0]
-    )
-    fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
-    monkeypatch.setattr(edit, "wait_for_interrupt", lambda: pages.append(fetch(started[0].url).read()))
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert main(["edit", *paths, "--force", "--nobrowser", f"--port={port}"]) == 0
-    (editor,) = started
-    assert editor._server.get_host() == "127.0.0.1" and not editor.url.endswith(f":{port}")
-    assert [shape.name for shape in editor.library.shapes] == paths and b"<html" in pages[0]
-    assert capsys.readouterr().out.splitlines()[-1] == f"The editor is at {editor.url} (Ctrl-C stops it)"
+        address, view = run("view", *paths, f"--port={port}")
+    assert address.startswith("http://127.0.0.1:") and f":{port}/" not in address
+    assert view["title"] == "a" and [shape["name"] for shape in view["shelf"]] == ["a.obj", "b.stl"]
+
+    (tmp_path / "a.dctf").write_bytes(next(iter(Store(tmp_path / "designs"))).packed())
+    assert run("view", str(tmp_path / "a.dctf"))[1]["meshes"] == view["meshes"]
+    assert len(run("designs")[1]["designs"]) == 2
+
+
+def test_the_first_run_opens_examples_and_the_browser_is_not_told_the_token(run, tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.setenv("DISPLAY", ":0")
+    monkeypatch.setattr(edit.webbrowser, "open", opened.append)
+    address, view = run("view", "--browser")
+    launcher = tmp_path / "designs" / "dc-tf-editor.html"
+    assert len(view["shelf"]) == 3 and opened == [launcher.as_uri()]
+    assert address in launcher.read_text() and stat.S_IMODE(launcher.stat().st_mode) == 0o600
 
 
 @pytest.mark.parametrize(
@@ -108,16 +95,18 @@ def test_the_command_serves_its_files_on_loopback_and_steps_round_a_taken_port(
         (["--host="], "the host is empty"),
         (["--host=a..b"], "cannot listen on a..b"),
         (["--port=65536"], "port"),
-        (["missing.obj", "--port=0"], "missing.obj: no such file"),
-        (["a.obj"] * 13, "at most 12 files"),
+        (["missing.obj"], "missing.obj: no such file"),
+        (["missing.dctf"], "missing.dctf: no such file"),
+        ([f"--designs={__file__}"], "is a file"),
+        (["a.obj"] * 25, "at most 24 files"),
     ],
 )
-def test_a_mistake_gets_one_line(capsys, words, message):
-    assert main(["edit", *words]) in (1, 2)
+def test_a_mistake_gets_one_line(run, tmp_path, capsys, words, message):
+    assert main(["edit", "--port=0", f"--designs={tmp_path}", *words]) in (1, 2)
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
 
 
-def test_without_viser_the_command_says_what_to_install(monkeypatch, capsys):
+def test_without_the_extra_the_command_says_what_to_install(monkeypatch, capsys):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert main(["edit"]) == 1 and 'pip install ".[editor]"' in capsys.readouterr().err

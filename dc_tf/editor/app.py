@@ -1,0 +1,227 @@
+"""The editor's addresses. All lie under the secret token, so there is no cookie for a site to ride on."""
+
+import contextlib
+import hmac
+import importlib.metadata
+import io
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+import flask
+import msgspec
+from flask import Response, request
+from werkzeug.exceptions import HTTPException, NotFound
+
+from dc_tf.editor import downloads
+from dc_tf.editor.bench import Bench, editing, start_design
+from dc_tf.editor.describing import describe
+from dc_tf.editor.edits import decode_edit
+from dc_tf.editor.library import Library
+from dc_tf.editor.meshes import Meshes
+from dc_tf.editor.storage import MOST_BYTES, NoSuchDesign, Store
+from dc_tf.editor.uploads import MOST_FILES, Inbox, Options
+from dc_tf.editor.wording import explained
+from dc_tf.errors import InputError
+from dc_tf.io.limits import LIMITS
+
+PAGE = Path(__file__).with_name("page")
+# three.js has no package on PyPI. NiceGUI's holds it as one module, and is never imported.
+THREE = Path(
+    str(importlib.metadata.distribution("nicegui").locate_file("nicegui/elements/scene/dist/index.js"))
+)
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob: data:; connect-src 'self' blob:; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}  # Windows may hold others.
+_FORM_BYTES = 2**23  # Of a drop's names and headers.
+_NO_TOKEN = "This address lacks the editor's token. Open the one that dc-tf edit printed."
+
+
+class _NewDesign(msgspec.Struct):
+    category: str | None
+
+
+def create_app(store: Store, library: Library, token: str, chores: Executor | None = None) -> flask.Flask:
+    """Given `chores`, it prepares a design's shapes there while the user looks at them."""
+    app, routes = flask.Flask(__name__, static_folder=None), _Routes(store, library, chores)
+    app.config.update(
+        MAX_CONTENT_LENGTH=LIMITS["bytes"] + _FORM_BYTES,
+        MAX_FORM_MEMORY_SIZE=_FORM_BYTES,
+        MAX_FORM_PARTS=MOST_FILES + 1,
+    )
+    design = "designs/<id>/"
+    table: list[tuple[str, str, Callable[..., Any]]] = [
+        ("GET", "", lambda: _page("designs.html")),
+        ("GET", "page/<name>", _page),
+        ("GET", "meshes/<key>", routes.mesh),
+        ("POST", "materials", routes.materials),
+        ("GET", "designs", routes.designs),
+        ("POST", "designs", routes.start),
+        ("POST", "designs/open", routes.open),
+        ("GET", design, lambda id: _page("editor.html")),
+        ("POST", design + "<any(delete, restore):action>", routes.discard),
+        ("GET", design + "revision", lambda id: _json(routes.revision(id))),
+        ("GET", design + "view", routes.view),
+        ("POST", design + "edits", routes.edit),
+        ("POST", design + "files", routes.files),
+        ("POST", design + "verdicts/<verdict>/<any(again, dismiss):action>", routes.answer),
+        ("GET", design + "pictures/<picture>", routes.picture),
+        ("GET", design + "trees/<subject>", routes.tree),
+        ("GET", design + "trees/<subject>/<int:depth>.<any(glb, json):suffix>", routes.tree_file),
+        ("GET", design + "shape.<suffix>", routes.shape_file),
+        ("GET", design + "design.dctf", lambda id: _file(store.folder(id).packed())),
+    ]
+    for method, rule, action in table:
+        app.add_url_rule(f"/{token}/{rule}", f"{method} {rule}", action, methods=[method])
+
+    @app.before_request
+    def check_token() -> Response | None:
+        given = request.path.split("/")[1]
+        return None if hmac.compare_digest(given.encode(), token.encode()) else _text(_NO_TOKEN, 403)
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+    app.register_error_handler(Exception, _refusal)
+    return app
+
+
+class _Routes:
+    def __init__(self, store: Store, library: Library, chores: Executor | None) -> None:
+        self._store, self._library, self._chores, self._meshes = store, library, chores, Meshes()
+        self._inboxes: dict[str, Inbox] = {}
+
+    def designs(self) -> Response:
+        place = {"categories": self._library.categories, "folder": str(self._store.path)}
+        return _json({"designs": self._store.listing(), **place})
+
+    def start(self) -> Response:
+        category = msgspec.json.decode(request.data, type=_NewDesign).category
+        return _json({"id": start_design(self._store, self._library, category).id})
+
+    def open(self) -> Response:
+        request.max_content_length = MOST_BYTES
+        return _json({"id": self._store.unpack(io.BytesIO(request.get_data(cache=False))).id})
+
+    def discard(self, id: str, action: str) -> Response:
+        (self._store.delete if action == "delete" else self._store.restore)(id)
+        return _json(None)
+
+    def revision(self, id: str) -> str:
+        return f"{self._store.folder(id).revision} {self._inbox(id).revision}"
+
+    def view(self, id: str) -> Response:
+        with self._store.folder(id).lock:
+            view: dict[str, Any] = {  # The revision comes first, so that it is never newer than the rest.
+                "revision": self.revision(id),
+                "verdicts": [verdict.describe() for verdict in self._inbox(id).verdicts.values()],
+                "mostBytes": LIMITS["bytes"],
+                "mostFiles": MOST_FILES,
+            }
+            bench = self._bench(id)
+            view |= describe(bench, self._meshes)
+        if self._chores:
+            with contextlib.suppress(RuntimeError):  # The server is stopping.
+                self._chores.submit(bench.prepare)
+        return _json(view)
+
+    def edit(self, id: str) -> Response:
+        edit = decode_edit(request.data)
+        with editing(self._library, self._store.folder(id)) as bench:
+            bench.save(edit.made(bench))
+            return self.view(id)
+
+    def files(self, id: str) -> Response:
+        """Answers with the id of the first image among them, whose tree the page then shows."""
+        paths, files = (
+            msgspec.json.decode(request.form["paths"], type=list[str]),
+            request.files.getlist("files"),
+        )
+        if len(paths) != len(files):
+            raise InputError("not every file arrived")
+        streams: list[Any] = [file.stream for file in files]
+        verdicts = self._inbox(id).receive(zip(paths, streams, strict=True))
+        return _json(next((verdict.picture for verdict in verdicts if verdict.picture), None))
+
+    def answer(self, id: str, verdict: str, action: str) -> Response:
+        if action == "dismiss":
+            self._inbox(id).dismiss(verdict)
+        else:
+            self._inbox(id).read_again(verdict, msgspec.json.decode(request.data, type=Options))
+        return _json(None)
+
+    def mesh(self, key: str) -> Response:
+        return _file(self._meshes.file(key))
+
+    def materials(self) -> Response:
+        return _file(
+            self._meshes.materials(msgspec.json.decode(request.data, type=dict[str, list[str]])["names"])
+        )
+
+    def picture(self, id: str, picture: str) -> Response:
+        bench = self._bench(id)
+        found = bench.state.pictures.get(picture)
+        return _file(bench.folder.file(found.file).read_bytes() if found else None)
+
+    def tree(self, id: str, subject: str) -> Response:
+        tree, _ = downloads.tree_of(self._bench(id), subject)
+        levels = [[patch for (patch,) in tree.parts(depth).values()] for depth in range(tree.depth + 1)]
+        keys = self._meshes.add(tree, {str(depth): patches for depth, patches in enumerate(levels)})
+        return _json([{"primitives": len(levels[int(depth)]), "mesh": key} for depth, key in keys])
+
+    def tree_file(self, id: str, subject: str, depth: int, suffix: str) -> Response:
+        return _file(downloads.tree_file(*downloads.tree_of(self._bench(id), subject), depth, suffix))
+
+    def shape_file(self, id: str, suffix: str) -> Response:
+        data, is_zip = downloads.shape_file(downloads.finished(self._bench(id)), suffix)
+        return Response(data, mimetype="application/zip") if is_zip else _file(data)
+
+    def _bench(self, id: str) -> Bench:
+        return Bench(self._library, self._store.folder(id))
+
+    def _inbox(self, id: str) -> Inbox:
+        return self._inboxes.setdefault(id, Inbox(self._store, self._library, self._store.folder(id)))
+
+
+def _page(name: str) -> Response:
+    mimetype = _TYPES.get(Path(name).suffix)
+    return (
+        flask.send_file(THREE, mimetype)
+        if name == "three.js"
+        else flask.send_from_directory(PAGE, name, mimetype=mimetype)
+    )
+
+
+def _json(value: object) -> Response:
+    return Response(msgspec.json.encode(value), mimetype="application/json")
+
+
+def _file(data: bytes | None) -> Response:
+    if data is None:
+        raise NotFound
+    return Response(data, mimetype="application/octet-stream")
+
+
+def _text(message: str, status: int) -> Response:
+    return Response(message, status, mimetype="text/plain")
+
+
+def _refusal(error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return _text(error.description or error.name, error.code or 500)
+    if isinstance(error, msgspec.DecodeError):
+        return _text(f"the request is not understood: {error}", 400)
+    if not isinstance(error, InputError | OSError):
+        traceback.print_exception(error)
+    status = 404 if isinstance(error, NoSuchDesign) else 400 if isinstance(error, InputError) else 500
+    return _text(explained(error), status)

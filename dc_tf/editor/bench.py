@@ -1,0 +1,211 @@
+"""Builds a design's states with `editing`, and adds shapes to them."""
+
+import contextlib
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from dc_tf.editing.assembly import Assembly
+from dc_tf.editing.decomposition import decode
+from dc_tf.editing.inventing import decode_redrawn, paint_to_match
+from dc_tf.editing.mixing import codes_of, mix
+from dc_tf.editor import sources
+from dc_tf.editor.design import FORMAT_VERSION, MOST_SHAPES, Design, Nudge, Pick, Picture, Source, State
+from dc_tf.editor.library import FIRST_EXAMPLES, Library
+from dc_tf.editor.storage import Folder, Store, new_id
+from dc_tf.errors import InputError
+
+if TYPE_CHECKING:
+    from dc_tf.models.part_model import PartModel
+
+
+class Bench:
+    """A design as one request found it. Methods that take a state return a new one, and save none."""
+
+    def __init__(self, library: Library, folder: Folder, design: Design | None = None) -> None:
+        self.library, self.folder, self.design = library, folder, design or folder.read()
+
+    @property
+    def state(self) -> State:
+        return self.design.state
+
+    @functools.cached_property
+    def model(self) -> "PartModel | None":
+        model = self.library.model(self.design.category)
+        return model if model and model.part_names == self.design.part_names else None
+
+    def prepare(self) -> None:
+        """Works out now what edits will ask of the shelf and the model, which remember it."""
+        for id in self.state.shelf:
+            self.open(self.state.sources[id]).prepare()
+        self.library.trace(self.design.category)
+
+    def save(self, design: Design) -> None:
+        if design != self.design:
+            self.folder.write(design, self.design)
+            self.design = design
+
+    def checked(self, state: State, gesture: str | None = None) -> Design:
+        """The design with a new state, if that can be built."""
+        if state.host is not None:
+            self.built(state)
+        return self.design.edited(state, gesture)
+
+    def open(self, source: Source) -> Assembly:
+        return sources.opened(self.folder, source, self.design.part_names, self.model)
+
+    def part_names(self, state: State) -> list[str]:
+        """The model's, then any others that its shapes have."""
+        own = [name for source in state.sources.values() for name in self.open(source).parts]
+        return list(dict.fromkeys((*self.design.part_names, *own)))
+
+    def choice(self, state: State) -> dict[str, Assembly]:
+        """The shape that gives each part that the result has."""
+        donors = {part: state.pick(part).donor for part in self.part_names(state)}
+        shapes = {part: self.open(state.sources[id]) for part, id in donors.items() if id}
+        return {part: shape for part, shape in shapes.items() if part in shape.parts}
+
+    def hosts(self, state: State) -> list[str]:
+        """The shapes that could be the host, the present one first."""
+        givers = [state.host, *(state.pick(part).donor for part in self.choice(state))]
+        return [id for id in dict.fromkeys(givers) if id and state.sources[id].kind != "drawn"]
+
+    def fitted(self, state: State) -> Assembly:
+        """Before the nudges, so that dragging a part refits nothing."""
+        host, choice = self._host(state), self.choice(state)
+        if not choice:
+            raise InputError("that would leave no part")
+        if state.geometry == "decoded":
+            self.drawable(list(choice))
+        return _mixed(tuple(choice.items()), state.geometry, host, state.match_materials)
+
+    def built(self, state: State) -> Assembly:
+        """What is shown and downloaded."""
+        return _finished(self.fitted(state), tuple(state.nudges.items()), state.height)
+
+    def rehosted(self, state: State) -> State:
+        return state.rehosted(list(self.choice(state)))
+
+    def whole(self, state: State, id: str) -> State:
+        """With every part from one shape, which becomes the host."""
+        shape = self.open(state.sources[id])
+        picks = {part: Pick(id if part in shape.parts else None) for part in (*state.picks, *shape.parts)}
+        return replace(state.with_picks(picks), host=id)
+
+    def with_shape(self, state: State, shape: Assembly, name: str, kind: str = "own") -> State:
+        """With one more on the shelf, at its end. The first becomes your shape."""
+        self.check_room(state)
+        id, source = new_id(), sources.stored(self.folder, shape, state.free_name(name), kind)
+        self.open(source)
+        state = state.with_source(id, source)
+        return replace(state if state.host else self.whole(state, id), shelf=(*state.shelf, id))
+
+    def with_example(self, state: State, name: str) -> State:
+        return self.with_shape(state, self.library.example(self.design.category, name), name, "example")
+
+    def with_picture(self, state: State, data: bytes, name: str) -> State:
+        self.check_room(state)
+        picture = Picture(state.free_name(name), self.folder.add_file(data, ".image"))
+        return replace(state, pictures={**state.pictures, new_id(): picture})
+
+    def with_new_version(self, state: State, id: str, source: Source) -> State:
+        """With a shape split anew. If it gives parts, it also gives its new ones, where none is in use."""
+        choice, old = self.choice(state), self.open(state.sources[id])
+        new = [part for part in self.open(source).parts if part not in old.parts and part not in choice]
+        gives = any(shape is old for shape in choice.values())
+        return state.with_source(id, source).with_picks(dict.fromkeys(new if gives else (), Pick(id)))
+
+    def check_room(self, state: State, count: int = 1) -> None:
+        if len(state.shelf) + len(state.pictures) + count > MOST_SHAPES:
+            raise InputError(f"the shelf is full at {MOST_SHAPES}, with no room for {count} more; close some")
+
+    def drawable(self, parts: Sequence[str]) -> list[str]:
+        """Those of the parts that the model knows, if any."""
+        if self.model is None and self.design.category:
+            raise InputError(f"this needs the design's {self.design.category} model; start with its --model")
+        known = [part for part in parts if part in self.design.part_names]
+        if not known:
+            raise InputError(f"no model can draw a {parts[0]}")
+        self.library.trace(self.design.category)
+        return known
+
+    def redrawn(self, state: State, parts: Sequence[str], seed: int) -> Assembly:
+        """One part drawn from the prior to suit the others, or all of them."""
+        assert self.model is not None
+        host = self._host(state)
+        if len(parts) == 1:
+            (drawn,) = decode_redrawn(codes_of(self._known(state), host), parts[0], 1, seed, host)
+        else:
+            (drawn,) = decode(self.model, self.model.sample(1, seed), host)
+        return self._painted(drawn, state, parts)
+
+    def blended(self, state: State, starts: Mapping[str, str | None], end: str, share: float) -> Assembly:
+        """Each of the parts `share` of the way from its start to the shape `end`."""
+        assert self.model is not None
+        host, ends = self._host(state), []
+        others = {part: shape for part, shape in self._known(state).items() if part not in starts}
+        for ids in (starts, dict.fromkeys(starts, end)):
+            shapes = {part: self.open(state.sources[id]) for part, id in ids.items() if id}
+            ends.append(codes_of(others | {part: s for part, s in shapes.items() if part in s.parts}, host))
+        (drawn,) = decode(self.model, (ends[0] + share * (ends[1] - ends[0]))[None], host, list(starts))
+        return self._painted(drawn, state, list(starts))
+
+    def keep_drawn(self, state: State, drawn: Assembly, name: str) -> tuple[State, str]:
+        id = new_id()
+        return state.with_source(id, sources.stored(self.folder, drawn, name, "drawn")), id
+
+    def _host(self, state: State) -> Assembly:
+        if state.host is None:
+            raise InputError("there is no shape yet; drop one on the page")
+        return self.open(state.sources[state.host])
+
+    def _known(self, state: State) -> dict[str, Assembly]:
+        return {part: shape for part, shape in self.choice(state).items() if part in self.design.part_names}
+
+    def _painted(self, drawn: Assembly, state: State, parts: Sequence[str]) -> Assembly:
+        """In the colour of what it replaces, or else of the rest."""
+        choice = self.choice(state)
+        replaced = [part for part in parts if part in choice] or choice
+        paint_to_match([drawn], [patch for part in replaced for patch in choice[part].parts[part]])
+        return drawn
+
+
+@contextlib.contextmanager
+def editing(library: Library, folder: Folder) -> Iterator[Bench]:
+    """A bench that no other request changes meanwhile."""
+    with folder.lock:
+        yield Bench(library, folder)
+
+
+def start_design(
+    store: Store, library: Library, category: str | None, shapes: Sequence[tuple[str, Assembly]] = ()
+) -> Folder:
+    """A new design of the named shapes. Fewer than two leave nothing to mix, so examples join them."""
+    model = library.model(category)
+    if category is not None and model is None:
+        raise InputError(f"there is no model of {category} shapes")
+    title = shapes[0][0].rpartition(".")[0] or shapes[0][0] if shapes else f"New {category or 'design'}"
+    design = Design(FORMAT_VERSION, store.free_title(title), category, model.part_names if model else ())
+    with store.drafting() as draft:
+        bench, state = Bench(library, draft, design), State()
+        for name, shape in shapes:
+            state = bench.with_shape(state, shape, name)
+        for name in library.example_names(category)[: FIRST_EXAMPLES * (len(shapes) < 2)]:
+            state = bench.with_example(state, name)
+        draft.write(replace(design, state=state))
+    return store.folder(draft.id)
+
+
+@functools.lru_cache(8)
+def _mixed(choice: tuple[tuple[str, Assembly], ...], geometry: str, host: Assembly, match: bool) -> Assembly:
+    return mix(dict(choice), geometry, host, match)
+
+
+@functools.lru_cache(8)
+def _finished(shape: Assembly, nudges: tuple[tuple[str, Nudge], ...], height: float | None) -> Assembly:
+    for part, nudge in nudges:
+        if part in shape.parts:
+            shape = shape.moved(part, nudge.shift, nudge.scale)
+    return shape if height is None else shape.scaled(height)

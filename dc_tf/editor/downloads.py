@@ -1,0 +1,69 @@
+"""What the page downloads: the shape, and trees."""
+
+import functools
+import io
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import trimesh
+
+from dc_tf.editing.assembly import Assembly
+from dc_tf.editor.bench import Bench
+from dc_tf.editor.library import Library
+from dc_tf.errors import InputError
+from dc_tf.geometry.frames import Frame
+from dc_tf.geometry.patches import join
+from dc_tf.io import writing
+
+if TYPE_CHECKING:
+    from dc_tf.hierarchy.tree import Tree
+
+FORMATS = [suffix[1:] for suffix in writing.SUFFIXES]
+BUILT = "built"  # In place of an id, for the tree of your shape.
+
+
+def finished(bench: Bench) -> Assembly:
+    """The shape that the page downloads, and that `dc-tf rebuild` writes."""
+    shape = bench.built(bench.state)
+    return shape.solid().scaled(shape.size[1]) if bench.state.solid else shape
+
+
+def shape_file(shape: Assembly, suffix: str) -> tuple[bytes, bool]:
+    """Its bytes, and whether they are a zip, as an OBJ with materials of its own is several files."""
+    if suffix not in FORMATS:
+        raise InputError(f"the formats are {', '.join(FORMATS)}")
+    if suffix != "obj" or all(patch.material is None or patch.faces is None for patch in shape.patches):
+        return shape.to_bytes(suffix), False
+    stream = io.BytesIO()
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(stream, "w") as archive:
+        shape.save(Path(folder, "shape.obj"))
+        for file in sorted(Path(folder).glob("[!.]*")):
+            archive.write(file, file.name, zipfile.ZIP_DEFLATED, 1)
+    return stream.getvalue(), True
+
+
+def tree_of(bench: Bench, id: str) -> tuple["Tree", Frame | None]:
+    """The tree of your shape, a shape on the shelf or a picture, and the shape's frame, if it has one."""
+    state = bench.state
+    if id in state.pictures:
+        return _tree(bench.library, bench.folder.file(state.pictures[id].file)), None
+    shape = bench.built(state) if id == BUILT else bench.open(state.on_shelf(id))
+    return _tree(bench.library, shape), shape.frame
+
+
+def tree_file(tree: "Tree", frame: Frame | None, depth: int, suffix: str) -> bytes:
+    """Down to a depth, in its shape's coordinates."""
+    tree = tree.cut(min(depth, tree.depth))
+    tree = tree if frame is None else tree.in_file(frame)
+    return tree.glb() if suffix == "glb" else tree.to_json().encode()
+
+
+@functools.lru_cache(16)
+def _tree(library: Library, subject: Assembly | Path) -> "Tree":
+    if isinstance(subject, Path):
+        return library.tree_model.from_image(subject.read_bytes())
+    if any(patch.faces is None for patch in subject.patches):
+        subject = subject.solid(64)  # Points are first wrapped in a surface.
+    return library.tree_model.from_shape(trimesh.Trimesh(*join(subject.patches), process=False))
