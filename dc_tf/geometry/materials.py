@@ -43,7 +43,7 @@ class Picture:
     def has_alpha(self) -> bool:
         """Whether any of it is see-through."""
         image = self.open()
-        return image.has_transparency_data and bool(np.min(_eight_bits(image).getchannel("A")) < 255)
+        return image.has_transparency_data and bool(np.asarray(_eight_bits(image))[..., 3].min() < 255)
 
     @functools.cached_property
     def is_normal_map(self) -> bool:

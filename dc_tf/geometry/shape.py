@@ -81,7 +81,6 @@ class Mesh(_Provenance):
         pieces, count = [], 0
         for path, patch in named:
             if patch.faces is not None and len(patch.faces):
-                patch = patch if isinstance(patch, Patch) else Patch(patch.vertices, patch.faces)
                 face_ids = np.arange(count, count := count + len(patch.faces))
                 pieces.append(Piece(path, patch, face_ids, patch.material.name if patch.material else ""))
         return cls(tuple(pieces))

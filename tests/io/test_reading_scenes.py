@@ -120,7 +120,8 @@ COLLADA = """<?xml version="1.0"?>
 <lines count="1"><input semantic="VERTEX" source="#v" offset="0"/><p>0 1</p></lines>
 <triangles count="2" material="x"><input semantic="VERTEX" source="#v" offset="0"/><p>0 2 1 0 1 3</p>
 </triangles></mesh></geometry></library_geometries>
-<library_visual_scenes><visual_scene id="w"><node name="chair"><node name="leg"><instance_geometry url="#g">
+<library_visual_scenes><visual_scene id="w"><node id="chair">
+<node id="ID2" name="leg"><instance_geometry url="#g">
 <bind_material><technique_common><instance_material symbol="x" target="#m"/></technique_common>
 </bind_material></instance_geometry></node></node></visual_scene></library_visual_scenes>
 <scene><instance_visual_scene url="#w"/></scene></COLLADA>
@@ -282,7 +283,9 @@ def test_3mf_as_slicers_save_it_with_each_object_in_a_file_of_its_own(tmp_path):
     faces = "".join('<triangle v1="{}" v2="{}" v3="{}"/>'.format(*face) for face in FACES)
     files = {
         "[Content_Types].xml": f'<Types xmlns="{package}/content-types"><Default Extension="model" '
-        'ContentType="application/vnd.ms-package.3dmanufacturing-3dmodel+xml"/></Types>',
+        'ContentType="application/vnd.ms-package.3dmanufacturing-3dmodel+xml"/>'
+        '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>'
+        "</Types>",
         "_rels/.rels": link % "3dmodel",
         "3D/_rels/3dmodel.model.rels": link % "leg",
         "3D/leg.model": f'{start}<resources><m:colorgroup id="5"><m:color color="#0A141E"/></m:colorgroup>'

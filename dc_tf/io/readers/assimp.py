@@ -42,9 +42,11 @@ def read_collada(source: Source) -> Mesh | Points:
         raise InputError("is no COLLADA file")
     fields = re.findall(r"<(author|copyright|title)>([^<]*)<", xml[:10_000].partition("</asset>")[0])
     source.credits += credits.in_fields({name: html.unescape(value) for name, value in fields})
-    return _shape(
-        source, _imported(_COLLADA_LINES.sub("", xml).encode(errors="replace"), ".dae"), source.picture
-    )
+    scene = _imported(_COLLADA_LINES.sub("", xml).encode(errors="replace"), ".dae")
+    # assimp calls a node by its id, which SketchUp merely numbers.
+    nodes = (dict(re.findall(r'\s(id|name)="([^"]*)"', tag)) for tag in re.findall(r"<node\b[^<>]*", xml))
+    names = {node["id"]: html.unescape(node["name"]) for node in nodes if len(node) == 2}
+    return _shape(source, scene, source.picture, names)
 
 
 def read_fbx(source: Source) -> Mesh | Points:
@@ -64,7 +66,7 @@ def read_fbx(source: Source) -> Mesh | Points:
         content = embedded.get(PureWindowsPath(reference).name)
         return source.embedded_picture(content, reference) if content else source.picture(reference)
 
-    return _shape(source, scene, functools.cache(picture))
+    return _shape(source, scene, functools.cache(picture), {})
 
 
 def _binary_fields(data: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -98,7 +100,7 @@ def _imported(data: bytes, suffix: str) -> Any:
             raise InputError(f"is damaged or cut short: {cause[:150] or 'it shows no mesh'}") from error
 
 
-def _shape(source: Source, scene: Any, pictures: Pictures) -> Mesh | Points:
+def _shape(source: Source, scene: Any, pictures: Pictures, names: dict[str, str]) -> Mesh | Points:
     check_limit(sum(mesh.num_faces for mesh in scene.meshes), "triangles")
     material = functools.cache(
         lambda index, is_mapped: _material(source, scene.materials[index], pictures if is_mapped else None)
@@ -110,7 +112,7 @@ def _shape(source: Source, scene: Any, pictures: Pictures) -> Mesh | Points:
         return _patch(mesh, material(mesh.material_index, bool(mesh.texcoords)))
 
     shape = assemble(
-        Placed(path, matrix, patch(index))
+        Placed(tuple(names.get(name, name) for name in path), matrix, patch(index))
         for node, path, matrix in _nodes(scene.root_node)
         for index in node.mesh_indices or ()
     )

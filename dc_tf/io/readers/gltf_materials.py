@@ -38,8 +38,8 @@ class Materials:
         return Material(
             str(entry.get("name") or "material"),
             _numbers(entry, "baseColorFactor", 1, 1, 1, 1),
-            *_numbers(entry, "metallicFactor", 1),
-            *_numbers(entry, "roughnessFactor", 1),
+            metallic=_numbers(entry, "metallicFactor", 1)[0],
+            roughness=_numbers(entry, "roughnessFactor", 1)[0],
             emissive=_numbers(entry, "emissiveFactor", 0, 0, 0),
             textures=textures,
             alpha_mode=alpha_mode if alpha_mode in ("MASK", "BLEND") else "OPAQUE",

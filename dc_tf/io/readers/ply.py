@@ -135,7 +135,7 @@ def _mesh(source: Source, vertex: Columns, face: Columns, comments: list[str], p
     pieces = []
     for number, face_ids in groups(keys):
         picture = source.picture(names[number]) if 0 <= number < len(names) and "uv" in channels else None
-        material = picture and make_material("material", maps={"colour": Texture(picture)})
+        material = make_material("material", maps={"colour": Texture(picture)}) if picture else None
         path = (parts[number - 1],) if parts else ()
         pieces.append(Piece(path, make_patch(channels, listing.triangles[face_ids], material), face_ids))
     return sided(Mesh(tuple(pieces), listing))

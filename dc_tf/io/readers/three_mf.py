@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dc_tf.geometry.colours import to_linear_rgba
-from dc_tf.geometry.materials import Material, Picture, Texture
+from dc_tf.geometry.materials import Material, Texture
 from dc_tf.geometry.patches import Patch
 from dc_tf.geometry.shape import Mesh, Points
 from dc_tf.io import credits
@@ -121,8 +121,8 @@ class _Build:
 
     def _read_texture(self, number: int) -> Material:
         file = self._model.GetTexture2DGroupByID(number).GetTexture2D().GetAttachment()
-        picture: Picture | None = self._source.embedded_picture(bytes(file.WriteToBuffer()), file.GetPath())
-        return make_material("material", maps={"colour": picture and Texture(picture)})
+        picture = self._source.embedded_picture(bytes(file.WriteToBuffer()), file.GetPath())
+        return make_material("material", maps={"colour": Texture(picture) if picture else None})
 
 
 def _array(records: list[Any], dtype: type, width: int) -> np.ndarray:
