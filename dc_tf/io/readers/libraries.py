@@ -36,7 +36,7 @@ def apart(function: Callable[..., Result], *arguments: Any) -> Result:
     """Calls a module's function in a new process. It may raise `InputError` and nothing else."""
     try:
         child = subprocess.run(
-            [sys.executable, "-I", "-c", _CHILD, *map(os.path.abspath, sys.path)],
+            [sys.executable, "-P", "-c", _CHILD, *map(os.path.abspath, sys.path)],
             input=pickle.dumps((MOST_MEMORY, function, arguments)),
             capture_output=True,
             timeout=MOST_SECONDS,
