@@ -22,7 +22,10 @@ def voxelise(shape: Shape, frame: Frame, resolution: int) -> np.ndarray:
         return fill(resample(shape, frame, resolution))
     if isinstance(shape, Points):
         return fill(_cloud_voxels(frame.to_project(shape.positions), resolution))
-    return fill(surface_voxels(frame.to_project(shape.vertices), shape.faces, resolution))
+    surface = surface_voxels(frame.to_project(shape.vertices), shape.faces, resolution)
+    if shape.points is not None:
+        surface |= _cloud_voxels(frame.to_project(shape.points.positions), resolution)
+    return fill(surface)
 
 
 def fill(surface: np.ndarray) -> np.ndarray:

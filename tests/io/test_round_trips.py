@@ -25,8 +25,10 @@ from small_files import (
     write,
 )
 
+from dc_tf.geometry.frames import Frame, voxel_of
 from dc_tf.geometry.materials import Material, Picture, Texture
 from dc_tf.geometry.patches import Patch, merged
+from dc_tf.geometry.voxelising import voxelise
 from dc_tf.io import credits, writing
 from dc_tf.io.patching import flatten, patches_of
 from dc_tf.io.readers.maps import placement
@@ -139,6 +141,8 @@ def test_points_beside_triangles_are_kept_with_their_parts_name(tmp_path, suffix
     np.testing.assert_array_equal(mesh.points.colors, cloud.colours)
     assert mesh.points.columns["part"].tolist() == ["leg"] * 4 and mesh.pieces[0].name == "seat"
     assert len(mesh.faces) == 4 and mesh.bounds[1].tolist() == [6, 7, 8]
+    frame = Frame.around(mesh)
+    assert voxelise(mesh, frame, 32)[tuple(voxel_of(frame.to_project(cloud.vertices), 32).T)].all()
 
 
 def test_a_3mf_is_valid_and_closed_even_if_its_triangles_came_apart(tmp_path):
