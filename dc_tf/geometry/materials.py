@@ -108,10 +108,6 @@ class Material:
     two_sided: bool = True
     extensions: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)  # Less their textures.
 
-    @classmethod
-    def from_trimesh(cls, material: "Material", two_sided: bool) -> "Material":
-        return material
-
     @property
     def shininess(self) -> float:
         """The specular exponent of OBJ."""

@@ -10,8 +10,7 @@ import numpy as np
 from dc_tf.geometry.colours import to_linear_rgba
 from dc_tf.geometry.materials import COLOUR_TEXTURE, Material
 
-ATTRIBUTES = ("normals", "uv", "colours")
-_ATTRIBUTES = (*ATTRIBUTES, "more_uv", "tangents")
+ATTRIBUTES = ("normals", "uv", "colours", "more_uv", "tangents")
 _BLOCK = 8192
 
 
@@ -31,7 +30,7 @@ class Patch:
     @property
     def attributes(self) -> dict[str, Any]:
         """Those of `ATTRIBUTES` that it has."""
-        return {name: values for name in _ATTRIBUTES if (values := getattr(self, name)) is not None}
+        return {name: values for name in ATTRIBUTES if (values := getattr(self, name)) is not None}
 
     @property
     def uv_sets(self) -> list[np.ndarray]:

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -37,20 +36,6 @@ class Piece:
         """int [F, 3] into the patch's vertices."""
         assert self.patch.faces is not None
         return self.patch.faces
-
-    @functools.cached_property
-    def mesh(self) -> Any:
-        import trimesh
-
-        patch = self.patch
-        mesh = trimesh.Trimesh(patch.vertices, patch.faces, vertex_colors=patch.colours, process=False)
-        if patch.material is not None:
-            mesh.visual = trimesh.visual.TextureVisuals(patch.uv, patch.material)
-            if patch.colours is not None:
-                mesh.visual.vertex_attributes["color"] = patch.colours
-        if patch.normals is not None:
-            mesh.vertex_attributes["normal"] = patch.normals
-        return mesh
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
