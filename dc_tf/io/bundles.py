@@ -78,8 +78,7 @@ def _notice_among(files: list[Path]) -> tuple[str, ...]:
                 text = decoded(file.read(20_000), "replace")
             if path.suffix.lower() == ".html":
                 text = html.unescape(re.sub(r"<[^<>]*>", "", text.rpartition("</head>")[2]))
-            lines = [line for written in text.splitlines() if (line := written.strip("*#-= \t"))]
-            return credits.tidy(credits.in_comments(lines[:6]))
+            return credits.tidy(credits.in_licence(text))
     return ()
 
 

@@ -8,8 +8,9 @@ _PREFIX = "Credit: "  # Of the comments that we write.
 _NOTICE = re.compile(
     r"(?i)\b(?:authors?|artist|designer)\s*[:=]|\b(?:created|modell?ed|designed) by\b|copyright|\(c\)|©"
     r"|licen[cs]e|creative ?commons|\bcc[- ]?(?:by|0)\b|public domain"
-    r'|" by \w|downloaded from|^source:\s+http'
+    r'|" by \w'
 )
+_WORK = re.compile(r"(?i)(?:name|title|source|\w*link):|downloaded from")
 # A program's notice of itself says nothing of the model.
 _PROGRAM = re.compile(
     r"(?i)export|guruware|open3d|vcglib|meshlab|blender(?!\w)(?:3d| ?v?\d)|cloudcompare"
@@ -39,6 +40,14 @@ def in_comments(comments: list[str]) -> list[str]:
     return ours or [
         "; ".join(line for line in comments if _NOTICE.search(line) and not _PROGRAM.search(line))
     ]
+
+
+def in_licence(text: str) -> list[str]:
+    """What the top of a licence file says of the work, its author and its terms, as one."""
+    lines = [line.strip("*#-= \t") for line in text.splitlines()]
+    lines = [line for line in lines if line and not (line.isupper() and line[-1] == ":") and line[-1] != "|"]
+    lines = "\n".join(lines).replace(":\n", ": ").split("\n")[:10]  # A value may stand below its label.
+    return ["; ".join(dict.fromkeys(line for line in lines if _NOTICE.search(line) or _WORK.match(line)))]
 
 
 def in_fields(fields: Mapping[str, Any]) -> list[str]:

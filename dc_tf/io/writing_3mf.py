@@ -31,13 +31,17 @@ _RELATIONS = (
 
 
 def three_mf_bytes(parts: Parts, origin: np.ndarray) -> bytes:
-    """Vertices are stored relative to `origin` [3]. Each patch has its mean colour."""
+    """Vertices are stored relative to `origin` [3]. Each material has its mean colour."""
     patches = all_patches(parts)
     text = [f'<model unit="millimeter" xmlns="{_SCHEMAS}/core/2015/02">\n']
     text.append('<metadata name="Application">dc_tf</metadata>\n')
     if lines := credits.tidy(credits_of(patches)):
         text.append('<metadata name="Copyright">{}</metadata>\n'.format(escape("\n".join(lines))))
-    looks = [_base(patch) for patch in patches]
+    alike: dict[object, list[Patch]] = {}
+    for patch in patches:
+        alike.setdefault(patch.material or patch, []).append(patch)
+    tags = {key: _base(some) for key, some in alike.items()}
+    looks = [tags[patch.material or patch] for patch in patches]
     bases = {look: index for index, look in enumerate(dict.fromkeys(looks))}
     text += ['<resources>\n<basematerials id="1">\n', *bases, "</basematerials>\n"]
     indices, components = (bases[look] for look in looks), []
@@ -63,9 +67,10 @@ def three_mf_bytes(parts: Parts, origin: np.ndarray) -> bytes:
     return stream.getvalue()
 
 
-def _base(patch: Patch) -> str:
-    colour = to_srgb_rgba(patch.shown_colours().mean(axis=0, keepdims=True)).tobytes().hex().upper()
-    name = _quoted(patch.material.name if patch.material else "plain")
+def _base(patches: list[Patch]) -> str:
+    mean = np.concatenate([patch.shown_colours() for patch in patches]).mean(axis=0, keepdims=True)
+    colour, material = to_srgb_rgba(mean).tobytes().hex().upper(), patches[0].material
+    name = _quoted(material.name if material else "plain")
     return f'<base name={name} displaycolor="#{colour}"/>\n'
 
 
