@@ -9,6 +9,7 @@ import dc_tf
 from dc_tf.errors import InputError
 from dc_tf.geometry.chairs import PART_NAMES
 from dc_tf.geometry.patches import join
+from dc_tf.geometry.posing import Judge
 
 
 def box(*ranges):
@@ -60,6 +61,7 @@ class RuleModel:
     """The widest slab is the seat, with legs below it, and a back and arms above."""
 
     part_names, resolution, category = PART_NAMES, 32, "chair"
+    judge = Judge(lambda views: np.zeros((len(views), 2)), "chair")
     network = types.SimpleNamespace(
         pose_finder=lambda views: np.zeros((len(views), 2)), prior=types.SimpleNamespace(pairings=[0])
     )

@@ -77,7 +77,8 @@ def _notice_among(files: list[Path]) -> tuple[str, ...]:
             with path.open("rb") as file:
                 text = decoded(file.read(20_000), "replace")
             if path.suffix.lower() == ".html":
-                text = html.unescape(re.sub(r"<[^<>]*>", "", text.rpartition("</head>")[2]))
+                text = re.sub(r"</(?:p|h\d|li|d[dt]|div)>|<br\b[^<>]*>", "\n", text.rpartition("</head>")[2])
+                text = html.unescape(re.sub(r"<[^<>]*>", "", text))
             return credits.tidy(credits.in_licence(text))
     return ()
 

@@ -151,7 +151,7 @@ def test_a_licence_beside_a_file_is_its_own_only_if_it_is_alone(tmp_path):
     write(tmp_path, "SHOP_LICENSE.txt", '-----\n"Stool" by Ada\nReleased under\nCreative Commons Zero\n')
     assert read_shape(write(tmp_path, "a.obj", OBJ)).credits == ('"Stool" by Ada; Creative Commons Zero',)
     assert read_shape(write(tmp_path, "b.obj", OBJ)).credits == ()
-    page = "<a>License</a> |\n<h2>LICENSE INFORMATION:</h2>\n<dt>Author:</dt>\n<dd>A &amp; B</dd>\n<p>CC-BY 3.0</p>"
+    page = "<a>License</a> |\n<h2>LICENSE INFORMATION:</h2><dt>Author:</dt><dd>A &amp; B</dd><p>CC-BY 3.0</p>"
     write(tmp_path, "c/7 - License.html", page)
     assert read_shape(write(tmp_path, "c/a.obj", OBJ)).credits == ("Author: A & B; CC-BY 3.0",)
 
