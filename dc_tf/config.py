@@ -105,7 +105,7 @@ class Config(Settings):
     """The defaults are the `fast` preset."""
 
     # The networks.
-    networks: str = "fast"  # "fast" or "paper": what is inside the Decomposer and the Composer.
+    networks: str = "fast"  # "fast" or "paper": our method, or the paper's.
     variant: str = "full"  # A row of the paper's table: docs/method.md lists them.
     width: int = 48  # Scales the channels of the fast networks.
     code_channels: int = 16  # Numbers per part and cell in the fast code.
@@ -116,7 +116,7 @@ class Config(Settings):
     part_steps: int = 12000  # The paper's first stage: encoder, projections and part decoder.
     placement_steps: int = 2500  # Its second: the localiser alone.
     cycle_steps: int = 1200  # Its third: everything, with the cycle loss.
-    cycle_rate: float = 0.15  # Multiplies learning_rate in the cycle stage, which only fine-tunes.
+    cycle_rate: float = 0.15  # Multiplies learning_rate in the cycle stage, and in paper's placement stage.
 
     # The weights of equation 2.
     w_pi: float = 0.1  # Of the partition of identity.
@@ -134,7 +134,7 @@ class Config(Settings):
     _: dataclasses.KW_ONLY
     optimiser: str = dataclasses.field(
         default="adamw", metadata={"before": "adamw"}
-    )  # "muon" or "adamw", for part_steps or solid_steps. The other stages always use AdamW.
+    )  # "muon" or "adamw", for part_steps, solid_steps and paper's cycle_steps. Other stages use AdamW.
     slim: bool = dataclasses.field(
         default=False, metadata={"before": False}
     )  # Halves the fast segmenter's width, and that of the part networks' costliest convolutions.
