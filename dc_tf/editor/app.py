@@ -150,7 +150,7 @@ class _Routes:
         if len(paths) != len(files):
             raise InputError("not every file arrived")
         streams: list[Any] = [file.stream for file in files]
-        verdicts = self._inbox(id).receive(zip(paths, streams, strict=True))
+        verdicts = self._inbox(id).receive(request.form.get("drop", ""), zip(paths, streams, strict=True))
         return _json(next((verdict.picture for verdict in verdicts if verdict.picture), None))
 
     def answer(self, id: str, verdict: str, action: str) -> Response:

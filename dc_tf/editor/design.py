@@ -7,7 +7,7 @@ new `State`, and a design keeps the earlier ones.
 
 import collections
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 import msgspec
@@ -103,6 +103,10 @@ class State(Record, frozen=True):
         picked = [id for pick in self.picks.values() for id in (pick.donor, pick.start, pick.end)]
         return {id for id in (*self.shelf, self.host, *picked) if id is not None}
 
+    @property
+    def contents(self) -> list[Source | Picture]:
+        return [*self.sources.values(), *self.pictures.values()]
+
     def pick(self, part: str) -> Pick:
         return self.picks.get(part, Pick())
 
@@ -122,7 +126,7 @@ class State(Record, frozen=True):
 
     def free_name(self, name: str) -> str:
         """A name that tells a new shape or picture from all the others, closed ones included."""
-        taken = {each.name for each in (*self.sources.values(), *self.pictures.values())}
+        taken = {each.name for each in self.contents}
         name = printable(name)
         names = itertools.chain([name], (f"({number}) {name}" for number in itertools.count(2)))
         return next(name for name in names if name not in taken)
@@ -135,7 +139,7 @@ class State(Record, frozen=True):
         givers = [pick.start if 0 < pick.share < 1 else pick.donor for pick in map(self.pick, parts)]
         counts = collections.Counter(id for id in givers if id and self.sources[id].kind != "drawn")
         ranked = [id for id, _ in counts.most_common()]
-        if not ranked or (self.host in counts and self.sources[self.host].kind == "own"):
+        if not ranked or (self.host in counts and self.sources[self.host or ""].kind == "own"):
             return self
         own = [
             id for id in ranked if self.sources[id].kind == "own" and counts[id] >= counts[self.host or ""]
@@ -155,7 +159,7 @@ class Design(Record, frozen=True):
 
     @property
     def files(self) -> set[str]:
-        return {each.file for each in self._contents()}
+        return {each.file for state in (*self.past, self.state, *self.future) for each in state.contents}
 
     def edited(self, state: State, gesture: str | None = None) -> "Design":
         state = replace(state, sources={id: each for id, each in state.sources.items() if id in state.used})
@@ -176,11 +180,6 @@ class Design(Record, frozen=True):
             return self
         past = (*self.past, self.state)
         return replace(self, state=self.future[-1], past=past, future=self.future[:-1], gesture=None)
-
-    def _contents(self) -> Iterator[Source | Picture]:
-        for state in (*self.past, self.state, *self.future):
-            yield from state.sources.values()
-            yield from state.pictures.values()
 
 
 class _Version(msgspec.Struct):

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 import trimesh
 
 from dc_tf.editing.assembly import Assembly
+from dc_tf.editing.exporting import to_file
 from dc_tf.editor.bench import Bench
 from dc_tf.editor.library import Library
 from dc_tf.errors import InputError
-from dc_tf.geometry.frames import Frame
+from dc_tf.geometry.frames import Frame, Pose
 from dc_tf.geometry.patches import join
 from dc_tf.io import writing
 
@@ -45,12 +46,13 @@ def shape_file(shape: Assembly, suffix: str) -> tuple[bytes, bool]:
 
 
 def tree_of(bench: Bench, id: str) -> tuple["Tree", Frame | None]:
-    """The tree of your shape, a shape on the shelf or a picture, and the shape's frame, if it has one."""
+    """The tree of your shape, a shape on the shelf or a picture, and the frame of that shape as a GLB."""
     state = bench.state
     if id in state.pictures:
         return _tree(bench.library, bench.folder.file(state.pictures[id].file)), None
     shape = bench.built(state) if id == BUILT else bench.open(state.on_shelf(id))
-    return _tree(bench.library, shape), shape.frame
+    transform, size = to_file(shape.frame, shape.suffix, ".glb"), shape.frame.size
+    return _tree(bench.library, shape), Frame(Pose.of(transform[:3, :3].T / size), transform[:3, 3], size)
 
 
 def tree_file(tree: "Tree", frame: Frame | None, depth: int, suffix: str) -> bytes:

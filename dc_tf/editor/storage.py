@@ -12,7 +12,6 @@ import itertools
 import os
 import re
 import secrets
-import threading
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
+from filelock import FileLock
 
 from dc_tf import outputs
 from dc_tf.editor.design import Design, decode_design
@@ -28,7 +28,7 @@ from dc_tf.io.limits import check_limit
 
 SUFFIX = ".dctf"
 MOST_BYTES = 4 * 2**30  # Of a design's file, unpacked.
-_INDEX, _FILES, _DELETED = "design.json", "files", "deleted"
+_INDEX, _FILES, _DELETED, _LOCKS = "design.json", "files", "deleted", ".locks"
 _MOST_INDEX_BYTES = 2**26
 
 
@@ -44,7 +44,8 @@ class Folder:
     """One design's folder. Hold `lock` from reading the design until its edit is written."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.id, self.lock = path, path.name, threading.RLock()
+        self.path, self.id = path, path.name
+        self.lock = FileLock(path.parent / _LOCKS / path.name)  # Against threads and other editors alike.
 
     @property
     def changed(self) -> float:
@@ -141,6 +142,8 @@ class Store:
     def folder(self, id: str) -> Folder:
         if not re.fullmatch(r"[0-9a-f]{12}", id):
             raise NoSuchDesign("there is no design at this address")
+        if id not in self._folders:
+            (self.path / _LOCKS).mkdir(0o700, exist_ok=True)
         return self._folders.setdefault(id, Folder(self.path / id))
 
     @contextlib.contextmanager

@@ -84,7 +84,8 @@ class _Drop:
 @dataclasses.dataclass(eq=False)
 class Verdict:
     path: Path
-    drop: _Drop | None
+    drop: str  # What the page called the drop.
+    kept: _Drop | None  # Its files, while they may be needed.
     id: str = dataclasses.field(default_factory=new_id)
     status: str = "waiting"  # Then "added", "refused" or "skipped".
     text: str = "reading…"
@@ -95,7 +96,7 @@ class Verdict:
     link: str | None = None  # The design that it held.
 
     def describe(self) -> dict[str, Any]:
-        names = ("id", "status", "text", "options", "ways", "link")
+        names = ("id", "drop", "status", "text", "options", "ways", "link")
         return {"name": printable(self.path.name)} | {name: getattr(self, name) for name in names}
 
 
@@ -107,17 +108,19 @@ class Inbox:
         self.verdicts: dict[str, Verdict] = {}
         self.revision = new_id()
 
-    def receive(self, files: Iterable[tuple[str, BinaryIO]]) -> list[Verdict]:
+    def receive(self, name: str, files: Iterable[tuple[str, BinaryIO]]) -> list[Verdict]:
         """Takes the files of one drop, by their paths within it. Earlier verdicts make way for theirs."""
         drop = _Drop(files)
-        verdicts = [Verdict(path, drop) for path in sorted(drop.items, key=lambda path: not _is_model(path))]
+        verdicts = [
+            Verdict(path, name, drop) for path in sorted(drop.items, key=lambda path: not _is_model(path))
+        ]
         waiting = [verdict for verdict in self.verdicts.values() if verdict.status == "waiting"]
         self.verdicts, self.revision = {verdict.id: verdict for verdict in (*waiting, *verdicts)}, new_id()
         users: dict[Path, str] = {}  # The name of the model that read each file.
         referrers = [path.name for path in drop.items if path.suffix.lower() in _REFERRING]
         for verdict in verdicts:  # Models come first, and tell which of the other files are theirs.
             path = verdict.path
-            user = next((name for file, name in users.items() if file.is_relative_to(path)), None)
+            user = next((user for file, user in users.items() if file.is_relative_to(path)), None)
             if drop.items[path]:
                 self._settle(verdict, "refused", drop.items[path])
             elif user:
@@ -149,7 +152,7 @@ class Inbox:
         verdict.text = printable(text.replace(str(verdict.path), verdict.path.name))
         verdict.status, self.revision = status, new_id()
         if not verdict.ways:
-            verdict.drop = None
+            verdict.kept = None
 
     def _read(self, verdict: Verdict) -> list[Path]:
         """Returns the files that a shape was read from, whether or not it was taken."""
@@ -185,7 +188,7 @@ class Inbox:
             bench.check_room(bench.state)
         if not verdict.ways:
             verdict.ways = ("model", "force", "named", "whole") if bench.model else ("named", "whole")
-            verdict.options = Options(verdict.ways[0])
+            verdict.options = Options("model" if bench.model else "named")
         try:
             found = [(name, *_split(bench, shape, name, verdict.options))]
         except SeveralObjects as several:

@@ -6,6 +6,7 @@ import json
 import shutil
 import stat
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -156,6 +157,18 @@ def test_two_editors_on_one_folder_share_a_design_and_designs_share_nothing(tab,
     assert {each["title"] for each in tab.ask("/designs").json["designs"]} == {"New chair", "New chair 2"}
 
 
+def test_edits_at_once_from_two_editors_all_count(tab, library):
+    def count_from(first):
+        own = Tab(library, tab.store.path, id=tab.id)
+        for height in range(first, first + 4):
+            own.edit("height", height=height)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(count_from, (1, 5)))
+    design = tab.bench.design
+    assert sorted(state.height for state in (*design.past[1:], design.state)) == list(range(1, 9))
+
+
 def test_an_edit_that_cannot_be_saved_is_not_made(tab, monkeypatch):
     def full(draft, path):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -187,4 +200,4 @@ def test_other_accounts_can_read_nothing_even_in_an_open_folder(library, tmp_pat
     tmp_path.chmod(0o755)
     Tab(library, tmp_path).ask("delete", "{}")
     Tab(library, tmp_path)
-    assert [stat.S_IMODE(path.stat().st_mode) & 0o077 for path in tmp_path.iterdir()] == [0, 0, 0]
+    assert [stat.S_IMODE(path.stat().st_mode) & 0o077 for path in tmp_path.iterdir()] == [0] * 4

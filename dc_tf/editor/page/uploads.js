@@ -16,19 +16,20 @@ const WAYS = {
 };
 
 const own = new Map(); // Verdicts on files that have not reached the server. It keeps the rest.
-let sending = 0;
 let wantedTree = null; // The id of the image that was just sent.
 
 onDrop(send);
 onChoice($("add-files"), $("files"), send);
 onChoice($("add-folder"), $("folder"), send);
-addEventListener("beforeunload", (event) => sending && event.preventDefault());
+addEventListener("beforeunload", (event) => {
+  if ([...own.values()].some(({ status }) => status === "waiting")) event.preventDefault();
+});
 
-function note(name, status, text, retry) {
+function note(name, status, text, drop, retry) {
   const id = newGesture();
-  own.set(id, { id, name, status, text, retry, ways: [] });
+  own.set(id, { id, name, status, text, drop, retry, ways: [] });
+  $("sources").scrollTop = 0;
   reshow();
-  return id;
 }
 
 const topName = ({ path }) => path.split("/")[0];
@@ -54,28 +55,33 @@ async function send(files) {
   }
   if (!files.length) return;
 
+  const drop = newGesture();
   const form = new FormData();
+  form.append("drop", drop);
   form.append("paths", JSON.stringify(files.map(({ path }) => path)));
   for (const { file } of files) form.append("files", file, "file");
-  const notes = names.map((name) => note(name, "waiting", "sending…"));
-  sending++;
+  for (const name of names) note(name, "waiting", "sending…", drop);
   try {
     wantedTree = await ask("files", form);
+    forget(drop);
   } catch (error) {
     const cause = error instanceof Gone ? "the connection was lost" : error.message;
-    const failed = names.map((name) =>
-      note(name, "refused", `did not arrive: ${cause}`, () => {
-        failed.forEach((id) => own.delete(id));
-        send(files);
-      }),
-    );
+    const retry = () => {
+      forget(drop);
+      send(files);
+    };
+    forget(drop);
+    for (const name of names) note(name, "refused", `did not arrive: ${cause}`, drop, retry);
   }
-  sending--;
-  notes.forEach((id) => own.delete(id));
   refresh();
 }
 
+function forget(drop) {
+  for (const verdict of own.values()) if (verdict.drop === drop) own.delete(verdict.id);
+}
+
 export function showVerdicts(view) {
+  for (const { drop } of view.verdicts) forget(drop); // It did arrive, even if the answer was lost.
   keepChildren($("verdicts"), [...view.verdicts, ...own.values()], () => {
     const item = make("li");
     item.show = (verdict) => {

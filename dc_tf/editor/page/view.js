@@ -72,7 +72,7 @@ export class View {
 
   update() {
     this.camera.aspect = this.canvas.clientWidth / this.canvas.clientHeight;
-    this.camera.zoom = Math.min(this.camera.aspect, 1);
+    this.camera.zoom = Math.min(1.25 * this.camera.aspect, 1);
     this.camera.updateProjectionMatrix();
     this.scene.updateMatrixWorld();
   }
