@@ -77,20 +77,27 @@ class Anatomy:
         """The part that holds the others together."""
         return list(self.parts)[hub_of(self.touching, [self.skin(name).points for name in self.parts])]
 
+    def bulk(self, name: str) -> np.ndarray:
+        """A part's box, less anything thin that juts out of it."""
+        skin = self.skin(name)
+        most = np.quantile(skin.points, (0.015, 0.985), axis=0)
+        return np.where(np.abs(most - skin.box) > 0.015 + 0.02 * np.ptp(skin.box, axis=0), most, skin.box)
+
+    def faces_of(self, name: str) -> tuple[float, float]:
+        """The heights of a part's underside and top. A flat one, such as a seat, is measured in its middle."""
+        skin = self.skin(name)
+        (width, height, depth), (bottom, top) = np.ptp(skin.box, axis=0), skin.box[:, 1]
+        x, z = np.meshgrid(np.linspace(0.29, 0.71, 5), np.linspace(0.35, 0.75, 5))
+        origins = skin.box[0] + np.c_[x.ravel() * width, np.full(x.size, -0.01), z.ravel() * depth]
+        ups = skin.cast(origins, UP, height + 0.02) - 0.01
+        downs = skin.cast(origins + (height + 0.02) * UP, -UP, height + 0.02) - 0.01
+        hit = np.isfinite(ups + downs)
+        if height > 0.8 * max(width, depth) or not hit.any():
+            return float(bottom), float(top)
+        return float(bottom + np.median(ups[hit])), float(top - np.median(downs[hit]))
+
     def level(self, name: str) -> float:
-        """The height of a part's top. That of a flat one, such as a seat, is measured in its middle."""
-        box = self.skin(name).box
-        width, height, depth = box[1] - box[0]
-        if height > 0.8 * max(width, depth):
-            return float(box[1, 1])
-        x, z = np.meshgrid(np.linspace(0.31, 0.69, 5), np.linspace(0.35, 0.75, 5))
-        origins = box[0] + np.c_[x.ravel() * width, np.full(x.size, height + 0.01), z.ravel() * depth]
-        drops = self.skin(name).cast(origins, -UP, height + 0.02)
-        return (
-            float(box[1, 1] + 0.01 - np.median(drops[np.isfinite(drops)]))
-            if drops.min() < np.inf
-            else box[1, 1]
-        )
+        return self.faces_of(name)[1]
 
     def stands_on(self, names: Sequence[str], hub: str) -> bool:
         """Whether these parts reach the floor, and lie mostly below the hub's top."""

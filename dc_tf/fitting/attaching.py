@@ -11,6 +11,7 @@ from dc_tf.fitting.skins import Skin, cast, some_of, ways_to
 from dc_tf.geometry.patches import norm
 
 _OVERLAP = 0.002
+_LONG = 0.06  # A post that falls short by more than this is lengthened, and its piece is not bent.
 _SINKING = 0.035  # The furthest that a wide joint is pressed in, to close the gaps along it.
 
 
@@ -18,9 +19,8 @@ def attach(site: Site) -> list[Piece]:
     if site.rings:
         mine, theirs = site.rings
         pieces = site.scaled(site.scale, mine.centre, theirs.centre)
-    else:
-        pieces = _trimmed(site, _placed(site))
-    return _seated(site, pieces)
+        return _seated(site, pieces)
+    return _trimmed(site, _seated(site, _placed(site)))
 
 
 def _root(joints: list[Joint], hub: str) -> np.ndarray:
@@ -73,7 +73,7 @@ def _trimmed(site: Site, pieces: list[Piece]) -> list[Piece]:
     lowest = min(site.hubs[1][0, 1], *(piece.box[0, 1] for piece in site.old), np.inf)
     hung = site.scale * max(site.hubs[0][0, 1] - box_of(site.given)[0, 1], 0)
     limit = max(lowest - hung * (hung > 0.02), site.host.floor)
-    if box_of(pieces)[0, 1] > max(limit - 0.015, site.host.floor - 1e-6):
+    if box_of(pieces)[0, 1] > max(limit - 0.03, site.host.floor - 1e-6):
         return pieces
     site.remarks.append("trimmed below")
     return [piece.trimmed(Plane(-UP, -limit)) for piece in pieces]
@@ -86,7 +86,10 @@ def _seated(site: Site, pieces: list[Piece]) -> list[Piece]:
         name for name in site.kept if name in site.donor.parts and len(site.donor.skin(name).points) > area
     ]
     firm += [site.donor_hub]
-    held = [[j for j in piece.joints if j.share_with(firm) > 0.2] or list(piece.joints) for piece in pieces]
+    held = [
+        [j for j in piece.joints if j.share_with(firm) > 0.2 or _is_foot(j)] or list(piece.joints)
+        for piece in pieces
+    ]
     joints = [joint for some in held for joint in some]
     if not joints:
         return pieces
@@ -105,10 +108,19 @@ def _seated(site: Site, pieces: list[Piece]) -> list[Piece]:
     return seated
 
 
+def _is_foot(joint: Joint) -> bool:
+    """Whether it is a post's sawn lower end, which must stand on the hub whatever it was sawn from."""
+    return joint.is_cut and joint.width < POST and joint.direction[1] < -0.5
+
+
 def _offset(site: Site, joint: Joint, rivals: list[Joint]) -> np.ndarray:
     """How far a joint must move, or NaN if there is nothing for it to meet."""
     names, counts = np.unique(joint.partners, return_counts=True)
-    partner = site.hub if joint.share_with([site.donor_hub]) > 0.2 else str(names[counts.argmax()])
+    partner = (
+        site.hub
+        if joint.share_with([site.donor_hub]) > 0.2 or _is_foot(joint)
+        else str(names[counts.argmax()])
+    )
     targets = [site.host.skin(partner)] if partner in site.kept else site.targets
     points = some_of(joint.points, 48)
     socket = site.rings[1] if site.rings else site.socket_for(joint, rivals)
@@ -124,6 +136,8 @@ def _offset(site: Site, joint: Joint, rivals: list[Joint]) -> np.ndarray:
             # Much of a wide joint may have no counterpart.
             enough = np.quantile(distances[np.isfinite(distances)], 0.9 if joint.width < POST else 0.5)
             offset = offset + ways[distances <= enough].mean(axis=0)
+        if _is_foot(joint) and -offset[1] > _LONG and len(rivals) > len(site.given):
+            return offset * (1, 0, 1)  # It will be lengthened.
     return offset + joint.direction * _sinking(targets, points + offset, joint.direction)
 
 

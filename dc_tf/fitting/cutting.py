@@ -17,7 +17,7 @@ from dc_tf.fitting.planes import WINDOW, Boundary, Plane, best_plane, within
 from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.graph_cut import smooth_labels
 from dc_tf.geometry.parts import TOUCHING
-from dc_tf.geometry.patches import face_normals, norm, scatter, share_out
+from dc_tf.geometry.patches import face_normals, norm, scatter, share_out, unit
 from dc_tf.geometry.topology import SplitMesh, components, distinct, neighbours, weld
 
 _SAMPLES = 40_000
@@ -25,7 +25,8 @@ _MOST_PLANES = 64
 _LONG = 0.2  # Of a seam.
 _FRAME = 0.45  # A frame covers less than this share of the hub's outline.
 # What a unit of boundary costs: on a plane, more for a wide lid and far from its seam, and between groups.
-_SAWN, _LID, _ASTRAY, _OWN = 2.0, 1.5, 1.5, 0.8
+_SAWN, _LID, _ASTRAY, _OWN = 2.0, 1.5, 3.0, 0.8
+_PEELED = 8.0  # Between groups at an outside edge, where a part would take only the other's skin.
 _AT_SHOULDER = (0.8, 0.25)  # Of that, where two things really meet, and where one of them is very small.
 _WHOLE = 2**26  # All costs together, as integers.
 
@@ -182,7 +183,9 @@ def _clusters(points: np.ndarray, resolution: int) -> list[np.ndarray]:
     grid[voxels] = True
     found = ndimage.label(grid, TOUCHING)[0][voxels]
     sizes = np.bincount(found)
-    return [points[found == each] for each in np.argsort(-sizes)[:16] if sizes[each] >= 3]
+    return [
+        points[found == each] for each in np.argsort(-sizes)[:16] if sizes[each] >= max(3, sizes.max() / 12)
+    ]
 
 
 def _saw(mesh: SplitMesh, cuts: list[_Cut], bodies: np.ndarray) -> np.ndarray:
@@ -223,6 +226,9 @@ def _label_cells(
 
     border = cells[a] != cells[b]
     a, b, corner, natural = a[border], b[border], edges[border] % 3, natural[border]
+    own = np.where(
+        alone[border] & _is_ridge(triangles[a], triangles[b], corner, others[border] % 3), _PEELED, _OWN
+    )
     starts, ends = triangles[a, corner], triangles[a, (corner + 1) % 3]
     prices = np.full(len(a), np.inf)
     for each in cuts:
@@ -231,7 +237,7 @@ def _label_cells(
         mine = mine[crossed]
         astray = ~within((starts[mine] + ends[mine]) / 2, each.seam, 3 * field.unit)
         prices[mine] = np.minimum(prices[mine], each.price + _ASTRAY * astray)
-    weights = np.where(natural, _OWN, prices.clip(max=20)) * norm(ends - starts) * field.unit
+    weights = np.minimum(np.where(natural, own, 20), prices) * norm(ends - starts) * field.unit
     links, link = np.unique(np.sort(np.c_[cells[a], cells[b]], axis=1), axis=0, return_inverse=True)
     weights = np.bincount(link, weights, len(links))
 
@@ -243,4 +249,19 @@ def _label_cells(
     )
     unjoined = ~np.isin(np.arange(len(costs)), links)
     parts[unjoined] = costs[unjoined].argmin(axis=1)  # Rounding may have hidden a speck's costs.
-    return tidying.without_strays(parts, links, points, cells[owner], areas)[cells]
+    return tidying.without_strays(
+        tidying.without_stubs(parts, links, points, cells[owner], areas, field.hub),
+        links,
+        points,
+        cells[owner],
+        areas,
+    )[cells]
+
+
+def _is_ridge(first: np.ndarray, second: np.ndarray, edge: np.ndarray, other_edge: np.ndarray) -> np.ndarray:
+    """Whether pairs of triangles [n, 3, 3] meet in an outside edge. Flipped ones count at any sharp edge."""
+    rows, normals = np.arange(len(first)), unit(face_normals(first))
+    is_flipped = norm(first[rows, edge] - second[rows, other_edge]) < 1e-5
+    is_sharp = np.abs((normals * unit(face_normals(second))).sum(axis=1)) < 0.8
+    falls_away = (normals * (second[rows, (other_edge + 2) % 3] - first[rows, edge])).sum(axis=1) < 0
+    return is_sharp & (falls_away | is_flipped)

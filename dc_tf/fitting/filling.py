@@ -8,7 +8,7 @@ from dc_tf.fitting.skins import some_of, ways_to
 from dc_tf.fitting.stretching import is_round
 from dc_tf.geometry.patches import norm
 
-_THICKER, _THINNER = 0.04, 0.13  # By how much a flat hub may differ from the old one, and stay as it is.
+_THICKER, _THINNER = 0.04, 0.15  # By how much a flat hub may differ from the old one, and stay as it is.
 _GROWTH = 0.16  # The most that a side moves out to reach a neighbour, as a share of the hub's breadth.
 
 
@@ -19,6 +19,12 @@ def fill(site: Site) -> list[Piece]:
     sizes, remarks = np.ptp(mine, axis=0).clip(1e-3), len(site.remarks)
     is_disc = is_round(site.donor.skin(site.donor_hub).points, 1)
     limits = goal + np.outer((-_GROWTH, _GROWTH), np.ptp(goal, axis=0))
+    is_tall, underside = (
+        np.ptp(goal[:, 1]) > 0.8 * np.ptp(goal, axis=0)[::2].max(),
+        site.host.faces_of(site.hub)[0],
+    )
+    stood_on = all(skin.box[0, 1] > site.host.floor + 0.01 for skin in site.targets)
+    goal[0, 1] = site.host.floor if stood_on else goal[0, 1]
     for _ in range(3):
         del site.remarks[remarks:]
         ratios = np.ptp(goal, axis=0).clip(1e-3) / sizes
@@ -28,12 +34,9 @@ def fill(site: Site) -> list[Piece]:
         pieces, box = site.scaled(float(scale), start, end), (mine - start) * scale + end
         for axis in () if is_disc else (0, 2):
             pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis])
-        bottom, is_tall = box[0, 1], np.ptp(goal[:, 1]) > 0.8 * np.ptp(goal, axis=0)[::2].max()
-        if is_tall or bottom > goal[0, 1] + _THINNER:
-            bottom = goal[0, 1]
-        bottom = max(bottom, goal[0, 1] - _THICKER, site.host.floor)
-        if goal[0, 1] < site.host.floor + 0.005:  # The host stood on it.
-            bottom = site.host.floor
+        bottom = max(box[0, 1], goal[0, 1] - _THICKER, site.host.floor)
+        if is_tall or stood_on or bottom > underside + _THINNER:
+            bottom = goal[0, 1] if is_tall or stood_on else underside
         if np.ptp(box[:, 1]) > 1e-3:
             pieces = site.spread(pieces, 1, box[:, 1], (min(bottom, levels[1] - 1e-3), levels[1]))
 

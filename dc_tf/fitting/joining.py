@@ -93,7 +93,9 @@ def _made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[tuple
     pieces = list(pieces)
     if not is_hub:
         for i, piece in enumerate(pieces):
-            ends = [tenon(piece, joint, site.targets, 0.1) for joint in piece.joints]
+            ends = [
+                tenon(piece, joint, site.targets, 0.22 if joint.is_cut else 0.1) for joint in piece.joints
+            ]
             added += ends
             start, way = gap(piece.skin, site.targets, _FURTHEST)
             if not any(ends) and _CLOSED < norm(way) < np.inf:
@@ -111,7 +113,7 @@ def _made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[tuple
     for piece in kept:
         joints = [joint for joint in piece.joints if joint.share_with(site.names) > 0.3]
         others = [other.skin for other in kept if other is not piece and other.box[1, 1] > piece.box[1, 1]]
-        ends = [tenon(piece, joint, skins + others * is_hub, 0.2 if is_hub else 0.08) for joint in joints]
+        ends = [tenon(piece, joint, skins + others * is_hub, 0.25 if is_hub else 0.08) for joint in joints]
         added += ends
         if (is_hub or piece is not largest) and not any(ends):
             start, way = gap(piece.skin, skins + [largest.skin] * (not is_hub), _FURTHEST)

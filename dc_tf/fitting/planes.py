@@ -112,7 +112,7 @@ def _directions(boundary: Boundary) -> Iterator[tuple[np.ndarray, float]]:
         if norm(normal) < 1e-12:
             continue
         normal = normal / norm(normal)
-        is_new = all(abs(normal @ other) < 1 - 1e-6 for other in taken)
+        is_new = all(abs(normal @ other) < (0.99 if surcharge == _SLANT else 1 - 1e-6) for other in taken)
         if is_new and (not surcharge or abs(normal @ across) > 0.5 * norm(across)):
             taken.append(normal)
             yield normal, surcharge

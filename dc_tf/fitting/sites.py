@@ -51,7 +51,7 @@ class Site:
     @functools.cached_property
     def hubs(self) -> tuple[np.ndarray, np.ndarray]:
         """The boxes of the donor's hub and the host's."""
-        return self.donor.skin(self.donor_hub).box, self.host.skin(self.hub).box
+        return self.donor.bulk(self.donor_hub), self.host.bulk(self.hub)
 
     @functools.cached_property
     def levels(self) -> tuple[float, float]:

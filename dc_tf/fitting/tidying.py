@@ -9,10 +9,35 @@ from dc_tf.geometry.topology import SplitMesh, components, neighbours
 
 _TOUCH = 0.012
 _STRAY = 0.12  # Of the area of its part's largest piece.
+_STUB = 0.1  # Of the area of its part.
 _POST = 0.13  # The widest post.
 _SPAN = 0.25  # The hub is no further than this above or below a post's cut.
 _BESIDE = 0.02  # What is this near to a post holds on to it.
 _UP = np.array([0.0, 1.0, 0.0])
+
+
+def without_stubs(
+    parts: np.ndarray, links: np.ndarray, points: np.ndarray, cells: np.ndarray, areas: np.ndarray, hub: int
+) -> np.ndarray:
+    """Gives back each small end that was sawn from one other part, such as an arm's from behind a back.
+
+    A foot is no stub, and nor is a post that rises from a leg. The arguments are those of `without_strays`.
+    """
+    same = parts[links[:, 0]] == parts[links[:, 1]]
+    pieces = components(*links[same].T, len(parts))
+    sizes, totals = np.bincount(pieces[cells], areas), np.bincount(parts[cells], areas)
+    stands = np.bincount(pieces[cells], points[:, 1] < points[:, 1].min() + 0.03) > 0
+    part_of = np.empty(len(sizes), np.intp)
+    part_of[pieces] = parts
+    cuts = np.unique(pieces[np.concatenate([links[~same], links[~same, ::-1]])], axis=0)
+    for piece in np.flatnonzero(
+        (sizes < _STUB * totals[part_of]) & ~stands & np.isin(np.arange(len(sizes)), cuts)
+    ):
+        others = cuts[cuts[:, 0] == piece, 1]
+        is_post = stands[others].any() and part_of[piece] != hub
+        if len(set(part_of[others])) == 1 and sizes[piece] < 0.8 * sizes[others].sum() and not is_post:
+            part_of[piece] = part_of[others[0]]
+    return part_of[pieces]
 
 
 def without_strays(
