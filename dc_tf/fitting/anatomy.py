@@ -25,6 +25,7 @@ class Anatomy:
     def __init__(self, parts: Parts) -> None:
         self.parts = parts
         self._skins: dict[str, Skin] = {}
+        self._open_skins: dict[str, Skin] = {}
         self._lids: dict[frozenset[str], Parts] = {}
         self._pieces: dict[frozenset[str], list[Piece]] = {}
         self._unlinked: dict[str, Anatomy] = {}
@@ -39,14 +40,25 @@ class Anatomy:
 
     def skin(self, name: str) -> Skin:
         if name not in self._skins:
-            self._skins[name] = Skin.of([*self.parts[name], *self.lids([name]).get(name, ())])
+            lids = self.lids([name]).get(name)
+            self._skins[name] = Skin.of([*self.parts[name], *lids]) if lids else self._open_skin(name)
         return self._skins[name]
 
     def lids(self, names: Sequence[str]) -> Parts:
         """By part, what closes these parts once the others are gone."""
         if (key := frozenset(names)) not in self._lids:
-            self._lids[key] = self._seams.lids(names)
+            self._lids[key] = self._seams.lids(names, lambda points: self._is_hidden(points, names))
         return self._lids[key]
+
+    def _is_hidden(self, points: np.ndarray, names: Sequence[str]) -> np.ndarray:
+        """Which points lie against a part that is not one of these."""
+        others = [self._open_skin(name) for name in self.parts if name not in names]
+        return np.any([np.zeros(len(points)), *(skin.distances(points, 0.02) < 1 for skin in others)], axis=0)
+
+    def _open_skin(self, name: str) -> Skin:
+        if name not in self._open_skins:
+            self._open_skins[name] = Skin.of(self.parts[name])
+        return self._open_skins[name]
 
     def closed(self, names: Sequence[str]) -> dict[str, list[Patch]]:
         """These parts with their lids."""
@@ -84,7 +96,7 @@ class Anatomy:
         return np.where(np.abs(most - skin.box) > 0.015 + 0.02 * np.ptp(skin.box, axis=0), most, skin.box)
 
     def faces_of(self, name: str) -> tuple[float, float]:
-        """The heights of a part's underside and top. A flat one, such as a seat, is measured in its middle."""
+        """The heights of a part's underside and top. A flat one, such as a seat, is measured mid-way."""
         skin = self.skin(name)
         (width, height, depth), (bottom, top) = np.ptp(skin.box, axis=0), skin.box[:, 1]
         x, z = np.meshgrid(np.linspace(0.29, 0.71, 5), np.linspace(0.35, 0.75, 5))

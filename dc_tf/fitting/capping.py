@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import manifold3d
 import numpy as np
@@ -11,10 +11,11 @@ from dc_tf.geometry.patches import Patch, face_normals, join, norm, runs, unit
 from dc_tf.geometry.topology import edge_keys, weld
 
 _FLAT = 1e-4  # Points this near to a plane lie in it.
+_MOST_OPEN = 20_000  # A surface with more open edges than this is in tatters, and its holes are left.
 
 
 class Seams:
-    """The triangles along which a shape's parts share edges. They are found from the geometry alone."""
+    """The triangles at which a shape's parts share edges, or are open. They are found from the geometry."""
 
     def __init__(self, parts: Mapping[str, Sequence[Patch]]) -> None:
         self._patches = [(name, patch) for name, some in parts.items() for patch in some]
@@ -26,13 +27,25 @@ class Seams:
         somewhere[self._sites] = part_of
         shared = np.zeros(len(somewhere), bool)
         shared[self._sites[somewhere[self._sites] != part_of]] = True
-        a, b, c = shared[self._sites][faces].T
+        corners = self._sites[faces]
+        keys = np.sort(edge_keys(corners), axis=None)
+        alone = keys[(np.diff(keys, prepend=-1) != 0) & (np.diff(keys, append=-1) != 0)]
+        if len(alone) < _MOST_OPEN:
+            shared[alone >> 32] = shared[alone & 0xFFFFFFFF] = True
+        self._open = alone
+        a, b, c = shared[corners].T
         near = np.flatnonzero((a & b) | (b & c) | (c & a))
         owners, places = runs(np.array([0 if p.faces is None else len(p.faces) for _, p in self._patches]))
         self._faces, self._owners, self._places = faces[near], owners[near], places[near]
 
-    def lids(self, names: Sequence[str]) -> dict[str, list[Patch]]:
-        """By part, what closes these parts where they were joined to the others."""
+    def lids(
+        self, names: Sequence[str], is_hidden: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> dict[str, list[Patch]]:
+        """By part, what closes these parts where they were joined to the others.
+
+        Args:
+          is_hidden: Which points [N, 3] the others hide. Artists leave out faces there, which get lids too.
+        """
         inside = np.array([name in names for name, _ in self._patches])[self._owners]
         keys = edge_keys(self._sites[self._faces])
         corners = np.sort(self._sites[self._faces], axis=1)
@@ -40,27 +53,41 @@ class Seams:
         inside_once[np.flatnonzero(inside)[np.unique(corners[inside], axis=0, return_index=True)[1]]] = True
         mine, counts = np.unique(keys[inside_once], return_counts=True)
         theirs, first = np.unique(keys[~inside], return_index=True)
-        face, edge = np.nonzero(
-            np.isin(keys, np.intersect1d(mine[counts == 1], theirs)) & inside_once[:, None]
-        )
+        rims = np.intersect1d(mine[counts == 1], np.r_[theirs, self._open])
+        face, edge = np.nonzero(np.isin(keys, rims) & inside_once[:, None])
         starts, ends = self._faces[face, edge], self._faces[face, (edge + 1) % 3]
-        other = np.flatnonzero(~inside)[first[np.searchsorted(theirs, keys[face, edge])] // 3]
-        # The way over each edge, from this side of the cut to the other.
-        along = unit(self._vertices[ends] - self._vertices[starts])
-        over = np.zeros((len(face), 3))
-        for each, sign in ((other, 1), (face, -1)):
-            way = self._vertices[self._faces[each]].mean(axis=1) - self._vertices[starts]
-            over += sign * unit(way - along * np.einsum("ni,ni->n", way, along)[:, None])
-        over *= norm(self._vertices[ends] - self._vertices[starts])[:, None]
+        is_cut = np.isin(keys[face, edge], theirs)
+        covered, start, end = is_cut.copy(), self._vertices[starts], self._vertices[ends]
+        if is_hidden and not is_cut.all():
+            covered |= is_hidden((start + end) / 2)
+        if not covered.any():
+            return {}
+
+        # The way over each edge, from this side of the cut to the other, as long as the edge.
+        lengths, along = norm(end - start), unit(end - start)
+
+        def wings(faces: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+            way = self._vertices[self._faces[faces]].mean(axis=1) - start[rows]
+            return unit(way - along[rows] * np.einsum("ni,ni->n", way, along[rows])[:, None])
+
+        over = -wings(face, slice(None))
+        other = np.flatnonzero(~inside)[first[np.searchsorted(theirs, keys[face, edge][is_cut])] // 3]
+        over[is_cut] += wings(other, is_cut)
+        over *= lengths[:, None]
 
         flat: list[_Sheet] = []
         for loop in _loops(self._sites[starts].tolist(), self._sites[ends].tolist()):
             edges, forwards = np.array(loop).T
+            if lengths[edges] @ covered[edges] < 0.6 * lengths[edges].sum():
+                continue
             rim = self._vertices[np.where(forwards, starts[edges], ends[edges])]
             pieces = list(_flat_pieces(rim, over[edges]))
-            side = np.copysign(1, sum((over[edges[some]] @ normal).sum() for some, normal in pieces))
-            for some, normal in pieces:
-                _add(flat, rim[some], side * normal, face[edges[some]])
+            crossing = sum((over[edges[some]] @ normal).sum() for some, normal in pieces)
+            if (
+                is_cut[edges].all() or abs(crossing) > 0.4 * lengths[edges].sum()
+            ):  # Else it is a sheet's outline.
+                for some, normal in pieces:
+                    _add(flat, rim[some], np.copysign(1, crossing) * normal, face[edges[some]])
 
         found: dict[str, list[Patch]] = {}
         for sheet in flat:

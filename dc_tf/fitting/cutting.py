@@ -18,7 +18,7 @@ from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.graph_cut import smooth_labels
 from dc_tf.geometry.parts import TOUCHING
 from dc_tf.geometry.patches import face_normals, norm, scatter, share_out, unit
-from dc_tf.geometry.topology import SplitMesh, components, distinct, neighbours, weld
+from dc_tf.geometry.topology import SplitMesh, components, distinct, edge_keys, neighbours, weld
 
 _SAMPLES = 40_000
 _MOST_PLANES = 64
@@ -216,6 +216,7 @@ def _label_cells(
     triangles = mesh.vertices[mesh.faces]
     edges, others, alone = neighbours(mesh.sites[mesh.faces])
     a, b = edges // 3, others // 3
+    alone[~alone] = _is_doubled(triangles, mesh.sites[mesh.faces], edges[~alone], others[~alone])
     natural = ~alone | (groups[a] != groups[b])
     # Where closed things share an edge, the file's own vertices still tell which triangles belong together.
     crowded = np.unique(np.r_[a[~alone], b[~alone]])
@@ -256,6 +257,19 @@ def _label_cells(
         cells[owner],
         areas,
     )[cells]
+
+
+def _is_doubled(
+    triangles: np.ndarray, corners: np.ndarray, edges: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    """Which links at crowded edges are in one surface after all, whose two sides were triangulated apart."""
+    face, corner = np.divmod(np.r_[edges, others], 3)
+    start, end, apex = (triangles[face, (corner + step) % 3] for step in range(3))
+    along = unit(end - start)
+    wings = unit(apex - start - along * ((apex - start) * along).sum(axis=1, keepdims=True))
+    which = np.unique(edge_keys(corners[face])[np.arange(len(face)), corner], return_inverse=True)[1]
+    kinds = np.unique(which * 2**21 + (wings * 40 + 64.37).astype(np.int64) @ (1, 2**7, 2**14))
+    return np.bincount(kinds >> 21)[which[: len(edges)]] <= 2
 
 
 def _is_ridge(first: np.ndarray, second: np.ndarray, edge: np.ndarray, other_edge: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from dc_tf.geometry.topology import SplitMesh, components, neighbours
 
 _TOUCH = 0.012
 _STRAY = 0.12  # Of the area of its part's largest piece.
-_STUB = 0.1  # Of the area of its part.
+_STUB = 0.16  # Of the area of its part.
 _POST = 0.13  # The widest post.
 _SPAN = 0.25  # The hub is no further than this above or below a post's cut.
 _BESIDE = 0.02  # What is this near to a post holds on to it.
@@ -21,7 +21,8 @@ def without_stubs(
 ) -> np.ndarray:
     """Gives back each small end that was sawn from one other part, such as an arm's from behind a back.
 
-    A foot is no stub, and nor is a post that rises from a leg. The arguments are those of `without_strays`.
+    A foot is no stub, and nor is a post that rises from a leg or the hub.
+    The arguments are those of `without_strays`.
     """
     same = parts[links[:, 0]] == parts[links[:, 1]]
     pieces = components(*links[same].T, len(parts))
@@ -34,7 +35,7 @@ def without_stubs(
         (sizes < _STUB * totals[part_of]) & ~stands & np.isin(np.arange(len(sizes)), cuts)
     ):
         others = cuts[cuts[:, 0] == piece, 1]
-        is_post = stands[others].any() and part_of[piece] != hub
+        is_post = (stands[others] | (part_of[others] == hub)).any() and part_of[piece] != hub
         if len(set(part_of[others])) == 1 and sizes[piece] < 0.8 * sizes[others].sum() and not is_post:
             part_of[piece] = part_of[others[0]]
     return part_of[pieces]
