@@ -99,7 +99,7 @@ def faults(swap: Swap, result: Assembly, loose: dict[Assembly, collections.Count
 def distortion(swap: Swap, result: Assembly) -> float:
     """How far the new part's surface has turned, in degrees: the mean over its area, where it can be matched.
 
-    Equal scaling, moving a piece and lengthening an extrusion turn nothing. Squashing a ball by a half gives 13.
+    Equal scaling, moving a piece and lengthening an extrusion turn nothing, and squashing a ball does.
     """
     _, donor, part = swap
     before = [patch for piece in donor.anatomy.pieces([part]) for patch in piece.patches]
@@ -133,7 +133,7 @@ def report(swaps: list[Swap]) -> None:
     print(f"Faults of the others: {dict(causes)}")
     median, high = np.nanquantile(turns, (0.5, 0.9))
     print(
-        f"The donor's surface turns by {median:.1f}° (median) and {high:.1f}° (nine in ten), in {np.isfinite(turns).sum()} swaps"
+        f"Distortion: median {median:.1f}°, 90th percentile {high:.1f}°, of {np.isfinite(turns).sum()} swaps"
     )
 
 
@@ -165,9 +165,8 @@ def report_times() -> None:
             host, donor = (dc_tf.take_apart(model, mesh, "+y", "+z", force=True) for mesh in pair)
             apart = time.perf_counter()
             dc_tf.swap(host, donor, part)
-            print(
-                f"{count:,} triangles, {part}: {apart - start:.2f} s to take both apart, {time.perf_counter() - apart:.2f} s to swap"
-            )
+            done = time.perf_counter()
+            print(f"{count:,} triangles, {part}: cuts {apart - start:.2f} s, swap {done - apart:.2f} s")
 
 
 def _with_triangles(mesh: trimesh.Trimesh, count: int) -> trimesh.Trimesh:

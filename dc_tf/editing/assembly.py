@@ -115,8 +115,11 @@ class Assembly:
 
     def prepare(self) -> None:
         """Works out now what the fitter will ask of it in most edits."""
-        for name in self.parts:
-            self.anatomy.pieces([name])
+        shape = self.anatomy
+        for each, name in [*((shape, name) for name in self.parts), (shape.unlinked(shape.hub), shape.hub)]:
+            each.pieces([name])
+            if others := [other for other in each.parts if other != name]:
+                each.pieces(others)
 
     def frame_for(self, bounds: np.ndarray) -> Frame:
         """This shape's frame, raised or lowered so that a shape with that box stands on the same floor."""

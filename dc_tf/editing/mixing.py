@@ -1,6 +1,5 @@
 """New shapes from the parts of others, made of their own triangles, points or voxels."""
 
-import dataclasses
 import re
 from collections.abc import Mapping, Sequence
 
@@ -12,7 +11,7 @@ from dc_tf.editing.formats import is_decoded
 from dc_tf.editing.painting import in_material_of
 from dc_tf.errors import InputError
 from dc_tf.fitting import turning
-from dc_tf.fitting.anatomy import Anatomy
+from dc_tf.fitting.anatomy import Anatomy, hub_of
 from dc_tf.fitting.joining import fit
 from dc_tf.geometry.patches import Parts, all_patches, bounds_of
 from dc_tf.geometry.topology import components
@@ -113,24 +112,23 @@ def _put_together(choice: Choice, like: Assembly, match_materials: bool) -> tupl
 
     turn = turning.quarter_turn_to_symmetry(like.anatomy) if like.unposed else np.eye(3)
     guide = _turned(like.anatomy, turn)
-    sources = {shape: _facing(shape, like, guide) for shape in {host, *choice.values()}}
+    sources = {shape: _facing(shape, like, guide) for shape in dict.fromkeys([host, *choice.values()])}
     current, notes = sources[host], []
-    hub, waiting = current.hub, [name for name in current.parts if name not in own]
+    hub = hub_of([current, *(source for source in sources.values() if source is not current)])
+    waiting = [name for name in current.parts if name not in own]
     for donor, names in _groups(
         {name: shape for name, shape in choice.items() if name not in own}, sources, hub
     ):
         waiting = [name for name in waiting if name not in names]
         done = fit(current, sources[donor], names, hub, waiting)
-        if match_materials:
-            look = [patch for name in names for patch in host.parts.get(name, ())] or host.patches
-            done = dataclasses.replace(
-                done, parts=done.parts | {n: in_material_of(done.parts[n], look) for n in names}
-            )
-        current = Anatomy(done.parts)
+        current = done.shape
         raised = f"; {host.name} is raised by {done.lift * like.frame.size:.3g}" * bool(done.lift)
         remarks = ", ".join(done.remarks(like.frame.size / donor.frame.size))
         notes.append(f"{' and '.join(names)} of {donor.name}: {remarks}{raised}")
-    return _turned(Anatomy({name: current.parts[name] for name in choice}), turn.T).parts, notes
+    parts = dict(_turned(Anatomy({name: current.parts[name] for name in choice}), turn.T).parts)
+    for name in set(choice) - set(own) if match_materials else ():
+        parts[name] = in_material_of(parts[name], host.parts.get(name) or host.patches)
+    return parts, notes
 
 
 def _facing(shape: Assembly, like: Assembly, guide: Anatomy) -> Anatomy:
@@ -158,14 +156,19 @@ def _groups(
     for donor in dict.fromkeys(choice.values()):
         source, names = sources[donor], [name for name, shape in choice.items() if shape is donor]
         rows = [list(source.parts).index(name) for name in names]
-        free = np.array([len(names) > 1 and not source.stands_on([name], source.hub) for name in names])
+        free = np.array(
+            [
+                len(names) > 1 and not source.stands_on([name], hub if hub in source.parts else source.hub)
+                for name in names
+            ]
+        )
         group = components(
             *np.nonzero(source.touching[np.ix_(rows, rows)] & free & free[:, None]), len(names)
         )
         groups += [(donor, [names[i] for i in np.flatnonzero(group == each)]) for each in np.unique(group)]
 
-    def bulk(group: tuple[Assembly, list[str]]) -> int:
-        return sum(len(sources[group[0]].skin(name).points) for name in group[1])
+    def bulk(group: tuple[Assembly, list[str]]) -> float:
+        return sum(sources[group[0]].skin(name).area for name in group[1])
 
     return sorted(groups, key=lambda group: (hub not in group[1], -bulk(group)))
 

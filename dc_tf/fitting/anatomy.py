@@ -8,7 +8,7 @@ from scipy import spatial
 
 from dc_tf.fitting.capping import Seams
 from dc_tf.fitting.joints import POST
-from dc_tf.fitting.part_field import hub_of
+from dc_tf.fitting.part_field import centrality
 from dc_tf.fitting.pieces import Piece, pieces_of
 from dc_tf.fitting.sawing import parted
 from dc_tf.fitting.skins import SPACING, Skin, some_of
@@ -50,6 +50,13 @@ class Anatomy:
             self._lids[key] = self._seams.lids(names, lambda points: self._is_hidden(points, names))
         return self._lids[key]
 
+    def succeeded_by(self, parts: Parts, unchanged: Sequence[str]) -> "Anatomy":
+        """That of other parts, of which some are this shape's but for their lids and tenons."""
+        new = Anatomy(parts)
+        for name in set(unchanged) & set(parts):
+            new._skins[name] = new._open_skins[name] = self.skin(name)
+        return new
+
     def _is_hidden(self, points: np.ndarray, names: Sequence[str]) -> np.ndarray:
         """Which points lie against a part that is not one of these."""
         others = [self._open_skin(name) for name in self.parts if name not in names]
@@ -85,9 +92,18 @@ class Anatomy:
         return near
 
     @functools.cached_property
+    def centrality(self) -> dict[str, float]:
+        """How far each part falls short of the one that is most like a hub."""
+        skins = [self.skin(name) for name in self.parts]
+        scores = centrality(
+            self.touching, [skin.points for skin in skins], np.array([skin.area for skin in skins])
+        )
+        return dict(zip(self.parts, (scores - scores.max()).tolist(), strict=True))
+
+    @property
     def hub(self) -> str:
         """The part that holds the others together."""
-        return list(self.parts)[hub_of(self.touching, [self.skin(name).points for name in self.parts])]
+        return hub_of([self])
 
     def bulk(self, name: str) -> np.ndarray:
         """A part's box, less anything thin that juts out of it."""
@@ -115,7 +131,7 @@ class Anatomy:
         """Whether these parts reach the floor, and lie mostly below the hub's top."""
         heights = np.concatenate([self.skin(name).points[:, 1] for name in names])
         beneath = (
-            np.quantile(heights, 0.75) < self.level(hub)
+            np.quantile(heights, 0.65) < self.level(hub)
             and np.median(heights) < self.skin(hub).box[:, 1].mean()
         )
         return bool(hub not in names and heights.min() < self.floor + 0.03 and beneath)
@@ -158,3 +174,8 @@ class Anatomy:
     @functools.cached_property
     def _seams(self) -> Seams:
         return Seams(self.parts)
+
+
+def hub_of(shapes: Sequence[Anatomy]) -> str:
+    """The first shape's hub. The others are of its kind, and have a say."""
+    return max(shapes[0].parts, key=lambda name: sum(shape.centrality.get(name, -1.0) for shape in shapes))

@@ -33,6 +33,12 @@ def _root(joints: list[Joint], hub: str) -> np.ndarray:
 def _placed(site: Site) -> list[Piece]:
     """The pieces as they lay against their own hub, or in the old part's socket where that is much alike."""
     (mine, theirs), scale = site.hubs, site.scale
+    if site.old:  # It should not dwarf the old part, nor vanish beside it.
+        old, new = (np.ptp(box_of(pieces), axis=0).clip(1e-6) for pieces in (site.old, site.given))
+        ratio, tallest = old.max() / new.max(), (1.6 * old[1] + 0.1) / new[1]
+        scale = float(
+            np.clip(min(np.clip(scale, 0.75 * ratio, 1.25 * ratio), tallest), 0.7 * scale, 1.25 * scale)
+        )
     root = _root(joints_of(site.given), site.donor_hub)
     socket = _root(site.sockets, site.hub) if site.sockets else None
     shares = (root - mine[0]) / np.ptp(mine, axis=0).clip(1e-6)
@@ -71,7 +77,7 @@ def _placed(site: Site) -> list[Piece]:
 def _trimmed(site: Site, pieces: list[Piece]) -> list[Piece]:
     """Saws off what would hang well below the hub, if it did not in the donor, or go through the floor."""
     lowest = min(site.hubs[1][0, 1], *(piece.box[0, 1] for piece in site.old), np.inf)
-    hung = site.scale * max(site.hubs[0][0, 1] - box_of(site.given)[0, 1], 0)
+    hung = site.scales[-1] * max(site.hubs[0][0, 1] - box_of(site.given)[0, 1], 0)
     limit = max(lowest - hung * (hung > 0.02), site.host.floor)
     if box_of(pieces)[0, 1] > max(limit - 0.03, site.host.floor - 1e-6):
         return pieces
@@ -81,10 +87,8 @@ def _trimmed(site: Site, pieces: list[Piece]) -> list[Piece]:
 
 def _seated(site: Site, pieces: list[Piece]) -> list[Piece]:
     """Moves each piece to its own sockets, or to the surfaces that its joints should meet."""
-    area = sum(len(site.donor.skin(name).points) for name in site.names)
-    firm = [
-        name for name in site.kept if name in site.donor.parts and len(site.donor.skin(name).points) > area
-    ]
+    area = sum(site.donor.skin(name).area for name in site.names)
+    firm = [name for name in site.kept if name in site.donor.parts and site.donor.skin(name).area > area]
     firm += [site.donor_hub]
     held = [
         [j for j in piece.joints if j.share_with(firm) > 0.2 or _is_foot(j)] or list(piece.joints)

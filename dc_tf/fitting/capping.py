@@ -78,7 +78,7 @@ class Seams:
         flat: list[_Sheet] = []
         for loop in _loops(self._sites[starts].tolist(), self._sites[ends].tolist()):
             edges, forwards = np.array(loop).T
-            if lengths[edges] @ covered[edges] < 0.6 * lengths[edges].sum():
+            if lengths[edges] @ covered[edges] < 0.2 * lengths[edges].sum():
                 continue
             rim = self._vertices[np.where(forwards, starts[edges], ends[edges])]
             pieces = list(_flat_pieces(rim, over[edges]))

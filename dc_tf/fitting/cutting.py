@@ -6,37 +6,22 @@ divide the surface into cells, and a graph cut labels the cells. So a boundary i
 flat, and a cut is made only where it rights more than it costs.
 """
 
-import dataclasses
-
 import numpy as np
-from scipy import ndimage
 
 from dc_tf.fitting import tidying
+from dc_tf.fitting.judging import Judge, samples, totals
 from dc_tf.fitting.part_field import PartField
-from dc_tf.fitting.planes import WINDOW, Boundary, Plane, best_plane, within
-from dc_tf.geometry.frames import voxel_of
+from dc_tf.fitting.planes import within
+from dc_tf.fitting.planning import Cut, plan
 from dc_tf.geometry.graph_cut import smooth_labels
-from dc_tf.geometry.parts import TOUCHING
-from dc_tf.geometry.patches import face_normals, norm, scatter, share_out, unit
+from dc_tf.geometry.patches import face_normals, norm, unit
 from dc_tf.geometry.topology import SplitMesh, components, distinct, edge_keys, neighbours, weld
 
-_SAMPLES = 40_000
-_MOST_PLANES = 64
-_LONG = 0.2  # Of a seam.
-_FRAME = 0.45  # A frame covers less than this share of the hub's outline.
-# What a unit of boundary costs: on a plane, more for a wide lid and far from its seam, and between groups.
-_SAWN, _LID, _ASTRAY, _OWN = 2.0, 1.5, 3.0, 0.8
-_PEELED = 8.0  # Between groups at an outside edge, where a part would take only the other's skin.
-_AT_SHOULDER = (0.8, 0.25)  # Of that, where two things really meet, and where one of them is very small.
+# What a unit of boundary costs, beside a cut's own price:
+_ASTRAY = 3.0  # more on a plane, far from its seam;
+_OWN = 1.2  # between the file's groups, or things that only touch;
+_PEELED = 8.0  # and between groups at an outside edge, where a part would take only the other's skin.
 _WHOLE = 2**26  # All costs together, as integers.
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class _Cut:
-    body: int
-    plane: Plane
-    seam: np.ndarray
-    price: float
 
 
 def cut(
@@ -55,10 +40,13 @@ def cut(
     trial = SplitMesh(vertices, faces[once], sites)
     first, second, _ = neighbours(sites[trial.faces])
     bodies = components(first // 3, second // 3, len(once))
-    cuts, frames = _plan(vertices[trial.faces], bodies, field)
+    triangles = vertices[trial.faces]
+    points, owner, areas = samples(triangles, bodies)
+    judge = Judge(field, points, bodies[owner], areas)
+    cuts = plan(triangles, bodies, judge, points, owner, areas)
     sides = _saw(trial, cuts, bodies)
     own = np.zeros(len(once), np.intp) if groups is None else groups[once]
-    trial_parts = _label_cells(trial, sides, bodies[trial.origins], own[trial.origins], cuts, frames, field)
+    trial_parts = _label_cells(trial, sides, bodies[trial.origins], own[trial.origins], cuts, judge)
 
     # Only the triangles that got two labels are really split.
     parts = np.empty(len(once), np.intp)
@@ -82,113 +70,7 @@ def cut(
     return mesh, field.labels[cut_parts], field.labels[shares.argmax(axis=1)]
 
 
-def _samples(triangles: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Points [N, 3], their triangles [N] and their areas [N]. Every group of triangles gets some."""
-    areas = norm(face_normals(triangles)) + 1e-20
-    counts = share_out(areas, _SAMPLES)
-    totals = np.bincount(groups, counts)
-    scarce = totals[groups] < 8
-    counts[scarce] = counts[scarce].clip(1)
-    some = np.flatnonzero(counts)
-    points, owner = scatter(triangles[some], counts[some])
-    owner = some[owner]
-    return points, owner, np.where(scarce[owner], areas[owner] / counts[owner], areas.sum() / _SAMPLES)
-
-
-def _plan(triangles: np.ndarray, bodies: np.ndarray, field: PartField) -> tuple[list[_Cut], np.ndarray]:
-    """A plane for each place where two labels meet on a body that is deep in both.
-
-    Also which bodies [B] are frames. A frame, such as a bent tube, runs along the hub and is no part of it.
-    """
-    points, owner, areas = _samples(triangles, bodies)
-    costs, body_of = field.costs(points), bodies[owner]
-    shares = _totals(body_of, costs == 0, areas)
-    in_hub = costs[:, field.hub] == 0
-    longest = np.ptp(points[in_hub], axis=0).argsort()[1:] if in_hub.any() else [0, 2]
-    columns = voxel_of(points[in_hub][:, longest], 32) @ (1, 32)
-    covered = np.bincount(np.unique(body_of[in_hub] * 1024 + columns) // 1024, minlength=len(shares))
-    frames = (covered < _FRAME * len(np.unique(columns))) & (shares[:, field.hub] < 0.6 * shares.sum(axis=1))
-    if costs.shape[1] < 2:
-        return [], frames
-    costs = field.costs(points, frames[body_of])
-    whole = _totals(body_of, costs, areas)
-    regret = costs[np.arange(len(points)), whole.argmin(axis=1)[body_of]]
-    at_stake = np.bincount(body_of, areas * (regret > 0.8)) / field.unit**2
-    pairs = np.sort(np.argsort(costs, axis=1)[:, :2], axis=1)
-    on_seam = np.partition(costs, 1, axis=1)[:, 1] < 0.3
-    normals, centres = face_normals(triangles), triangles.mean(axis=1)
-    sampled, ranks = np.zeros(len(triangles), bool), shares.sum(axis=0)
-    ranks[field.hub], nearest = np.inf, field.parts_of(centres)
-
-    cuts: list[_Cut] = []
-    known: dict[tuple[int, int], list[Plane]] = {}
-    for body in np.argsort(-at_stake)[: min(np.count_nonzero(at_stake > 1), _MOST_PLANES)].tolist():
-        mine, my_faces = np.flatnonzero(body_of == body), np.flatnonzero(bodies == body)
-        for a, b in np.unique(pairs[mine[on_seam[mine]]], axis=0).tolist():
-            seams = points[mine[on_seam[mine] & (pairs[mine] == (a, b)).all(axis=1)]]
-            for seam in _clusters(seams, round(1 / field.unit)):
-                # A long cut may stray far, as where a level plane leaves a shell's back and skims its seat.
-                reach = WINDOW * field.unit * (1 if np.ptp(seam, axis=0).max() < _LONG else 3)
-                near = mine[within(points[mine], seam, reach)]
-                ours = near[np.minimum(costs[near, a], costs[near, b]) < 0.5]
-                leanings = (costs[ours, a] - costs[ours, b]) * areas[ours]
-                sampled[:] = False
-                sampled[owner[ours]] = True
-                small = within(centres[my_faces], seam, reach) & np.isin(nearest[my_faces], (a, b))
-                local = my_faces[sampled[my_faces] | small | within(centres[my_faces], seam, 2 * field.unit)]
-                is_central = field.is_symmetric and abs(seam[:, 0].min() + seam[:, 0].max()) < 2 * field.unit
-                hub = 1 if ranks[b] > ranks[a] else -1
-                boundary = Boundary(
-                    seam,
-                    points[ours],
-                    leanings,
-                    triangles[local],
-                    normals[local],
-                    field.unit,
-                    is_central,
-                    hub,
-                )
-                plane = best_plane(boundary, known.setdefault((a, b), []))
-                known[a, b] += [plane, plane.mirrored()] if field.is_symmetric else [plane]
-                if not _repeats(plane, body, seam, cuts) and len(cuts) < _MOST_PLANES:
-                    price = _SAWN + _LID * _radius(seam, plane) / field.unit
-                    price *= _AT_SHOULDER[int(field.is_small[[a, b]].any())] if plane.at_shoulder else 1
-                    cuts.append(_Cut(body, plane, seam, price))
-    return cuts, frames
-
-
-def _totals(rows: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.stack([np.bincount(rows, column * weights) for column in values.T], axis=1)
-
-
-def _repeats(plane: Plane, body: int, seam: np.ndarray, cuts: list[_Cut]) -> bool:
-    """Whether the body has this plane already. That cut then serves this seam too."""
-    for i, old in enumerate(cuts):
-        if old.body == body and old.plane.offset == plane.offset and (old.plane.normal == plane.normal).all():
-            cuts[i] = dataclasses.replace(old, seam=np.concatenate([old.seam, seam]))
-            return True
-    return False
-
-
-def _radius(seam: np.ndarray, plane: Plane) -> float:
-    """About the area of the lid that a cut would need, over its perimeter."""
-    flat = seam - np.outer(seam @ plane.normal, plane.normal)
-    return float(np.sqrt(np.linalg.eigvalsh(np.cov(flat.T, bias=True))[1].clip(0))) * 0.6
-
-
-def _clusters(points: np.ndarray, resolution: int) -> list[np.ndarray]:
-    """The points, by the touching voxels that they lie in, the largest group first."""
-    voxels = tuple(voxel_of(points, resolution).T)
-    grid = np.zeros((resolution,) * 3, bool)
-    grid[voxels] = True
-    found = ndimage.label(grid, TOUCHING)[0][voxels]
-    sizes = np.bincount(found)
-    return [
-        points[found == each] for each in np.argsort(-sizes)[:16] if sizes[each] >= max(3, sizes.max() / 12)
-    ]
-
-
-def _saw(mesh: SplitMesh, cuts: list[_Cut], bodies: np.ndarray) -> np.ndarray:
+def _saw(mesh: SplitMesh, cuts: list[Cut], bodies: np.ndarray) -> np.ndarray:
     """Splits each body by its planes. Returns a hash [F] of the sides of them that each triangle lies on."""
     for each in cuts:
         mesh.slice(each.plane.normal, each.plane.offset, bodies[mesh.origins] == each.body)
@@ -208,9 +90,8 @@ def _label_cells(
     sides: np.ndarray,
     bodies: np.ndarray,
     groups: np.ndarray,
-    cuts: list[_Cut],
-    frames: np.ndarray,
-    field: PartField,
+    cuts: list[Cut],
+    judge: Judge,
 ) -> np.ndarray:
     """The part [F] of each triangle."""
     triangles = mesh.vertices[mesh.faces]
@@ -236,27 +117,20 @@ def _label_cells(
         mine = np.flatnonzero(bodies[a] == each.body)
         crossed = np.not_equal(*(each.plane.is_beyond(triangles[face[mine]].mean(axis=1)) for face in (a, b)))
         mine = mine[crossed]
-        astray = ~within((starts[mine] + ends[mine]) / 2, each.seam, 3 * field.unit)
+        astray = ~within((starts[mine] + ends[mine]) / 2, each.seam, 3 * judge.field.unit)
         prices[mine] = np.minimum(prices[mine], each.price + _ASTRAY * astray)
-    weights = np.minimum(np.where(natural, own, 20), prices) * norm(ends - starts) * field.unit
+    weights = np.minimum(np.where(natural, own, 20), prices) * norm(ends - starts) * judge.field.unit
     links, link = np.unique(np.sort(np.c_[cells[a], cells[b]], axis=1), axis=0, return_inverse=True)
     weights = np.bincount(link, weights, len(links))
 
-    points, owner, areas = _samples(triangles, cells)
-    costs = _totals(cells[owner], field.costs(points, frames[bodies[owner]]), areas)
+    points, owner, areas = samples(triangles, cells)
+    costs = totals(cells[owner], judge.costs(points, bodies[owner]), areas)
     scale = _WHOLE / (costs.sum() + weights.sum() + 1e-20)
-    parts = smooth_labels(
-        np.ceil(costs * scale).astype(np.int64), links, np.ceil(weights * scale).astype(int)
-    )
+    parts = smooth_labels(np.ceil(costs * scale).astype(int), links, np.ceil(weights * scale).astype(int))
     unjoined = ~np.isin(np.arange(len(costs)), links)
     parts[unjoined] = costs[unjoined].argmin(axis=1)  # Rounding may have hidden a speck's costs.
-    return tidying.without_strays(
-        tidying.without_stubs(parts, links, points, cells[owner], areas, field.hub),
-        links,
-        points,
-        cells[owner],
-        areas,
-    )[cells]
+    parts = tidying.without_stubs(parts, links, points, cells[owner], areas, judge.field.hub)
+    return tidying.without_strays(parts, links, points, cells[owner], areas)[cells]
 
 
 def _is_doubled(

@@ -2,13 +2,15 @@
 
 import numpy as np
 
+from dc_tf.fitting.anatomy import UP
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.sites import Site
-from dc_tf.fitting.skins import some_of, ways_to
+from dc_tf.fitting.skins import cast, some_of, ways_to
 from dc_tf.fitting.stretching import is_round
 from dc_tf.geometry.patches import norm
 
 _THICKER, _THINNER = 0.04, 0.15  # By how much a flat hub may differ from the old one, and stay as it is.
+_LIFT = 0.04  # The most that it is raised, as a share of its height.
 _GROWTH = 0.16  # The most that a side moves out to reach a neighbour, as a share of the hub's breadth.
 
 
@@ -44,7 +46,19 @@ def fill(site: Site) -> list[Piece]:
         if np.abs(wider - goal).max() < 0.003:
             break
         goal = wider
-    return pieces
+    return pieces if is_tall or stood_on else _clear_of_legs(site, pieces)
+
+
+def _clear_of_legs(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """Raises the hub a little if what it stands on would show through its top."""
+    legs = [site.host.skin(name).points for name in site.kept if site.host.stands_on([name], site.hub)]
+    points = np.concatenate([np.empty((0, 3)), *legs])
+    points = some_of(points[points[:, 1] > site.levels[1] - 0.05], 120)
+    if not len(points):
+        return pieces
+    drops = cast([piece.skin for piece in pieces], points + 0.1 * UP, -UP, 0.14) - 0.1
+    lift = min(drops[np.isfinite(drops)].max(initial=-1) + 0.005, _LIFT * (site.levels[1] - site.host.floor))
+    return [piece.shifted(lift * UP) for piece in pieces] if lift > 0.005 else pieces
 
 
 def _reaching(site: Site, pieces: list[Piece], goal: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ the hub (`filling`), the shape stood on it (`standing`), or the hub carried it (
 """
 
 import dataclasses
-from collections.abc import Sequence
+import weakref
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.sites import Site, joints_of
 from dc_tf.fitting.skins import gap
 from dc_tf.fitting.standing import stand
-from dc_tf.fitting.tenons import dowel, tenon
-from dc_tf.geometry.patches import Patch, norm
+from dc_tf.fitting.tenons import Extension, apron, dowel, tenon
+from dc_tf.geometry.patches import norm
 
 _CLOSED = 0.003  # A gap this small counts as none.
 _FURTHEST = 0.5  # Nothing reaches further than this for something to hold on to.
@@ -25,7 +26,7 @@ _FURTHEST = 0.5  # Nothing reaches further than this for something to hold on to
 
 @dataclasses.dataclass(frozen=True)
 class Fit:
-    parts: dict[str, list[Patch]]  # The host's other parts, with their lids, and the new ones.
+    shape: Anatomy  # The host's other parts, with their lids, and the new ones.
     scale: float  # The donor's, on all axes.
     changes: list[str]  # What else was done to it, a few words each.
     lift: float  # How far the new parts reach below the host's floor.
@@ -35,6 +36,11 @@ class Fit:
         return [f"scaled ×{self.scale * units:.3g}", *self.changes]
 
 
+# The latest fits into each host, so that a mix in which one part changes need not fit the earlier ones again.
+_FITS: "weakref.WeakKeyDictionary[Anatomy, dict[tuple, Fit]]" = weakref.WeakKeyDictionary()
+_REMEMBERED = 6
+
+
 def fit(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leaving: Sequence[str] = ()) -> Fit:
     """The host with the donor's named parts in place of its own.
 
@@ -42,6 +48,14 @@ def fit(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leaving: 
       hub: The host's.
       leaving: Parts of the host that go later on. They show where things belong, but hold nothing.
     """
+    remembered, key = _FITS.setdefault(host, {}), (weakref.ref(donor), tuple(names), hub, tuple(leaving))
+    remembered[key] = remembered.pop(key, None) or _fitted(host, donor, names, hub, leaving)
+    if len(remembered) > _REMEMBERED:
+        del remembered[next(iter(remembered))]
+    return remembered[key]
+
+
+def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leaving: Sequence[str]) -> Fit:
     if hub in names:
         donor = donor.unlinked(hub) if len(names) == 1 else donor
         host = host.unlinked(hub) if len(names) == 1 and not leaving else host
@@ -52,7 +66,7 @@ def fit(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leaving: 
         pieces = _in_old_place(site)
     elif hub in names:
         pieces = fill(site)
-    elif donor.stands_on(names, site.donor_hub):
+    elif donor.stands_on(names, site.donor_hub) or site.bore_the_host:
         pieces, lift = stand(site)
     else:
         pieces = attach(site)
@@ -67,9 +81,8 @@ def fit(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leaving: 
     ]:
         parts.setdefault(name, []).append(patch)
     parts[hub] = parts.get(hub, []) + parts.pop(LINKS, [])
-    return Fit(
-        {name: patches for name, patches in parts.items() if patches}, site.scales[-1], site.remarks, lift
-    )
+    shape = host.succeeded_by({name: patches for name, patches in parts.items() if patches}, others)
+    return Fit(shape, site.scales[-1], site.remarks, lift)
 
 
 def _in_old_place(site: Site) -> list[Piece]:
@@ -81,51 +94,56 @@ def _in_old_place(site: Site) -> list[Piece]:
     return site.scaled(scale, start, end)
 
 
-def _made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[tuple[str, Patch]]]:
+def _made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extension]]:
     """The pieces, each moved until it touches if it was loose, and what lengthens ends on both sides."""
-    is_hub, kept = site.hub in site.names, site.host.pieces(site.kept)
-    kept = (
-        [piece for piece in kept if any(joint.share_with(site.names) for joint in piece.joints)]
-        if is_hub or site.old
-        else []
-    )
-    added: list[tuple[str, Patch] | None] = []
+    added: list[Extension | None] = []
     pieces = list(pieces)
-    if not is_hub:
-        for i, piece in enumerate(pieces):
-            ends = [
-                tenon(piece, joint, site.targets, 0.22 if joint.is_cut else 0.1) for joint in piece.joints
-            ]
-            added += ends
-            start, way = gap(piece.skin, site.targets, _FURTHEST)
-            if not any(ends) and _CLOSED < norm(way) < np.inf:
-                if piece.box[0, 1] < site.host.floor + 0.01 or (
-                    site.is_symmetric and len(pieces) == 1 and abs(way[0]) > _CLOSED
-                ):
-                    added += _dowels(site, piece, start, way)
-                else:
-                    pieces[i] = piece.shifted(way * (1 + 0.001 / norm(way)))
-
-    skins = [piece.skin for piece in pieces]
-    largest = max(
-        site.host.pieces(site.kept), key=lambda piece: len(piece.skin.points) * (site.hub in piece.parts)
-    )
-    for piece in kept:
-        joints = [joint for joint in piece.joints if joint.share_with(site.names) > 0.3]
-        others = [other.skin for other in kept if other is not piece and other.box[1, 1] > piece.box[1, 1]]
-        ends = [tenon(piece, joint, skins + others * is_hub, 0.25 if is_hub else 0.08) for joint in joints]
+    for i, piece in enumerate(() if site.hub in site.names else pieces):
+        ends = [tenon(piece, joint, site.targets, 0.22 if joint.is_cut else 0.1) for joint in piece.joints]
         added += ends
-        if (is_hub or piece is not largest) and not any(ends):
-            start, way = gap(piece.skin, skins + [largest.skin] * (not is_hub), _FURTHEST)
-            if _CLOSED < norm(way) < np.inf:
-                added += _dowels(site, piece, start, way)
-    extensions = [each for each in added if each]
+        start, way = gap(piece.skin, site.targets, _FURTHEST)
+        if any(ends) or not _CLOSED < norm(way) < np.inf:
+            continue
+        is_centred = site.is_symmetric and len(pieces) == 1 and abs(way[0]) > _CLOSED
+        if is_centred or piece.box[0, 1] + min(way[1], 0) < site.host.floor + 0.01:
+            added += _dowels(site, piece, start, way)
+        else:
+            pieces[i] = piece.shifted(way * (1 + 0.001 / norm(way)))
+    extensions = [each for each in (*added, *_hosts_ends(site, pieces)) if each]
     if extensions:
         site.remarks.append(f"{len(extensions)} end{'s' * (len(extensions) > 1)} extended")
     return pieces, extensions
 
 
-def _dowels(site: Site, piece: Piece, start: np.ndarray, way: np.ndarray) -> list[tuple[str, Patch] | None]:
+def _hosts_ends(site: Site, pieces: list[Piece]) -> Iterator[Extension | None]:
+    """Carries on what met the old parts until it meets the new ones, or the post that faces it."""
+    if not site.old:
+        return
+    is_hub, kept = site.hub in site.names, site.host.pieces(site.kept)
+    skins = [piece.skin for piece in pieces]
+    body = (
+        None
+        if is_hub
+        else max(kept, key=lambda piece: (site.hub in piece.parts, np.ptp(piece.box, axis=0).sum()))
+    )
+    for piece in kept:
+        if not any(joint.share_with(site.names) for joint in piece.joints):
+            continue
+        above = [other.skin for other in kept if is_hub and other.box[1, 1] > piece.box[1, 1]]
+        joints = [joint for joint in piece.joints if joint.share_with(site.names) > 0.3]
+        yield from (
+            ends := [tenon(piece, joint, skins + above, 0.25 if is_hub else 0.08) for joint in joints]
+        )
+        if is_hub:
+            ends += (aprons := [apron(piece, joint, skins, 0.08) for joint in joints])
+            yield from aprons
+        if piece is not body and not any(ends):
+            start, way = gap(piece.skin, [*skins, body.skin] if body else skins, _FURTHEST)
+            if _CLOSED < norm(way) < np.inf:
+                yield from _dowels(site, piece, start, way)
+
+
+def _dowels(site: Site, piece: Piece, start: np.ndarray, way: np.ndarray) -> list[Extension | None]:
     """One, and its mirror image if the piece spans the middle of a symmetric shape."""
     dowels = [dowel(piece, start, way)]
     if (

@@ -23,7 +23,11 @@ class Joint:
     points: np.ndarray  # [n, 3]
     partners: np.ndarray  # str [n]: the part that each point touched.
     direction: np.ndarray  # In which the piece ends there, or zero if it only lies against the partner.
-    is_cut: bool  # Whether it was sawn from the partner.
+    lid: np.ndarray  # [F, 3, 3]: what closes it if it was sawn from the partner, as it lay in its own shape.
+
+    @property
+    def is_cut(self) -> bool:
+        return bool(len(self.lid))
 
     @functools.cached_property
     def box(self) -> np.ndarray:
@@ -66,13 +70,18 @@ def find_joints(
         contact, names = touching[clusters == cluster], partners[clusters == cluster]
         island = int(islands[near[clusters == cluster][0]])
         is_cut = lids is not None and np.isfinite(lids.distances(contact, 0.015)).mean() > 0.4
+        lid = np.empty((0, 3, 3))
+        if lids and is_cut:
+            low, high = box_around(contact)
+            middles = lids.triangles.mean(axis=1)
+            lid = lids.triangles[norm(middles - middles.clip(low, high)) < 2 * SPACING].astype(float)
         direction = _direction(skin, islands == island, contact)
         if np.ptp(contact, axis=0).max() < POST:
             exact = _closely(
                 lids if lids and is_cut else skin, contact, [others[name] for name in set(names)]
             )
             contact, names = exact, names[norm(exact[:, None] - contact).argmin(axis=1)]
-        joints.setdefault(island, []).append(Joint(contact, names, direction, bool(is_cut)))
+        joints.setdefault(island, []).append(Joint(contact, names, direction, lid))
     return joints
 
 

@@ -20,10 +20,13 @@ class PartField:
     has. `unit` is how far the grid's boundaries may be from the true ones.
     """
 
-    def __init__(self, grid: np.ndarray) -> None:
+    def __init__(self, grid: np.ndarray, like: "PartField | None" = None) -> None:
+        """A field `like` another has that one's parts, hub and symmetry."""
+        self.grid = grid
         self.resolution, self.unit = len(grid), 1 / min(len(grid), 32)
-        self.labels = np.unique(grid[grid > 0])
+        self.labels: np.ndarray = like.labels if like else np.unique(grid[grid > 0])
         coarse = np.stack([ndimage.distance_transform_edt(grid != label) for label in self.labels])
+        coarse[~np.isin(self.labels, grid)] = len(grid)
         smooth = ndimage.gaussian_filter(coarse, _SMOOTHING, mode="nearest", axes=(1, 2, 3))
         # Smoothing must not cost a voxel its own label: that would wipe out thin parts.
         own = coarse == 0
@@ -32,8 +35,15 @@ class PartField:
         depths = np.where(own, rival - smooth, 0).max(axis=(1, 2, 3)) / (len(grid) * self.unit)
         self._boosts = (_SURE / depths.clip(0.1)).clip(1, 3)  # A small part is never far from the others.
         self.is_small = depths < 2
+        self._nearest = self._distances.argmin(axis=0)
+        if like:
+            self.hub: int = like.hub
+            self.is_symmetric: bool = like.is_symmetric
+            return
         touching = np.array([[(each[mask] < 2).any() for each in coarse] for mask in own])
-        self.hub = hub_of(touching, [np.argwhere(mask) + 0.5 for mask in own])
+        self.hub = int(
+            centrality(touching, [np.argwhere(mask) + 0.5 for mask in own], own.sum(axis=(1, 2, 3))).argmax()
+        )
 
         matched = grid[::-1] > 0
         self.is_symmetric = bool(ndimage.binary_dilation(matched)[grid > 0].mean() > 0.9) and all(
@@ -47,7 +57,7 @@ class PartField:
 
     def parts_of(self, points: np.ndarray) -> np.ndarray:
         """The part [N] of the voxel that holds each point [N, 3], which is quick."""
-        return self._distances.argmin(axis=0)[tuple(voxel_of(points, self.resolution).T)]
+        return self._nearest[tuple(voxel_of(points, self.resolution).T)]
 
     def costs(self, points: np.ndarray, not_hub: np.ndarray | None = None) -> np.ndarray:
         """How wrong [N, K] each part would be for points [N, 3]. A symmetric shape's are symmetric.
@@ -68,20 +78,21 @@ class PartField:
         )
 
 
-def hub_of(touching: np.ndarray, clouds: Sequence[np.ndarray]) -> int:
-    """The part that holds the others together, such as a seat or a fuselage.
+def centrality(touching: np.ndarray, clouds: Sequence[np.ndarray], sizes: np.ndarray) -> np.ndarray:
+    """How much [K] each part is the hub, which holds the others together as a seat or a fuselage does.
 
-    It has many neighbours, lies in the middle, and is no small part that the shape stands on.
+    A hub has many neighbours, lies in the middle, and is no small part that the shape stands on.
 
     Args:
       touching: bool [K, K], which parts touch.
       clouds: Points [N, 3] spread evenly over each part.
+      sizes: [K], their areas or volumes.
     """
-    everything = np.concatenate(clouds)
-    middle, (low, high) = everything.mean(axis=0), box_around(everything)
+    shares = (sizes + 1e-20) / (sizes + 1e-20).sum()
+    middle = shares @ np.array([cloud.mean(axis=0) for cloud in clouds])
+    low, high = box_around(np.concatenate(clouds))
     size = (high - low).max() + 1e-12
     remoteness = np.array([norm(cloud - middle).mean() for cloud in clouds]) / size
     off_axis = np.array([norm((cloud - middle)[:, ::2]).min() for cloud in clouds]) / size
-    minor = [cloud if len(cloud) < 0.55 * len(everything) else high[None] for cloud in clouds]
-    stands = np.array([cloud[:, 1].min() < low[1] + 0.02 * size for cloud in minor])
-    return int((touching.sum(axis=1) - 8 * (remoteness + off_axis) - 0.8 * stands).argmax())
+    stands = np.array([cloud[:, 1].min() < low[1] + 0.02 * size for cloud in clouds]) & (shares < 0.45)
+    return touching.sum(axis=1) - 8 * (remoteness + off_axis) - 0.8 * stands + shares

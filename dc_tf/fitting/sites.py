@@ -40,6 +40,13 @@ class Site:
         names = [name for name in self.names if name in self.host.parts]
         return self.host.pieces(names) if names else []
 
+    @property
+    def bore_the_host(self) -> bool:
+        """Whether the old pieces were all that it stood on."""
+        names = [name for name in self.names if name in self.host.parts]
+        lowest = min(self.host.skin(name).box[0, 1] for name in self.host.parts if name not in names)
+        return lowest > self.host.floor + 0.1 and self.host.stands_on(names, self.hub)
+
     @functools.cached_property
     def sockets(self) -> list[Joint]:
         return joints_of(self.old)

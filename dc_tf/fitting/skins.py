@@ -23,6 +23,7 @@ class Skin:
     points: np.ndarray  # Samples [N, 3], evenly spread.
     facets: np.ndarray  # [N, 3, 3]: each sample's triangle, grown if it is too small to reach the next.
     owners: np.ndarray  # [N]: its index.
+    area: float
 
     @classmethod
     def of(cls, patches: Sequence[Patch]) -> "Skin":
@@ -34,7 +35,7 @@ class Skin:
         middles = sampled.mean(axis=1, keepdims=True)
         growth = (0.7 * SPACING / (norm(sampled - middles).max(axis=1) + 1e-9)).clip(1)
         facets = middles + growth[:, None, None] * (sampled - middles)
-        return cls(triangles, points, facets[owner], np.flatnonzero(counts)[owner])
+        return cls(triangles, points, facets[owner], np.flatnonzero(counts)[owner], float(areas.sum()))
 
     @functools.cached_property
     def tree(self) -> spatial.KDTree:

@@ -9,6 +9,7 @@ from scipy import spatial
 from dc_tf.fitting.anatomy import UP, Anatomy
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
+from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
 from dc_tf.fitting.skins import SPACING, cast, some_of
 from dc_tf.fitting.stretching import Grain, is_round
@@ -47,7 +48,9 @@ def stand(site: Site) -> tuple[list[Piece], float]:
     if site.rings:
         start, end = (joint.centre.copy() for joint in site.rings)
     start[1], end[1] = box[0, 1], floor
-    pieces = _with_tops(site.scaled(scale, start, end))
+    pieces = _with_tops(
+        _topped(site, site.scaled(scale, start, end), (site.levels[0] - start[1]) * scale + floor)
+    )
 
     before = (before - start) * scale + end
     for axis in (0, 2):
@@ -80,6 +83,17 @@ def _sole(site: Site, bearing: np.ndarray) -> np.ndarray:
     points = np.concatenate([skin.points for skin in site.targets])
     low = points[points[:, 1] < points[:, 1].min() + _RECESS]
     return low if np.median(bearing[:, 1]) > low[:, 1].max() else bearing
+
+
+def _topped(site: Site, pieces: list[Piece], level: float) -> list[Piece]:
+    """Less what rose well above their own hub, to hold some other part."""
+    topped = [
+        piece.trimmed(Plane(UP, level)) if piece.box[1, 1] > level + 0.06 else piece for piece in pieces
+    ]
+    if topped == pieces or not all(piece.joints for piece in topped):
+        return pieces
+    site.remarks.append("trimmed above")
+    return topped
 
 
 def _with_tops(pieces: list[Piece]) -> list[Piece]:

@@ -8,16 +8,19 @@ from scipy import spatial
 from dc_tf.fitting.capping import in_look_of
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece
-from dc_tf.fitting.skins import Skin, cast
-from dc_tf.geometry.patches import Patch, norm
+from dc_tf.fitting.skins import Skin, cast, some_of
+from dc_tf.geometry.patches import Patch, face_normals, norm, unit
+from dc_tf.geometry.topology import edge_keys, weld
 
-_BEHIND = 0.06  # Rays start this far behind an end, to see whether it is buried already.
+Extension = tuple[str, Patch]  # With the name of the part that it lengthens.
+
+_BEHIND = 0.16  # Rays start this far behind an end, to see whether it is buried already.
 _OVERLAP = 0.001
 _DOWEL = 0.009  # Its radius.
 
 
-def tenon(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> tuple[str, Patch] | None:
-    """What lengthens the end of a post until it meets the targets, and the part that the post belongs to."""
+def tenon(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> Extension | None:
+    """What lengthens the end of a post until it meets the targets."""
     direction = joint.direction
     if joint.width > POST or not direction.any():
         return None
@@ -39,18 +42,49 @@ def tenon(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
     return name, in_look_of(patch, faces, _prism(ring, ring + np.outer(lengths + _OVERLAP, direction)))
 
 
-def dowel(piece: Piece, start: np.ndarray, way: np.ndarray) -> tuple[str, Patch] | None:
-    """A round rod from a point of a piece across a gap. Points get none."""
+def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> Extension | None:
+    """As `tenon` for a wide, sawn end of a piece that has not moved: its lid is carried straight on."""
+    if joint.width <= POST or not joint.is_cut or not joint.direction.any():
+        return None
+    direction, normals = joint.direction, face_normals(joint.lid)
+    lid = joint.lid[unit(normals) @ direction > 0.5]
+    if not len(lid):
+        return None
+    lengths = (
+        cast(targets, some_of(lid.mean(axis=1), 40) - _BEHIND * direction, direction, reach + _BEHIND)
+        - _BEHIND
+    )
+    found = lengths[np.isfinite(lengths)]
+    if len(found) < 0.4 * len(lengths) or np.quantile(found, 0.7) < 0.003:
+        return None
+    way = direction * (min(np.quantile(found, 0.9), max(found.min(), 0) + 0.025) + _OVERLAP)
+    keys = edge_keys(weld(lid.reshape(-1, 3)).reshape(-1, 3))
+    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    rim = counts[which].reshape(-1, 3) == 1
+    start, end = lid[rim], np.roll(lid, -1, axis=1)[rim]
+    sides = [
+        np.stack(corners, axis=1) for corners in ((start, end, end + way), (start, end + way, start + way))
+    ]
+    return _in_nearest_look(piece, joint.centre, np.concatenate([lid[:, ::-1], lid + way, *sides]))
+
+
+def dowel(piece: Piece, start: np.ndarray, way: np.ndarray) -> Extension | None:
+    """A round rod from a point of a piece across a gap."""
+    direction, turns = way / norm(way), np.arange(12) * np.pi / 6
+    ring = start + _DOWEL * np.c_[np.cos(turns), np.sin(turns)] @ _across(direction)
+    return _in_nearest_look(piece, start, _prism(ring - 0.004 * direction, ring + way + 0.003 * direction))
+
+
+def _in_nearest_look(piece: Piece, place: np.ndarray, triangles: np.ndarray) -> Extension | None:
+    """A piece of points gets no triangles."""
     meshes = [
         (name, patch) for name, some in piece.parts.items() for patch in some if patch.faces is not None
     ]
     if not meshes:
         return None
-    name, patch = min(meshes, key=lambda each: norm(each[1].vertices - start).min())
-    nearest = norm(patch.vertices[patch.faces].mean(axis=1) - start).argmin(keepdims=True)
-    direction, turns = way / norm(way), np.arange(12) * np.pi / 6
-    ring = start + _DOWEL * np.c_[np.cos(turns), np.sin(turns)] @ _across(direction)
-    return name, in_look_of(patch, nearest, _prism(ring - 0.004 * direction, ring + way + 0.003 * direction))
+    name, patch = min(meshes, key=lambda each: norm(each[1].vertices - place).min())
+    beside = np.flatnonzero((patch.faces == norm(patch.vertices - place).argmin()).any(axis=1))
+    return name, in_look_of(patch, beside if len(beside) else np.zeros(1, np.intp), triangles)
 
 
 def _across(direction: np.ndarray) -> np.ndarray:

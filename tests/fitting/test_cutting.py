@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import trimesh
-from box_chairs import RuleModel, box, box_chair, in_file, one_mesh, turned
+from box_chairs import RuleModel, box, box_chair, in_file, named, one_mesh, turned
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -202,3 +202,20 @@ def test_a_fine_grid_is_labelled_in_slabs_and_refused_if_its_surface_is_past_the
     monkeypatch.setitem(LIMITS, "triangles", 1000)
     with pytest.raises(dc_tf.InputError, match="the shape: is too large"):
         dc_tf.take_apart(MODEL, grid)
+
+
+def test_a_fused_club_chair_is_sawn_level_so_that_its_base_stays_whole():
+    base, back = box((-0.5, 0.5), (0, 0.4), (-0.45, 0.45)), box((-0.5, 0.5), (0, 0.9), (-0.45, -0.25))
+    arms = [box(sorted((0.3 * side, 0.5 * side)), (0, 0.65), (-0.45, 0.45)) for side in (-1, 1)]
+    model, (x, _, z) = RuleModel(), np.indices((32, 32, 32))
+    model.cut = lambda grids: grids * np.select([z < 9, np.abs(x - 15.5) > 9], [1, 4], 2).astype(np.uint8)
+    chair = dc_tf.take_apart(model, trimesh.boolean.union([base, back, *arms]))
+    np.testing.assert_allclose(in_file(chair, "seat").bounds, base.bounds, atol=0.002)
+    assert all(in_file(chair.exploded(0), name).is_volume for name in ("back", "seat", "arm"))
+
+
+def test_faces_that_an_artist_left_out_get_lids_once_they_would_show():
+    boxes = box_chair(inset=0.03)
+    for name in [name for name in boxes if name.startswith("leg")]:
+        boxes[name].update_faces(boxes[name].face_normals[:, 1] < 0.5)
+    assert in_file(named(boxes).exploded(0), "leg").is_volume

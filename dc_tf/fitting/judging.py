@@ -1,0 +1,99 @@
+"""What the label grid means for each connected body of a mesh, given the kind of body that it is."""
+
+import numpy as np
+
+from dc_tf.fitting.part_field import PartField
+from dc_tf.geometry.frames import voxel_of
+from dc_tf.geometry.parts import box_of
+from dc_tf.geometry.patches import face_normals, norm, scatter, share_out
+
+_SAMPLES = 40_000
+_FRAME = 0.45  # A frame covers less than this share of the hub's outline.
+_DEEP = 3  # Units. A block's other parts reach further than this below the hub's top.
+
+
+def samples(triangles: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points [N, 3], their triangles [N] and their areas [N]. Every group of triangles gets some."""
+    areas = norm(face_normals(triangles)) + 1e-20
+    counts = share_out(areas, _SAMPLES)
+    scarce = np.bincount(groups, counts)[groups] < 8
+    counts[scarce] = counts[scarce].clip(1)
+    some = np.flatnonzero(counts)
+    points, owner = scatter(triangles[some], counts[some])
+    owner = some[owner]
+    return points, owner, np.where(scarce[owner], areas[owner] / counts[owner], areas.sum() / _SAMPLES)
+
+
+def totals(rows: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted sums [R, K] of values [N, K] by row [N]."""
+    return np.stack([np.bincount(rows, column * weights) for column in values.T], axis=1)
+
+
+class Judge:
+    """Most bodies take the grid at its word. Two kinds do not.
+
+    A frame, such as a bent tube, runs along the hub and is no part of it. A block, such as the body of a club
+    chair, has no surface between the hub and what flanks it. It is sawn level above the hub, so that a whole
+    base stays when a part leaves.
+    """
+
+    def __init__(self, field: PartField, points: np.ndarray, bodies: np.ndarray, areas: np.ndarray) -> None:
+        """From samples [N, 3] of the whole surface, with their bodies [N] and areas [N]."""
+        self.field = self._levelled = field
+        parts = field.parts_of(points)
+        self.shares = totals(bodies, parts[:, None] == np.arange(len(field.labels)), areas)
+        in_hub, sizes = parts == field.hub, self.shares.sum(axis=1)
+        longest = np.ptp(points[in_hub], axis=0).argsort()[1:] if in_hub.any() else [0, 2]
+        columns = voxel_of(points[in_hub][:, longest], 32) @ (1, 32)
+        covered = np.bincount(np.unique(bodies[in_hub] * 1024 + columns) // 1024, minlength=len(sizes))
+        self._frames = (covered < _FRAME * len(np.unique(columns))) & (
+            self.shares[:, field.hub] < 0.6 * sizes
+        )
+
+        levelled, level = _levelled(field.grid, field.labels[field.hub])
+        taken = (levelled != field.grid)[tuple(voxel_of(points, field.resolution).T)]
+        taken &= points[:, 1] < level / field.resolution - 0.5 - _DEEP * field.unit
+        is_fused = ~self._frames | (self.shares.max(axis=1) < 0.7 * sizes)
+        self._blocks = (
+            is_fused & (np.bincount(bodies, areas * taken) > 0.1 * sizes) & (sizes > 0.2 * sizes.sum())
+        )
+        if self._blocks.any():
+            self._levelled = PartField(levelled, like=field)
+            self._blocks |= ~np.isin(field.labels, levelled)[self.shares.argmax(axis=1)]  # Its skirt.
+
+    def costs(self, points: np.ndarray, bodies: np.ndarray) -> np.ndarray:
+        """How wrong [N, K] each part would be for points [N, 3] on these bodies [N]."""
+        costs, in_block = (
+            self.field.costs(points, self._frames[bodies] & (len(self.field.labels) > 1)),
+            self._blocks[bodies],
+        )
+        costs[in_block] = self._levelled.costs(points[in_block])
+        return costs
+
+    def field_for(self, body: int) -> PartField:
+        return self._levelled if self._blocks[body] else self.field
+
+
+def _levelled(grid: np.ndarray, hub: int) -> tuple[np.ndarray, int]:
+    """The grid with the hub in place of all but feet, up to the hub's top, and the layer above that top."""
+    heights = np.arange(1, len(grid) + 1)[:, None]
+    tops = ((grid == hub) * heights).max(axis=1)
+    level, floor = int(np.quantile(tops[tops > 0], 0.7)), box_of(grid > 0)[0, 1]
+    levelled, (low, high) = grid.copy(), box_of(grid == hub)
+    if high[1] - low[1] > (high - low)[::2].max() or (high - low)[::2].min() < 0.4 * (high - low)[::2].max():
+        return levelled, level  # Nothing sits on a pole or a fuselage.
+    for label in np.setdiff1d(grid, (0, hub)):
+        mask = grid == label
+        box = box_of(mask)
+        stands = box[0, 1] <= floor + 1 and np.median(np.nonzero(mask)[1]) < level
+        beside = grid[:, : (box[0, 1] + box[1, 1]) // 2 + 2]
+        is_skirt = _walls(mask) > 0.65 and np.isin(beside, (0, hub, label), invert=True).any()
+        if not stands or box[1, 1] > level + 2 or is_skirt:
+            levelled[:, :level][mask[:, :level]] = hub
+    return levelled if _walls(levelled == hub) > 0.65 else grid, level
+
+
+def _walls(mask: np.ndarray) -> float:
+    """How much of its box a part fills, as seen from the front or the side, whichever is less."""
+    sides = np.ptp(box_of(mask), axis=0)
+    return min(mask.any(axis=axis).sum() / np.delete(sides, axis).prod() for axis in (0, 2))

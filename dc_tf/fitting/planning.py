@@ -1,0 +1,114 @@
+"""Proposes the cuts through a mesh: a plane for each seam on each body that is deep in several parts."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import ndimage
+
+from dc_tf.fitting.judging import Judge, totals
+from dc_tf.fitting.planes import WINDOW, Boundary, Plane, best_plane, within
+from dc_tf.geometry.frames import voxel_of
+from dc_tf.geometry.parts import TOUCHING
+from dc_tf.geometry.patches import face_normals
+
+_MOST_PLANES = 64
+_LONG = 0.2  # Of a seam.
+_SAWN, _LID = 2.0, 1.5  # What a unit of a cut's length costs, and how much more for a wide lid.
+_AT_SHOULDER = (0.8, 0.25)  # Of that, where two things really meet, and where one of them is very small.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Cut:
+    body: int
+    plane: Plane
+    seam: np.ndarray  # Points [S, 3] at which the labels meet.
+    price: float
+
+
+def plan(
+    triangles: np.ndarray,
+    bodies: np.ndarray,
+    judge: Judge,
+    points: np.ndarray,
+    owner: np.ndarray,
+    areas: np.ndarray,
+) -> list[Cut]:
+    """For triangles [F, 3, 3] on bodies [F], and samples of them as `judging.samples` gives."""
+    field, body_of = judge.field, bodies[owner]
+    if len(field.labels) < 2:
+        return []
+    costs = judge.costs(points, body_of)
+    regret = costs[np.arange(len(points)), totals(body_of, costs, areas).argmin(axis=1)[body_of]]
+    at_stake = np.bincount(body_of, areas * (regret > 0.8)) / field.unit**2
+    ranks = judge.shares.sum(axis=0)
+    ranks[field.hub] = np.inf
+
+    cuts: list[Cut] = []
+    known: dict[tuple[int, int], list[Plane]] = {}
+    for body in np.argsort(-at_stake)[: min(np.count_nonzero(at_stake > 1), _MOST_PLANES)].tolist():
+        mine, faces = np.flatnonzero(body_of == body), np.flatnonzero(bodies == body)
+        own = triangles[faces]
+        normals, centres = face_normals(own), np.einsum("fci->fi", own) / 3
+        nearest = judge.field_for(body).parts_of(centres)
+        for a, b, seam in _seams(points[mine], costs[mine], round(1 / field.unit)):
+            # A long cut may stray far, as where a level plane leaves a shell's back and skims its seat.
+            reach = WINDOW * field.unit * (1 if np.ptp(seam, axis=0).max() < _LONG else 3)
+            near = mine[
+                within(points[mine], seam, reach) & (np.minimum(costs[mine, a], costs[mine, b]) < 0.5)
+            ]
+            local = within(centres, seam, reach) & ((nearest == a) | (nearest == b))
+            local |= within(centres, seam, 2 * field.unit)
+            local[np.searchsorted(faces, owner[near])] = True
+            boundary = Boundary(
+                seam,
+                points[near],
+                (costs[near, a] - costs[near, b]) * areas[near],
+                own[local],
+                normals[local],
+                field.unit,
+                is_central=field.is_symmetric and abs(seam[:, 0].min() + seam[:, 0].max()) < 2 * field.unit,
+                hub=1 if ranks[b] > ranks[a] else -1,
+            )
+            plane = best_plane(boundary, known.setdefault((a, b), []))
+            known[a, b] += [plane, plane.mirrored()] if field.is_symmetric else [plane]
+            price = _SAWN + _LID * _radius(seam, plane) / field.unit
+            price *= _AT_SHOULDER[int(field.is_small[[a, b]].any())] if plane.at_shoulder else 1
+            _add(cuts, Cut(body, plane, seam, price))
+            if len(cuts) == _MOST_PLANES:
+                return cuts
+    return cuts
+
+
+def _seams(points: np.ndarray, costs: np.ndarray, resolution: int) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Two parts, and the samples of one connected place where they meet. The largest places come first."""
+    on_seam = np.partition(costs, 1, axis=1)[:, 1] < 0.3
+    points, pairs = points[on_seam], np.sort(np.argsort(costs[on_seam], axis=1)[:, :2], axis=1)
+    for a, b in np.unique(pairs, axis=0).tolist():
+        own = points[(pairs == (a, b)).all(axis=1)]
+        voxels, grid = tuple(voxel_of(own, resolution).T), np.zeros((resolution,) * 3, bool)
+        grid[voxels] = True
+        found = ndimage.label(grid, TOUCHING)[0][voxels]
+        sizes = np.bincount(found)
+        for each in np.argsort(-sizes)[:16]:
+            if sizes[each] >= max(3, sizes.max() / 12):
+                yield a, b, own[found == each]
+
+
+def _add(cuts: list[Cut], new: Cut) -> None:
+    """If the body has this plane already, that cut serves the new seam too."""
+    for i, old in enumerate(cuts):
+        if (
+            old.body == new.body
+            and old.plane.offset == new.plane.offset
+            and (old.plane.normal == new.plane.normal).all()
+        ):
+            cuts[i] = dataclasses.replace(old, seam=np.concatenate([old.seam, new.seam]))
+            return
+    cuts.append(new)
+
+
+def _radius(seam: np.ndarray, plane: Plane) -> float:
+    """About the area of the lid that a cut would need, over its perimeter."""
+    flat = seam - np.outer(seam @ plane.normal, plane.normal)
+    return min(float(np.sqrt(np.linalg.eigvalsh(np.cov(flat.T, bias=True))[1].clip(0))) * 0.6, 0.08)
