@@ -150,7 +150,8 @@ def save_sheet(swaps: list[Swap], path: Path, size: int, across: int) -> None:
         cells += [Image.fromarray(drawing.picture(shape.figure(), size, view)) for shape, view in views]
         captions += [f"{number}. {host.name}", f"{part} of {donor.name}", *VIEWS]
     starts = range(0, len(cells), 5 * across)
-    rows, lines = ([each[start : start + 5 * across] for start in starts] for each in (cells, captions))
+    rows = [cells[start : start + 5 * across] for start in starts]
+    lines = [captions[start : start + 5 * across] for start in starts]
     drawing.save_png(drawing.sheet(rows, part_names=swaps[0][0].part_names, captions=lines, size=size), path)
 
 

@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Any
 from absl import flags as absl_flags
 
 from dc_tf import outputs
-from dc_tf.editing.formats import FORMATS, GEOMETRIES, SOLID_RESOLUTION, SOLID_RESOLUTIONS, check_destination
+from dc_tf.editing.formats import (
+    FORMATS,
+    GEOMETRIES,
+    SOLID_RESOLUTION,
+    SOLID_RESOLUTIONS,
+    check_destination,
+    unit_change,
+)
 from dc_tf.errors import InputError, printable
 
 if TYPE_CHECKING:
@@ -153,7 +160,10 @@ class Inputs:
 def save(flags: absl_flags.FlagValues, shape: "Assembly", path: Path) -> None:
     shape = shape.solid(flags.solid_resolution) if flags.solid else shape
     if flags.height_mm is not None:
-        shape = shape.scaled(flags.height_mm / (1000 if path.suffix.lower() == ".glb" else 1))
+        suffix = path.suffix.lower()
+        shape = shape.scaled(
+            flags.height_mm / (1000 if suffix == ".glb" else 1) / unit_change(shape.suffix, suffix)
+        )
     shape.save(path, flags.colour_parts, flags.keep_axes)
 
 

@@ -230,7 +230,7 @@ class Assembly:
         return writing.encode(self._for_file(path, colour_parts, keep_axes), path)
 
     def _for_file(self, path: Path, colour_parts: bool, keep_axes: bool) -> Parts:
-        transform = exporting.to_file(self.frame, "" if keep_axes else self.suffix, path.suffix.lower())
+        transform = exporting.to_file(self.frame, self.suffix, path.suffix.lower(), keep_axes)
         return exporting.dressed(self.parts, self.part_names, transform, colour_parts)
 
     def _own(self, part: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from dc_tf.editing.formats import CONVENTIONS
+from dc_tf.editing.formats import CONVENTIONS, unit_change
 from dc_tf.geometry.colours import UNLABELLED, part_colours, to_linear
 from dc_tf.geometry.frames import Frame, Pose
 from dc_tf.geometry.materials import Material
@@ -18,15 +18,16 @@ def label_of(name: str, part_names: Sequence[str]) -> int:
     return part_names.index(name) + 1 if name in part_names else 0
 
 
-def to_file(frame: Frame, source: str, suffix: str) -> np.ndarray:
+def to_file(frame: Frame, source: str, suffix: str, keep_axes: bool) -> np.ndarray:
     """The transform [4, 4] from the project's frame into a file with this suffix.
 
     It gives the source's own coordinates, unless the format is another and the shape would not stand upright
     in it. Then the shape is also turned about the origin. `source` is the suffix of the file that it came
-    from, or "" to keep the axes in any format.
+    from, or "" if there was none.
     """
     transform = np.linalg.inv(frame.matrix)
-    if source and source.replace(".gltf", ".glb") != suffix and suffix in CONVENTIONS:
+    transform[:3] *= unit_change(source, suffix)
+    if not keep_axes and source and source.replace(".gltf", ".glb") != suffix and suffix in CONVENTIONS:
         wanted = Pose(*CONVENTIONS[suffix]).rotation
         if not np.allclose(wanted[1], frame.pose.rotation[1], rtol=0, atol=1e-6):
             transform[:3] = wanted.T @ frame.pose.rotation @ transform[:3]

@@ -14,6 +14,14 @@ CONVENTIONS = {
     **dict.fromkeys((".glb", ".obj"), ("+y", "+z")),
     **dict.fromkeys((".ply", ".stl", ".3mf"), ("+z", "-y")),
 }
+_METRES = dict.fromkeys((".glb", ".gltf", ".fbx", ".dae", ".usd", ".usda", ".usdc", ".usdz"), 1.0) | {
+    ".3mf": 1e-3
+}
+
+
+def unit_change(source: str, suffix: str) -> float:
+    """What lengths are multiplied by, from one format to another. It is 1 unless both state their units."""
+    return _METRES[source] / _METRES[suffix] if source in _METRES and suffix in _METRES else 1.0
 
 
 def check_destination(path: outputs.PathLike, inputs: Iterable[outputs.PathLike] = ()) -> Path:

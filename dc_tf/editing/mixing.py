@@ -14,7 +14,7 @@ from dc_tf.fitting import turning
 from dc_tf.fitting.anatomy import Anatomy, hub_of
 from dc_tf.fitting.joining import fit
 from dc_tf.geometry.patches import Parts, all_patches, bounds_of
-from dc_tf.geometry.topology import components
+from dc_tf.geometry.topology import components_of
 
 Choice = Mapping[str, Assembly]
 
@@ -162,8 +162,8 @@ def _groups(
                 for name in names
             ]
         )
-        group = components(
-            *np.nonzero(source.touching[np.ix_(rows, rows)] & free & free[:, None]), len(names)
+        group = components_of(
+            np.argwhere(source.touching[np.ix_(rows, rows)] & free & free[:, None]), len(names)
         )
         groups += [(donor, [names[i] for i in np.flatnonzero(group == each)]) for each in np.unique(group)]
 

@@ -33,7 +33,9 @@ def in_material_of(patches: Sequence[Patch], others: Sequence[Patch]) -> list[Pa
 def average_colour(patches: Sequence[Patch]) -> Material | None:
     """That of the largest of the patches that has a colour."""
     largest = _largest(patches)
-    return largest and Material("drawn", (*largest.shown_colours()[:, :3].mean(axis=0), 1.0))
+    if largest is None:
+        return None
+    return Material("drawn", (*largest.shown_colours()[:, :3].mean(axis=0), 1.0))
 
 
 def _largest(patches: Sequence[Patch]) -> Patch | None:

@@ -16,6 +16,7 @@ from dc_tf.geometry.patches import Parts, Patch, bounds_of, join
 from dc_tf.geometry.topology import bodies, weld
 
 UP = np.array([0.0, 1.0, 0.0])
+TALL = 0.7  # A part that is higher than this share of its breadth is no slab.
 LINKS = ""  # The name of the part that `Anatomy.unlinked` adds.
 
 
@@ -120,7 +121,11 @@ class Anatomy:
         ups = skin.cast(origins, UP, height + 0.02) - 0.01
         downs = skin.cast(origins + (height + 0.02) * UP, -UP, height + 0.02) - 0.01
         hit = np.isfinite(ups + downs)
-        if height > 0.8 * max(width, depth) or not hit.any():
+        if (
+            height > TALL * max(width, depth)
+            or not hit.any()
+            or np.median(downs[hit]) > 0.4 * max(width, depth)
+        ):
             return float(bottom), float(top)
         return float(bottom + np.median(ups[hit])), float(top - np.median(downs[hit]))
 
@@ -128,13 +133,14 @@ class Anatomy:
         return self.faces_of(name)[1]
 
     def stands_on(self, names: Sequence[str], hub: str) -> bool:
-        """Whether these parts reach the floor, and lie mostly below the hub's top."""
+        """Whether these parts alone reach the floor, and lie mostly below the hub's top."""
         heights = np.concatenate([self.skin(name).points[:, 1] for name in names])
+        others = min((self.skin(name).box[0, 1] for name in self.parts if name not in names), default=np.inf)
         beneath = (
             np.quantile(heights, 0.65) < self.level(hub)
             and np.median(heights) < self.skin(hub).box[:, 1].mean()
         )
-        return bool(hub not in names and heights.min() < self.floor + 0.03 and beneath)
+        return bool(hub not in names and heights.min() < min(self.floor + 0.03, others - 0.004) and beneath)
 
     def is_symmetric(self, names: Sequence[str], middle: float, axis: int = 0) -> bool:
         """Whether these parts are their own mirror image, about a plane across an axis."""

@@ -78,8 +78,10 @@ def _trimmed(site: Site, pieces: list[Piece]) -> list[Piece]:
     """Saws off what would hang well below the hub, if it did not in the donor, or go through the floor."""
     lowest = min(site.hubs[1][0, 1], *(piece.box[0, 1] for piece in site.old), np.inf)
     hung = site.scales[-1] * max(site.hubs[0][0, 1] - box_of(site.given)[0, 1], 0)
-    limit = max(lowest - hung * (hung > 0.02), site.host.floor)
-    if box_of(pieces)[0, 1] > max(limit - 0.03, site.host.floor - 1e-6):
+    stands = min(skin.box[0, 1] for skin in site.targets) < site.host.floor + 1e-3
+    floor = site.host.floor if stands else -np.inf
+    limit = max(lowest - hung * (hung > 0.02), floor)
+    if box_of(pieces)[0, 1] > max(limit - 0.03, floor - 1e-6):
         return pieces
     site.remarks.append("trimmed below")
     return [piece.trimmed(Plane(-UP, -limit)) for piece in pieces]
@@ -107,7 +109,7 @@ def _seated(site: Site, pieces: list[Piece]) -> list[Piece]:
         found = np.isfinite(own).all(axis=1)
         if found.any():
             lean = Lean(np.array([joint.centre for joint in some])[found], own[found])
-            piece = piece.moved(lambda points, lean=lean: points + lean(points))
+            piece = piece.moved(lean.move)
         seated.append(piece)
     return seated
 

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import manifold3d
 import numpy as np
@@ -107,7 +108,7 @@ def in_look_of(patch: Patch, faces: np.ndarray, triangles: np.ndarray) -> Patch:
     assert patch.faces is not None
     areas = norm(face_normals(patch.vertices[patch.faces[faces]]))
     model, points = patch.faces[faces[areas.argmax()]], triangles.reshape(-1, 3)
-    own = {
+    own: dict[str, Any] = {
         name: np.tile(values[model].mean(axis=0).astype(values.dtype), (len(points), 1))
         for name, values in patch.attributes.items()
     }

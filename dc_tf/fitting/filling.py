@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dc_tf.fitting.anatomy import UP
+from dc_tf.fitting.anatomy import TALL, UP
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.sites import Site
 from dc_tf.fitting.skins import cast, some_of, ways_to
@@ -22,7 +22,7 @@ def fill(site: Site) -> list[Piece]:
     is_disc = is_round(site.donor.skin(site.donor_hub).points, 1)
     limits = goal + np.outer((-_GROWTH, _GROWTH), np.ptp(goal, axis=0))
     is_tall, underside = (
-        np.ptp(goal[:, 1]) > 0.8 * np.ptp(goal, axis=0)[::2].max(),
+        np.ptp(goal[:, 1]) > TALL * np.ptp(goal, axis=0)[::2].max(),
         site.host.faces_of(site.hub)[0],
     )
     stood_on = all(skin.box[0, 1] > site.host.floor + 0.01 for skin in site.targets)
@@ -31,6 +31,7 @@ def fill(site: Site) -> list[Piece]:
         del site.remarks[remarks:]
         ratios = np.ptp(goal, axis=0).clip(1e-3) / sizes
         scale = ratios[::2].max() if is_disc else np.exp(np.average(np.log(ratios[::2]), weights=sizes[::2]))
+        scale = np.cbrt(scale**2 * ratios[1]) if is_tall and not is_disc else scale
         start, end = mine.mean(axis=0), goal.mean(axis=0)
         start[1], end[1] = levels
         pieces, box = site.scaled(float(scale), start, end), (mine - start) * scale + end
@@ -40,7 +41,7 @@ def fill(site: Site) -> list[Piece]:
         if is_tall or stood_on or bottom > underside + _THINNER:
             bottom = goal[0, 1] if is_tall or stood_on else underside
         if np.ptp(box[:, 1]) > 1e-3:
-            pieces = site.spread(pieces, 1, box[:, 1], (min(bottom, levels[1] - 1e-3), levels[1]))
+            pieces = site.spread(pieces, 1, box[:, 1], np.array([min(bottom, levels[1] - 1e-3), levels[1]]))
 
         wider = _reaching(site, pieces, goal).clip(*limits)
         if np.abs(wider - goal).max() < 0.003:

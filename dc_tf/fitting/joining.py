@@ -49,7 +49,7 @@ def fit(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leaving: 
       leaving: Parts of the host that go later on. They show where things belong, but hold nothing.
     """
     remembered, key = _FITS.setdefault(host, {}), (weakref.ref(donor), tuple(names), hub, tuple(leaving))
-    remembered[key] = remembered.pop(key, None) or _fitted(host, donor, names, hub, leaving)
+    remembered[key] = remembered.pop(key) if key in remembered else _fitted(host, donor, names, hub, leaving)
     if len(remembered) > _REMEMBERED:
         del remembered[next(iter(remembered))]
     return remembered[key]

@@ -9,7 +9,7 @@ from scipy import spatial
 
 from dc_tf.fitting.skins import SPACING, Skin, some_of
 from dc_tf.geometry.patches import box_around, face_normals, norm, unit
-from dc_tf.geometry.topology import components
+from dc_tf.geometry.topology import components_of
 
 POST = 0.14  # The widest joint that is the end of a post.
 _PLAY = 0.03  # Files leave gaps this wide between things that are meant to touch.
@@ -63,7 +63,7 @@ def find_joints(
     near = np.flatnonzero(rough.min(axis=0) < np.maximum(closest[islands] + 0.005, 1.2 * SPACING))
     touching, partners = points[near], np.array(list(others))[rough[:, near].argmin(axis=0)]
     pairs = spatial.KDTree(touching).query_pairs(2.4 * SPACING, output_type="ndarray")
-    clusters = components(*pairs[islands[near[pairs[:, 0]]] == islands[near[pairs[:, 1]]]].T, len(near))
+    clusters = components_of(pairs[islands[near[pairs[:, 0]]] == islands[near[pairs[:, 1]]]], len(near))
 
     joints: dict[int, list[Joint]] = {}
     for cluster in np.argsort(-np.bincount(clusters))[:_MOST_JOINTS]:

@@ -75,7 +75,7 @@ class Judge:
 
 
 def _levelled(grid: np.ndarray, hub: int) -> tuple[np.ndarray, int]:
-    """The grid with the hub in place of all but feet, up to the hub's top, and the layer above that top."""
+    """The grid with the hub in place of skirts and of what rises past it, up to its top, and that level."""
     heights = np.arange(1, len(grid) + 1)[:, None]
     tops = ((grid == hub) * heights).max(axis=1)
     level, floor = int(np.quantile(tops[tops > 0], 0.7)), box_of(grid > 0)[0, 1]
@@ -88,7 +88,7 @@ def _levelled(grid: np.ndarray, hub: int) -> tuple[np.ndarray, int]:
         stands = box[0, 1] <= floor + 1 and np.median(np.nonzero(mask)[1]) < level
         beside = grid[:, : (box[0, 1] + box[1, 1]) // 2 + 2]
         is_skirt = _walls(mask) > 0.65 and np.isin(beside, (0, hub, label), invert=True).any()
-        if not stands or box[1, 1] > level + 2 or is_skirt:
+        if box[1, 1] >= level + 2 + stands or (stands and is_skirt):
             levelled[:, :level][mask[:, :level]] = hub
     return levelled if _walls(levelled == hub) > 0.65 else grid, level
 

@@ -95,4 +95,5 @@ def centrality(touching: np.ndarray, clouds: Sequence[np.ndarray], sizes: np.nda
     remoteness = np.array([norm(cloud - middle).mean() for cloud in clouds]) / size
     off_axis = np.array([norm((cloud - middle)[:, ::2]).min() for cloud in clouds]) / size
     stands = np.array([cloud[:, 1].min() < low[1] + 0.02 * size for cloud in clouds]) & (shares < 0.45)
-    return touching.sum(axis=1) - 8 * (remoteness + off_axis) - 0.8 * stands + shares
+    is_trim = (shares < 0.06) & (touching.sum(axis=1) <= 2)
+    return touching.sum(axis=1) - 8 * (remoteness + off_axis) - 0.8 * stands + shares - 1.5 * is_trim

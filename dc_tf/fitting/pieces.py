@@ -14,7 +14,7 @@ from dc_tf.fitting.sawing import by_vertex, sawn, share_of
 from dc_tf.fitting.skins import SPACING, Skin
 from dc_tf.fitting.stretching import Stretch
 from dc_tf.geometry.patches import Parts, Patch, bounds_of, box_around, join
-from dc_tf.geometry.topology import components, shells
+from dc_tf.geometry.topology import components_of, shells
 
 Move = Callable[[np.ndarray], np.ndarray]
 
@@ -115,5 +115,5 @@ def _islands(vertices: np.ndarray, faces: np.ndarray, skin: Skin) -> tuple[np.nd
         somewhere = np.empty(shell.max() + 1, np.intp)
         somewhere[shell] = np.arange(len(shell))
         pairs.append(np.c_[unsampled, of_point[skin.tree.query(vertices[somewhere[unsampled]])[1]]])
-    found = components(*np.concatenate(pairs).T, shell.max() + 1)
+    found = components_of(np.concatenate(pairs), shell.max() + 1)
     return found[shell], found[of_point]

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,9 @@ def sliced(patch: Patch, planes: Iterable[Plane], values: np.ndarray) -> tuple[P
     mesh = SplitMesh(patch.vertices, patch.faces, np.arange(len(patch.vertices)))
     for plane in planes:
         mesh.slice(plane.normal, plane.offset)
-    carried = {name: mesh.carry(own.astype(np.float32)) for name, own in patch.attributes.items()}
+    carried: dict[str, Any] = {
+        name: mesh.carry(own.astype(np.float32)) for name, own in patch.attributes.items()
+    }
     return dataclasses.replace(patch, vertices=mesh.vertices, faces=mesh.faces, **carried), mesh.carry(values)
 
 

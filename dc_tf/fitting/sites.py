@@ -102,9 +102,7 @@ class Site:
         self.scales.append(scale)
         return [piece.moved(lambda points: (points - start) * scale + end) for piece in self.given]
 
-    def spread(
-        self, pieces: list[Piece], axis: int, before: Sequence[float], after: Sequence[float]
-    ) -> list[Piece]:
+    def spread(self, pieces: list[Piece], axis: int, before: np.ndarray, after: np.ndarray) -> list[Piece]:
         """The pieces with one span along an axis made another. What is round from above only moves."""
         patches = [patch for piece in pieces for patch in piece.patches]
         growth = (after[1] - after[0]) / max(before[1] - before[0], 1e-6)
@@ -173,6 +171,9 @@ class Lean:
         terms = self._terms(places)
         ridge = np.diag([1e-9] + [0.004] * (terms.shape[1] - 1))
         self.weights = np.linalg.solve(terms.T @ terms + ridge * len(places), terms.T @ offsets)
+
+    def move(self, points: np.ndarray) -> np.ndarray:
+        return points + self(points)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         return np.einsum("nt,ta->na", self._terms(points), self.weights)

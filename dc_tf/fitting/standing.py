@@ -36,7 +36,7 @@ def stand(site: Site) -> tuple[list[Piece], float]:
         room, bearing = lowest, _sole(site, bearing)
         wanted = scale * (site.levels[0] - site.donor.floor) - (site.levels[1] - site.host.floor)
         own = scale * (box[1, 1] - box[0, 1])
-        lift = max(min(max(wanted, 0.4 * own, scale * shortest), own) - room, 0)
+        lift = max(min(max(wanted, 0.4 * own, 0.1, scale * shortest), own) - room, 0)
     elif room < scale * shortest:
         scale = max(room / shortest, _SMALLEST * scale)
         lift = max(0.7 * scale * shortest - room, 0)
@@ -105,7 +105,7 @@ def _with_tops(pieces: list[Piece]) -> list[Piece]:
             joints = [half for joint in joints for half in _ends(joint, axis)]
         tops = []
         for joint in joints:
-            x, z = np.meshgrid(*(np.linspace(*joint.box[:, axis], 6)[1:-1] for axis in (0, 2)))
+            x, z = np.meshgrid(*(np.linspace(low, high, 6)[1:-1] for low, high in joint.box.T[::2]))
             inner = joint.centre + 0.85 * (some_of(joint.points, 16) - joint.centre)
             origins = np.concatenate([inner, np.c_[x.ravel(), x.ravel(), z.ravel()]])
             origins[:, 1] = joint.box[1, 1] + 0.05
@@ -153,9 +153,7 @@ def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarr
         if len(own):
             lean = Lean(np.array([joint.centre * (1, 0, 1) for joint in piece.joints]), own)
             is_rigid = len(pieces) == 1 and is_round(piece.skin.points, 1)
-            piece = (
-                piece.shifted(own.mean(axis=0)) if is_rigid else piece.moved(lambda p, lean=lean: p + lean(p))
-            )
+            piece = piece.shifted(own.mean(axis=0)) if is_rigid else piece.moved(lean.move)
         moved.append(piece)
     return moved
 

@@ -131,7 +131,8 @@ def _is_textured(patch: Patch) -> bool:
 def _uv_slopes(patch: Patch, axis: int) -> np.ndarray:
     """How fast [V, 2] the texture coordinates change along the surface, for each unit along the axis."""
     assert patch.faces is not None and patch.uv is not None
-    corners, uv = patch.vertices[patch.faces], patch.uv[patch.faces]
+    faces = patch.faces
+    corners, uv = patch.vertices[faces], patch.uv[faces]
     normals = face_normals(corners)
     areas = norm(normals) + 1e-20
     # The gradient of a corner's weight is square to the edge across from it.
@@ -140,7 +141,7 @@ def _uv_slopes(patch: Patch, axis: int) -> np.ndarray:
     upright = areas * (1 - (normals[:, axis] / areas) ** 2) + 0.001 * areas
 
     def gathered(values: np.ndarray) -> np.ndarray:
-        return np.bincount(np.ravel(patch.faces), values.repeat(3), len(patch.vertices))
+        return np.bincount(faces.ravel(), values.repeat(3), len(patch.vertices))
 
     return np.stack([gathered(column) for column in slopes.T], axis=1) / gathered(upright)[:, None].clip(
         1e-20

@@ -83,7 +83,7 @@ def _in_nearest_look(piece: Piece, place: np.ndarray, triangles: np.ndarray) -> 
     if not meshes:
         return None
     name, patch = min(meshes, key=lambda each: norm(each[1].vertices - place).min())
-    beside = np.flatnonzero((patch.faces == norm(patch.vertices - place).argmin()).any(axis=1))
+    beside = np.flatnonzero(patch.faces == norm(patch.vertices - place).argmin()) // 3
     return name, in_look_of(patch, beside if len(beside) else np.zeros(1, np.intp), triangles)
 
 

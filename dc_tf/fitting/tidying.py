@@ -5,7 +5,7 @@ from scipy import spatial
 
 from dc_tf.fitting.planes import within
 from dc_tf.geometry.patches import box_around, face_normals, norm, scatter, share_out
-from dc_tf.geometry.topology import SplitMesh, components, neighbours
+from dc_tf.geometry.topology import SplitMesh, components, components_of, neighbours
 
 _TOUCH = 0.012
 _STRAY = 0.12  # Of the area of its part's largest piece.
@@ -25,7 +25,7 @@ def without_stubs(
     The arguments are those of `without_strays`.
     """
     same = parts[links[:, 0]] == parts[links[:, 1]]
-    pieces = components(*links[same].T, len(parts))
+    pieces = components_of(links[same], len(parts))
     sizes, totals = np.bincount(pieces[cells], areas), np.bincount(parts[cells], areas)
     stands = np.bincount(pieces[cells], points[:, 1] < points[:, 1].min() + 0.03) > 0
     part_of = np.empty(len(sizes), np.intp)
@@ -57,7 +57,7 @@ def without_strays(
     pairs = np.concatenate([pairs[pairs[:, 0] != pairs[:, 1]], links])
     pairs = np.concatenate([pairs, pairs[:, ::-1]])
     for _ in range(3):
-        pieces = components(*pairs[parts[pairs[:, 0]] == parts[pairs[:, 1]]].T, len(parts))
+        pieces = components_of(pairs[parts[pairs[:, 0]] == parts[pairs[:, 1]]], len(parts))
         sizes, largest = np.bincount(pieces[cells], areas)[pieces], np.zeros(parts.max() + 1)
         np.maximum.at(largest, parts, sizes)
         stray = sizes < _STRAY * largest[parts]
@@ -66,7 +66,7 @@ def without_strays(
             break
         votes = np.zeros((pieces.max() + 1, len(largest)))
         np.add.at(votes, (pieces[mine], parts[theirs]), 1)
-        parts = np.where(votes.any(axis=1)[pieces], votes.argmax(axis=1)[pieces], parts)
+        parts = np.where(votes.sum(axis=1)[pieces] > 0, votes.argmax(axis=1)[pieces], parts)
     return parts
 
 
@@ -108,7 +108,7 @@ def _post_seams(mesh: SplitMesh, parts: np.ndarray, hub: int) -> list[tuple[np.n
     differ = parts[near[edges // 3]] != parts[near[others // 3]]
     a, b, corner = near[edges[differ] // 3], near[others[differ] // 3], edges[differ] % 3
     ends = np.c_[mesh.faces[a, corner], mesh.faces[a, (corner + 1) % 3]]
-    rings = components(*mesh.sites[ends].T, len(somewhere))[mesh.sites[ends[:, 0]]]
+    rings = components_of(mesh.sites[ends], len(somewhere))[mesh.sites[ends[:, 0]]]
     seams = []
     for ring in np.unique(rings)[:64]:
         box, beside = (

@@ -78,6 +78,11 @@ def bodies(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return components(first[alone] // 3, second[alone] // 3, len(once))[twin]
 
 
+def components_of(pairs: np.ndarray, count: int) -> np.ndarray:
+    """`components`, for pairs [E, 2]."""
+    return components(pairs[:, 0], pairs[:, 1], count)
+
+
 def components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
     """The connected component [count] of each node, given pairs of linked ones."""
     links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))

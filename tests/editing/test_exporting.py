@@ -9,6 +9,7 @@ from box_chairs import RuleModel, box_chair, named, one_mesh
 
 import dc_tf
 from dc_tf.cli.main import main
+from dc_tf.io.reading import read_shape
 
 Z_UP = trimesh.transformations.rotation_matrix(np.pi / 2, (1, 0, 0))
 
@@ -74,3 +75,11 @@ def test_a_point_cloud_becomes_a_solid_too():
     solid = reopened(cloud.solid(64), "stl")
     assert solid.is_volume and solid.body_count == 1
     np.testing.assert_allclose(solid.bounds, mesh.bounds, atol=0.06)
+
+
+def test_a_shape_in_metres_keeps_its_real_size_in_millimetres(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trimesh.Scene(box_chair()).export("a.glb")
+    for flag, height in (("", 1000), ("--height_mm 80", 80)):
+        assert main(f"swap a.glb a.glb --labels named --part leg {flag} --out b.3mf".split()) == 0
+        assert read_shape("b.3mf").bounds[:, 2] == pytest.approx((0, height), abs=1e-3)
