@@ -135,12 +135,12 @@ class Anatomy:
     def stands_on(self, names: Sequence[str], hub: str) -> bool:
         """Whether these parts alone reach the floor, and lie mostly below the hub's top."""
         heights = np.concatenate([self.skin(name).points[:, 1] for name in names])
-        others = min((self.skin(name).box[0, 1] for name in self.parts if name not in names), default=np.inf)
+        lowest = {name: self.skin(name).box[0, 1] for name in self.parts}
+        others = min((low for name, low in lowest.items() if name not in names), default=np.inf)
         beneath = (
-            np.quantile(heights, 0.65) < self.level(hub)
-            and np.median(heights) < self.skin(hub).box[:, 1].mean()
+            np.quantile(heights, 0.65) < self.level(hub) and np.median(heights) < self.bulk(hub)[:, 1].mean()
         )
-        return bool(hub not in names and heights.min() < min(self.floor + 0.03, others - 0.004) and beneath)
+        return bool(hub not in names and min(lowest[name] for name in names) < others - 0.004 and beneath)
 
     def is_symmetric(self, names: Sequence[str], middle: float, axis: int = 0) -> bool:
         """Whether these parts are their own mirror image, about a plane across an axis."""

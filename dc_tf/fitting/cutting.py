@@ -130,6 +130,8 @@ def _label_cells(
     unjoined = ~np.isin(np.arange(len(costs)), links)
     parts[unjoined] = costs[unjoined].argmin(axis=1)  # Rounding may have hidden a speck's costs.
     parts = tidying.without_stubs(parts, links, points, cells[owner], areas, judge.field.hub)
+    if judge.has_block:
+        parts = tidying.without_panels(parts, points, cells[owner], judge.field.hub)
     return tidying.without_strays(parts, links, points, cells[owner], areas)[cells]
 
 

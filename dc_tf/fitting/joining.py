@@ -135,7 +135,8 @@ def _hosts_ends(site: Site, pieces: list[Piece]) -> Iterator[Extension | None]:
             ends := [tenon(piece, joint, skins + above, 0.25 if is_hub else 0.08) for joint in joints]
         )
         if is_hub:
-            ends += (aprons := [apron(piece, joint, skins, 0.08) for joint in joints])
+            owner = piece if len(piece.parts) == 1 else pieces[0]  # Under several parts, it is the hub's rim.
+            ends += (aprons := [apron(owner, joint, skins, 0.08) for joint in joints])
             yield from aprons
         if piece is not body and not any(ends):
             start, way = gap(piece.skin, [*skins, body.skin] if body else skins, _FURTHEST)

@@ -53,13 +53,17 @@ class Judge:
         levelled, level = _levelled(field.grid, field.labels[field.hub])
         taken = (levelled != field.grid)[tuple(voxel_of(points, field.resolution).T)]
         taken &= points[:, 1] < level / field.resolution - 0.5 - _DEEP * field.unit
-        is_fused = ~self._frames | (self.shares.max(axis=1) < 0.7 * sizes)
+        grounded = np.bincount(bodies, points[:, 1] < points[:, 1].min() + field.unit) > 0
+        is_fused = ~self._frames | (grounded & (self.shares.max(axis=1) < 0.7 * sizes))
         self._blocks = (
             is_fused & (np.bincount(bodies, areas * taken) > 0.1 * sizes) & (sizes > 0.2 * sizes.sum())
         )
         if self._blocks.any():
             self._levelled = PartField(levelled, like=field)
-            self._blocks |= ~np.isin(field.labels, levelled)[self.shares.argmax(axis=1)]  # Its skirt.
+
+    @property
+    def has_block(self) -> bool:
+        return bool(self._blocks.any())
 
     def costs(self, points: np.ndarray, bodies: np.ndarray) -> np.ndarray:
         """How wrong [N, K] each part would be for points [N, 3] on these bodies [N]."""
@@ -88,6 +92,7 @@ def _levelled(grid: np.ndarray, hub: int) -> tuple[np.ndarray, int]:
         stands = box[0, 1] <= floor + 1 and np.median(np.nonzero(mask)[1]) < level
         beside = grid[:, : (box[0, 1] + box[1, 1]) // 2 + 2]
         is_skirt = _walls(mask) > 0.65 and np.isin(beside, (0, hub, label), invert=True).any()
+        is_skirt |= box[1, 1] > floor + 4 and 2 * mask[:, floor].sum() < (grid[:, floor] > 0).sum()
         if box[1, 1] >= level + 2 + stands or (stands and is_skirt):
             levelled[:, :level][mask[:, :level]] = hub
     return levelled if _walls(levelled == hub) > 0.65 else grid, level

@@ -142,7 +142,10 @@ class _Sweep:
         windows = np.lib.stride_tricks.sliding_window_view(np.pad(self.lengths, near, "edge"), near).max(
             axis=1
         )
-        growth = np.maximum(windows[:count], windows[near + 1 :]) / (self.lengths + 1e-9)
+        goes_on = np.pad(self.lengths, near, "edge")  # The flat end of a limb is no shoulder.
+        behind = windows[:count] * (goes_on[:count] > 0.5 * self.lengths)
+        ahead = windows[near + 1 :] * (goes_on[2 * near :] > 0.5 * self.lengths)
+        growth = np.maximum(behind, ahead) / (self.lengths + 1e-9)
         self.shoulder = (np.log(growth.clip(1)) / np.log(3)).clip(0, 1)
         self.costs = wrong + (_CUT - _SHOULDER * self.shoulder) * self.lengths
         self.costs[np.abs(np.arange(count) / _STEPS - WINDOW) > _LEEWAY] = np.inf
@@ -155,7 +158,8 @@ class _Sweep:
         for way in (1, -1):
             ahead = lengths[place::way][: round(_LEEWAY * _STEPS) if way == to_hub else _STEPS]
             stop = int((ahead > 1.45 * length).argmax())
-            if stop and ahead[stop : stop + _STEPS].max() > 2 * length:
+            beyond = lengths[place::way][stop : stop + _STEPS]
+            if stop and beyond.max() > 2 * length and (way == to_hub or beyond[-1] > 0.5 * length):
                 slides.append((way != to_hub, stop, way))
         _, stop, way = min(slides, default=(False, 1, 1))
         height = place + way * (stop - 1) + 0.5

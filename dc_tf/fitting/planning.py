@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from dc_tf.fitting.judging import Judge, totals
+from dc_tf.fitting.part_field import MIRROR
 from dc_tf.fitting.planes import WINDOW, Boundary, Plane, best_plane, within
 from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.parts import TOUCHING
@@ -75,7 +76,9 @@ def plan(
             price = _SAWN + _LID * _radius(seam, plane) / field.unit
             price *= _AT_SHOULDER[int(field.is_small[[a, b]].any())] if plane.at_shoulder else 1
             _add(cuts, Cut(body, plane, seam, price))
-            if len(cuts) == _MOST_PLANES:
+            if field.is_symmetric and not boundary.is_central and reach > WINDOW * field.unit:
+                _add(cuts, Cut(body, plane.mirrored(), seam * MIRROR, price))
+            if len(cuts) >= _MOST_PLANES:
                 return cuts
     return cuts
 

@@ -111,7 +111,7 @@ class Site:
             return [piece.shifted(np.eye(3)[axis] * (np.mean(after) - np.mean(before))) for piece in pieces]
         grain = Grain(patches, axis, before[0], before[1], mirrored=axis == 0 and self.is_symmetric)
         self.remark(axis, growth)
-        stretch = grain.onto(after[0], after[1])
+        stretch = grain.onto(after[0], after[1], in_one_piece=len(pieces) == 1)
         return [piece.moved(stretch) for piece in pieces]
 
     def remark(self, axis: int, growth: float) -> None:

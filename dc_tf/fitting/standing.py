@@ -13,9 +13,10 @@ from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
 from dc_tf.fitting.skins import SPACING, cast, some_of
 from dc_tf.fitting.stretching import Grain, is_round
-from dc_tf.geometry.patches import box_around, norm
+from dc_tf.geometry.patches import box_around, norm, unit
 
 _OVERLAP = 0.002
+_INSET = 0.012
 _RECESS = 0.11  # What lies no higher than this above the underside can bear a leg.
 _SMALLEST = 0.65  # Of its proper scale. Where a part would have to be smaller still, the host is raised.
 
@@ -128,17 +129,22 @@ def _ends(joint: Joint, axis: int) -> list[Joint]:
 
 def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarray) -> list[Piece]:
     """Moves each joint across, into the old part's socket if there is one, and else until it is covered."""
-    joints, tree = joints_of(pieces), spatial.KDTree(bearing[:, ::2])
+    joints = joints_of(pieces)
     offsets = np.zeros((len(joints), 3))
     sockets = [site.socket_for(joint, joints, (0, 2)) if len(joints) > 2 else None for joint in joints]
     for joint, socket, offset in zip(joints, sockets, offsets, strict=True):
+        outline, limit = joint.points, np.inf
         if socket and socket.width < POST and (socket.is_cut or all(sockets)):
             offset[::2] = _top_of(socket) - joint.centre[::2]
             if socket.is_cut and joint.width < socket.width + 0.03:
                 continue
-        for _ in range(6):
-            places = joint.points + offset
-            bare = ~np.isfinite(_underside_at(site, places, floor, bearing))
+        else:  # It keeps clear of the edge, and of where a shell curves up.
+            outline = outline + _INSET * unit((outline - joint.centre) * (1, 0, 1)) * (1, 0, 1)
+            limit = np.quantile(bearing[:, 1], 0.75) + 0.025
+        tree = spatial.KDTree(bearing[bearing[:, 1] < limit, ::2])
+        for _ in range(8):
+            places = outline + offset
+            bare = ~(_underside_at(site, places, floor, bearing) < limit)
             if bare.mean() < 0.04:
                 break
             way = (tree.data[tree.query(places[bare, ::2])[1]] - places[bare, ::2]).mean(axis=0)

@@ -93,7 +93,7 @@ class Grain:
         usual = areas.sum() / _SLICES
         self.free = float((turned <= _EXTRUDED * bulk + 1e-6 * usual).mean()) * self.length
         softness = ((turned + 0.04 * bulk) / usual + 0.002) ** -2.0
-        self.softness = softness / softness.max()
+        self.softness, self._is_empty = softness / softness.max(), bulk < 1e-6 * usual
 
     @property
     def length(self) -> float:
@@ -104,10 +104,12 @@ class Grain:
         """The least length that spares all but the extrusions."""
         return self.length - 0.85 * self.free
 
-    def onto(self, low: float, high: float) -> Stretch:
+    def onto(self, low: float, high: float, in_one_piece: bool = True) -> Stretch:
+        """A gap within one piece is a flaw of its file, and must not grow."""
         growth = max(high - low, 0.02 * self.length) / self.length
         if growth >= 1:
-            widths = 1 + (growth - 1) * self.softness / self.softness.mean()
+            softness = self.softness * np.where(self._is_empty & in_one_piece, 1e-9, 1)
+            widths = 1 + (growth - 1) * softness / softness.mean()
         else:  # No slice vanishes, so the stiffer ones give once the soft ones are spent.
             pressures = np.geomspace(1e-4, 1e9, 120)[:, None]
             tried = 0.02 + 0.98 / (1 + pressures * self.softness)

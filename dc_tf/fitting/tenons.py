@@ -43,7 +43,7 @@ def tenon(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
 
 
 def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> Extension | None:
-    """As `tenon` for a wide, sawn end of a piece that has not moved: its lid is carried straight on."""
+    """As `tenon` for a wide, sawn end that has not moved: its lid is carried on, in the look of `piece`."""
     if joint.width <= POST or not joint.is_cut or not joint.direction.any():
         return None
     direction, normals = joint.direction, face_normals(joint.lid)

@@ -41,6 +41,20 @@ def without_stubs(
     return part_of[pieces]
 
 
+def without_panels(parts: np.ndarray, points: np.ndarray, cells: np.ndarray, hub: int) -> np.ndarray:
+    """Gives a hub that stands on the floor any part that is only a panel in its side."""
+    heights = {part: points[parts[cells] == part, 1] for part in np.unique(parts).tolist()}
+    floor = points[:, 1].min() + 0.015
+    if hub not in heights or heights[hub].min() > floor:
+        return parts
+    panels = [
+        part
+        for part, own in heights.items()
+        if own.min() < floor and floor + 0.08 < own.max() < heights[hub].max()
+    ]
+    return np.where(np.isin(parts, panels), hub, parts)
+
+
 def without_strays(
     parts: np.ndarray, links: np.ndarray, points: np.ndarray, cells: np.ndarray, areas: np.ndarray
 ) -> np.ndarray:
