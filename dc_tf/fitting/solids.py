@@ -1,14 +1,15 @@
 """One watertight solid from any parts. Closed surfaces are united exactly, and the rest go through voxels."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 from manifold3d import Error, Manifold, Mesh64, OpType
-from scipy import ndimage
+from scipy import ndimage, spatial
 
 from dc_tf.fitting.skins import Skin, gap, spacing_of
 from dc_tf.geometry.meshing import smooth_surface
-from dc_tf.geometry.patches import Patch, bounds_of, compact, credits_of, face_normals, join, norm
+from dc_tf.geometry.patches import Patch, bounds_of, compact, credits_of, face_normals, join, norm, unit
 from dc_tf.geometry.surface_voxels import surface_voxels
 from dc_tf.geometry.topology import components, distinct, neighbours, weld
 from dc_tf.geometry.voxelising import binned, fill
@@ -16,6 +17,7 @@ from dc_tf.geometry.voxelising import binned, fill
 _CRACK = 0.012  # Cracks up to twice this wide, as a share of the longest side, do not let the outside in.
 _SPECK = 7e-6  # Of the cube on the longest side. A loose piece with less volume is dropped.
 _STRUT = 0.008  # Half the width of what holds a larger one.
+_APART = 2e-5  # Of the longest side: vertices this far apart stay so in any file.
 _MOST_SHELLS, _MOST_STRUTS = 5000, 200
 
 
@@ -32,8 +34,20 @@ def solidify(parts: Sequence[Sequence[Patch]], resolution: int) -> Patch:
     clouds = [patch.vertices for patch in patches if patch.faces is None]
     if clouds or len(faces):
         solids += _remeshed(vertices, faces, clouds, box, resolution)
-    solid = _in_one_piece(Manifold.batch_boolean(solids, OpType.Add), float(np.ptp(box, axis=0).max()))
-    return _as_patch(solid, credits_of(patches))
+    size = float(np.ptp(box, axis=0).max())
+    solid = _in_one_piece(Manifold.batch_boolean(solids, OpType.Add), size).simplify(_APART * size / 4)
+    return _unpinched(_as_patch(solid, credits_of(patches)), size)
+
+
+def _unpinched(patch: Patch, size: float) -> Patch:
+    """Draws apart the vertices that share a place. STL names no vertices, so a reader would join them."""
+    assert patch.faces is not None
+    vertices, corners = patch.vertices.copy(), patch.faces.ravel()
+    crowded = np.unique(spatial.KDTree(vertices).query_pairs(_APART * size / 10, output_type="ndarray"))
+    towards = vertices[patch.faces].mean(axis=1).repeat(3, axis=0) - vertices[corners]
+    ways = np.stack([np.bincount(corners, column) for column in unit(towards).T], axis=1)[crowded]
+    vertices[crowded] += _APART * size * unit(ways + np.random.default_rng(0).normal(0, 0.1, ways.shape))
+    return dataclasses.replace(patch, vertices=vertices)
 
 
 def _closed_shells(

@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pytest
 import trimesh
-from box_chairs import RuleModel, box_chair, named, one_mesh
+from box_chairs import RuleModel, box, box_chair, named, one_mesh
 
 import dc_tf
 from dc_tf.cli.main import main
@@ -83,3 +83,14 @@ def test_a_shape_in_metres_keeps_its_real_size_in_millimetres(tmp_path, monkeypa
     for flag, height in (("", 1000), ("--height_mm 80", 80)):
         assert main(f"swap a.glb a.glb --labels named --part leg {flag} --out b.3mf".split()) == 0
         assert read_shape("b.3mf").bounds[:, 2] == pytest.approx((0, height), abs=1e-3)
+
+
+def test_a_solid_that_touches_itself_along_an_edge_is_still_watertight_as_stl():
+    boxes = {
+        "base": box((0, 2), (0, 1), (0, 2)),
+        "a": box((0, 1), (1, 2), (0, 1)),
+        "b": box((1, 2), (1, 2), (1, 2)),
+    }
+    boxes["lid"] = box((0, 2), (2, 3), (0, 2))
+    solid = reopened(named(boxes).solid(), "stl")
+    assert solid.is_volume and solid.volume == pytest.approx(10, rel=1e-3)
