@@ -1,4 +1,4 @@
-"""Measures pose finding, refusal and point-cloud segmentation: the table of docs/files.md.
+"""Measures pose finding, refusal and point-cloud segmentation: the table of docs/poses.md.
 
     python experiments/real_files.py --points chair_points.npz --foreign airplanes/*.obj \\
         --shapes +y,+x shapenet_v1/*.obj --shapes +y,+z partnet/2323/objs

@@ -128,6 +128,7 @@ def fused(mesh: Trimesh, rng: Rng) -> list[Trimesh]:
     return [Trimesh(vertices, ground.faces, process=False)]
 
 
+TWO = "Beside a second one"
 SCENES = {
     "Turned about the vertical": staged(yawed),
     "Tipped by 3° to 15°": staged(tipped),
@@ -136,7 +137,7 @@ SCENES = {
     "On a shadow plane": staged(either, shadow),
     "Before a backdrop, or in a room": staged(either, backdrop),
     "With far specks": staged(either, specks),
-    "Beside a second one": staged(either, twin),
+    TWO: staged(either, twin),
     "One surface with a rough floor": staged(either, fused),
     "A noisy cloud, with floor and strays": scanned,
 }

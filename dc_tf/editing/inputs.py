@@ -12,7 +12,6 @@ from dc_tf.geometry import images
 from dc_tf.geometry.frames import Frame, poses_with
 from dc_tf.geometry.scenes import find_subject, parse_pick
 from dc_tf.geometry.shape import Grid, Shape
-from dc_tf.geometry.voxelising import voxelise
 from dc_tf.io.reading import SUFFIXES, as_shape, read_shape
 
 if TYPE_CHECKING:
@@ -111,8 +110,7 @@ def open_shape(
                     f"{foreign}, in any pose{without}; to use it anyway, pass --force (force=True in Python)"
                 )
             remarks.append(f"it {foreign}")
-        frame = Frame.around(subject.shape, verdict.pose, resolution)
-        grid = voxelise(subject.shape, frame, resolution)
+        frame, grid = subject.solid(resolution)
     except InputError as error:
         error.args = (f"{name}: {error}",)
         raise

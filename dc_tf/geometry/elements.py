@@ -60,6 +60,10 @@ class Elements:
     def is_mesh(self) -> bool:
         return self.corners.shape[1] == 3
 
+    @property
+    def is_cloud(self) -> bool:
+        return not (self.is_mesh or self.pitch)
+
     def among(self, *others: "Elements") -> np.ndarray:
         """bool [N]: which of these the others have too."""
         return np.isin(self.ids, np.concatenate([other.ids for other in others]), kind="table")

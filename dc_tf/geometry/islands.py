@@ -11,6 +11,7 @@ _CELLS = 64  # Across the whole. Things in neighbouring cells touch.
 _LEAST_WEIGHT, _LEAST_SIZE = 0.01, 0.2  # Of an island, over those of the heaviest. Less is a bit.
 _SPECK = 0.001  # The weight of a bit that is no part of anything unless it all but touches.
 _REACH, _SPECK_REACH = 0.12, 0.02  # How far a bit may lie from its island, over the island's size.
+_DOTTED = 500  # Over a cloud's count of points: the widest gap along a thin leg.
 _CLEAN = 0.012  # The most of a surface that a plane between two objects may meet.
 
 
@@ -33,7 +34,9 @@ def islands(elements: Elements) -> list[Elements]:
 
     owners = np.where(is_large, np.arange(len(weights)), -1)
     is_speck = weights < _SPECK * weights[heaviest]
-    reach = np.maximum(np.where(is_speck, _SPECK_REACH, _REACH) * sizes[heaviest], 3 * elements.spacing)
+    least = min(_DOTTED / len(elements), 0.3) if elements.is_cloud else 0
+    reach = np.maximum(np.where(is_speck, _SPECK_REACH, _REACH), least) * sizes[heaviest]
+    reach = np.maximum(reach, 3 * elements.spacing)
     joined = is_large
     while (owners < 0).any() and joined.any():  # A bit may hang on another bit.
         points, faces = (near := elements[joined[labels]]).sample(20_000)
@@ -45,8 +48,14 @@ def islands(elements: Elements) -> list[Elements]:
         bits = of_vertex[loose[hits]]
         owners[bits] = owners[labels[elements.among(near)][faces[nearest[hits]]]]
         joined = np.isin(np.arange(len(weights)), bits) & ~(is_speck & elements.is_mesh)
-    for island in large if elements.is_mesh else ():  # Such as springs, deep inside the upholstery.
-        owners[(owners < 0) & (low >= low[island]).all(axis=1) & (high <= high[island]).all(axis=1)] = island
+    for island in large if (owners < 0).any() else ():  # Such as springs, deep inside the upholstery.
+        is_outside = ~is_within(elements.vertices, elements.vertices[owners[of_vertex] == island])
+        owners[(owners < 0) & (np.bincount(of_vertex, is_outside) == 0)] = island
+    clumps = np.flatnonzero((owners < 0) & (weights > 2))
+    if elements.is_cloud and weights[clumps].sum() > _LEAST_WEIGHT * len(elements):  # Too much to be strays.
+        owners[clumps], large = clumps, np.r_[large, clumps]
+        if len(large) > _CELLS:
+            return [elements[owners[labels] >= 0]]
 
     found = []
     for island in (elements[owners[labels] == label] for label in large):
@@ -91,6 +100,15 @@ def halves(island: Elements, up: np.ndarray | None) -> list[Elements]:
 
 def gap_between(a: Elements, b: Elements) -> float:
     return float(spatial.KDTree(a.points).query(b.points)[0].min())
+
+
+def is_within(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """bool [N]: which points lie in the boxes of others, both along the file's axes and along their own."""
+    is_inside = np.ones(len(points), bool)
+    for axis in (*np.eye(3), *principal_axes(others)):
+        heights, span = points @ axis, others @ axis
+        is_inside &= (heights >= span.min()) & (heights <= span.max())
+    return is_inside
 
 
 def share_within(points: np.ndarray, outline: np.ndarray, axis: np.ndarray, margin: float = 0) -> float:

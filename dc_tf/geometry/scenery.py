@@ -1,6 +1,6 @@
 """What might be a floor, a wall, a backdrop or a shadow, by its geometry alone.
 
-A table's top and a lamp's base look the same, so these are suspects. dc_tf.geometry.scenes decides.
+A table's top and a lamp's base look the same, so these are suspects. dc_tf.geometry.survey decides.
 """
 
 import dataclasses

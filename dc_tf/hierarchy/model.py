@@ -8,12 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.frames import Frame
 from dc_tf.geometry.images import Picture, open_image
 from dc_tf.geometry.posing import Judge
 from dc_tf.geometry.scenes import find_subject
 from dc_tf.geometry.shape import Grid, Points, Shape
-from dc_tf.geometry.voxelising import voxelise
 from dc_tf.hierarchy import refining
 from dc_tf.hierarchy.network import TreeNetwork
 from dc_tf.hierarchy.tree import Tree, check_pruning
@@ -104,9 +102,7 @@ class TreeModel:
         shape = read_shape(source) if isinstance(source, str | os.PathLike) else as_shape(source)
         try:
             subject = find_subject(shape, self._judge(), up, front, pick, any_kind=True)
-            resolution = _resolution_for(subject.shape)
-            frame = Frame.around(subject.shape, subject.verdict.pose, resolution)
-            grid = voxelise(subject.shape, frame, resolution)
+            frame, grid = subject.solid(_resolution_for(subject.shape))
         except InputError as error:
             error.args = (f"{shape.files[0] if shape.files else 'the shape'}: {error}",)
             raise

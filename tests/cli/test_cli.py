@@ -55,7 +55,7 @@ def test_tensorflow_starts_silently_and_stderr_still_works():
         ("swap a.npy a.npy --part leg --out n.fbx", 1, "n.fbx: the output's name must end in"),
         ("swap a.npy a.npy --part leg --out ./a.npy", 1, "is an input"),
         ("swap a.npy gone.obj --part leg --out n.glb", 1, "gone.obj"),
-        ("swap a.npy a.npy --part leg --out n.glb --up y,z,x", 1, "3 axes for 2 files"),
+        ("swap a.npy a.npy --part leg --out n.glb --up y,z,x", 1, "3 values for 2 files"),
         ("swap a.npy a.npy --part leg --out n.glb --up -z --front z", 1, "right angles"),
         ("mix a.npy --out n.glb", 1, "name a file for each part"),
         ("mix leg= seat=a.npy --out n.glb", 1, "leg=none"),

@@ -68,11 +68,25 @@ def test_an_upright_file_is_left_exactly_as_it_is(chair):
         assert opened.frame.pose == POSES[0] and opened.note == "the shape: found up +y, front +z"
 
 
+@pytest.mark.parametrize("count", [1000, 4000])
+def test_a_cloud_keeps_its_thin_dotted_legs(chair, count):
+    thin = CHAIR.copy()
+    thin.vertices[16:, ::2] -= 0.9 * (thin.vertices[16:, ::2] - 0.23 * np.sign(thin.vertices[16:, ::2]))
+    assert open_shape(chair, trimesh.sample.sample_surface(thin, count, seed=0)[0]).kept.all()
+
+
 def test_a_given_up_is_exact_and_the_turn_about_it_is_found(chair):
     turn = Rotation.from_euler("xz", (90, 30), degrees=True).as_matrix()
     pose = open_shape(chair, trimesh.Trimesh(CHAIR.vertices @ turn.T, CHAIR.faces), up="z").frame.pose
     np.testing.assert_allclose(pose.rotation[1], (0, 0, 1), atol=1e-12)
     assert angle_between(pose.rotation @ turn, np.eye(3)) < 1 and pose.square == Pose("+z", "-y")
+
+
+def test_what_is_cut_from_a_scanned_floor_is_still_solid():
+    points = trimesh.sample.sample_surface(boxes((-0.5, 0, -0.5, 0.5, 1, 0.5)), 20_000, seed=0)[0]
+    x, z = np.mgrid[-2:2:150j, -2:2:150j].reshape(2, -1)
+    opened = open_shape(None, np.r_[points, np.c_[x, 0 * x, z]])
+    assert opened.note.endswith("set aside a floor") and opened.grid.mean() > 0.9
 
 
 def test_a_grid_loses_its_floor_and_its_speck(chair):
