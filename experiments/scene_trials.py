@@ -4,7 +4,7 @@
 
 The files are clean meshes with +Y up. Each is put in every scene of staging.py and taken apart as the
 commands do it. The answer is right if nine tenths of the shape's area have the labels of the clean file, and
-under a hundredth of the rest has any label.
+under a hundredth of the rest has any label. For a cloud, the clean file is its own points, upright and alone.
 """
 
 import argparse
@@ -67,9 +67,11 @@ def main() -> None:
                 print(f"{path.stem}, {scene}: {str(error)[:120]}", flush=True)
                 counts["Refused"] += 1
                 continue
-            own, rest = np.split(found.labels, [len(staged.faces)])
-            weights = None if isinstance(staged.source, np.ndarray) else mesh.area_faces
-            agreement = np.average(own == clean.labels[staged.faces], weights=weights)
+            own, rest = np.split(found.labels, [staged.own])
+            if staged.cloud is None:
+                agreement = np.average(own == clean.labels, weights=mesh.area_faces)
+            else:
+                agreement = np.mean(own == dc_tf.take_apart(model, staged.cloud, force=True).labels)
             angle = angle_between(found.frame.pose.rotation @ staged.rotation, clean.frame.pose.rotation)
             is_right = agreement >= 0.9 and np.count_nonzero(rest) <= 0.01 * len(rest)
             counts.update(

@@ -15,7 +15,8 @@ Rng = np.random.Generator
 class Staged:
     source: Trimesh | np.ndarray  # The shape's own faces or points come first.
     rotation: np.ndarray  # From the clean mesh's axes to the scene's.
-    faces: np.ndarray  # The clean mesh's face of each of those.
+    own: int  # How many of them there are.
+    cloud: np.ndarray | None = None  # Of a scan: the shape's own points, upright and alone.
 
 
 def on_origin(vertices: np.ndarray, faces: np.ndarray) -> Trimesh:
@@ -106,17 +107,18 @@ def staged(
     def stage(mesh: Trimesh, rng: Rng) -> Staged:
         whole, rotation = trimesh.util.concatenate([mesh, *extra(mesh, rng)]), turn(rng).as_matrix()
         source = Trimesh(whole.vertices @ rotation.T, whole.faces, process=False)
-        return Staged(source, rotation, np.arange(len(mesh.faces)))
+        return Staged(source, rotation, len(mesh.faces))
 
     return stage
 
 
 def scanned(mesh: Trimesh, rng: Rng) -> Staged:
     """A noisy cloud of it and its floor, with points astray."""
-    own, faces = trimesh.sample.sample_surface(mesh, 15_000, seed=rng.integers(2**31))[:2]
+    own = trimesh.sample.sample_surface(mesh, 15_000, seed=rng.integers(2**31))[0]
     ground = trimesh.sample.sample_surface(level(rng, 1.3, 3), 20_000, seed=rng.integers(2**31))[0]
     points, rotation = np.r_[own, ground, rng.uniform(-2, 2, (60, 3))], either(rng).as_matrix()
-    return Staged((points + rng.normal(0, 0.002, points.shape)) @ rotation.T, rotation, faces)
+    points += rng.normal(0, 0.002, points.shape)
+    return Staged(points @ rotation.T, rotation, len(own), points[: len(own)])
 
 
 def fused(mesh: Trimesh, rng: Rng) -> list[Trimesh]:

@@ -79,7 +79,7 @@ def halves(island: Elements, up: np.ndarray | None) -> list[Elements]:
         levels = np.linspace(*np.sort(heights)[[len(points) // 5, -len(points) // 5]], 32)[:, None]
         middles = (np.bincount(own, heights) / np.bincount(own))[own]
         beyond = (heights - levels) * np.where(middles > levels, 1, -1) / island.size
-        is_cut = beyond < (-0.005 if has_pieces else 0.015)
+        is_cut = beyond < (-0.005 if has_pieces else max(0.015, 0.55 * island.pitch / island.size))
         if (costs := is_cut.mean(axis=1)).min() < best[0]:
             best = (costs.min(), direction, levels[costs.argmin(), 0])
     if best[0] == _CLEAN:

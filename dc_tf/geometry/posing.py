@@ -144,7 +144,9 @@ class _Search:
         # Among so many rotations, one may flatter a foreign shape that stands well as it is.
         if best.membership < _FAINT and self._stands_as_it_is():
             return plain
-        return best if best.score > plain.score and (looks_better or not is_only_tipped) else plain
+        if best.score <= plain.score or (is_only_tipped and not looks_better):
+            return plain
+        return dataclasses.replace(best, rotation=self._snapped(cues.sharpened(best.rotation, keep_up)))
 
     def _closely(self, rotations: list[np.ndarray]) -> _Trial:
         return max(

@@ -13,6 +13,7 @@ from dc_tf.geometry.patches import face_normals, norm
 
 _DENSE, _NORMALS, _PROBES = 12_000, 1500, 400  # Points: for views and neighbours, normals, and mirroring.
 _RESTS, _FLATS = 8, 3  # The most resting planes, and directions of flat faces, that are tried.
+_MANY_VERTICES = 100_000
 _TURNS = 360  # Bins of the angle about an axis.
 _RINGS, _LEVELS = 6, 10
 
@@ -47,7 +48,9 @@ class Cues:
         """The convex hull: its corners [H, 3], and its facets' inward normals [F, 3] and areas [F]."""
         cells = ((self._vertices + 1.5) * 256).astype(np.int64) @ (1, 1024, 1024**2)
         points = (
-            self._vertices[np.unique(cells, return_index=True)[1]] if len(cells) > 50_000 else self._vertices
+            self._vertices[np.unique(cells, return_index=True)[1]]
+            if len(cells) > _MANY_VERTICES
+            else self._vertices
         )
         hull = spatial.ConvexHull(np.r_[points, 1e-3 * np.eye(3), np.zeros((1, 3))], qhull_options="QJ")
         return (
@@ -103,6 +106,31 @@ class Cues:
         gain = self.symmetry(better) - self.symmetry(rotation)
         return better if gain > 0 and self.symmetry(better) > 0.5 else rotation
 
+    def sharpened(self, rotation: np.ndarray, keep_up: bool) -> np.ndarray:
+        """The rotation, made exact where a drawn mesh has exact faces, feet or mirrored vertices near it."""
+        _, normals, areas = self.hull
+        ones = np.ones(len(self._normals))
+        side, up, front = (_mode(self._normals, ones, axis) for axis in rotation)
+        feet = rotation[1] if keep_up else _mode(normals, areas, rotation[1])
+        if feet is not None and (keep_up or up is None or up @ feet < cos(0.3)):  # A seat may slope a little.
+            up = feet
+        side = self._exact_mirror(rotation[0]) if side is None else side
+        if up is None:
+            up = rotation[1] if side is None else rotation[1] - side * (side @ rotation[1])
+        if side is None:
+            side = rotation[0] if front is None else np.cross(up, front)
+        return _completed(up / norm(up), side)
+
+    def _exact_mirror(self, side: np.ndarray) -> np.ndarray | None:
+        """The way from vertices to their twins, if many agree on it."""
+        if len(self._vertices) > _MANY_VERTICES:
+            return None
+        probes = self._vertices[:: 1 + len(self._vertices) // _PROBES]
+        across = self._vertices @ side
+        mirrored = probes - 2 * np.outer(probes @ side - (across.min() + across.max()) / 2, side)
+        ways = self._vertices[spatial.KDTree(self._vertices, balanced_tree=False).query(mirrored)[1]] - probes
+        return _mode(ways / np.maximum(norm(ways), 1e-300)[:, None], np.ones(len(ways)), side, 0.15)
+
     def symmetry(self, rotation: np.ndarray) -> float:
         """From 0 to 1: how nearly the shape is its own image in the mirror across its side."""
         side, probes = rotation[0], self._some[:_PROBES]
@@ -152,6 +180,17 @@ def _peak(spectrum: np.ndarray, blur: float) -> float:
     """The angle at which a function on the circle is highest, once blurred by so many degrees."""
     damping = np.exp(-((np.arange(len(spectrum)) * np.radians(blur)) ** 2) / 2)
     return float(np.fft.irfft(spectrum * damping, 4 * _TURNS).argmax() * np.pi / (2 * _TURNS))
+
+
+def _mode(
+    directions: np.ndarray, weights: np.ndarray, near: np.ndarray, least: float = 0.01
+) -> np.ndarray | None:
+    """The direction within a degree of `near` that at least a share of the weight has exactly, if one is."""
+    close = np.flatnonzero(np.abs(directions @ near) > cos(1))
+    close = close[np.argsort(-weights[close], kind="stable")[:500]]
+    aligned = directions[close] * np.sign(directions[close] @ near)[:, None]
+    support = (aligned @ aligned.T > cos(0.01)) @ weights[close]
+    return aligned[support.argmax()] if support.max(initial=0) > least * weights.sum() else None
 
 
 def _peaks(directions: np.ndarray, weights: np.ndarray, count: int, signed: bool) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from dc_tf.geometry.patches import box_around
 from dc_tf.geometry.posing import Judge, Verdict, find_pose
 from dc_tf.geometry.shape import Grid, Points, Shape
 from dc_tf.geometry.survey import FLOOR, Survey, Thing, members_of
-from dc_tf.geometry.voxelising import fill, voxelise
+from dc_tf.geometry.voxelising import fill_from_floor, voxelise
 
 _Z_UP = (".stl", ".3mf")
 _MOST_LISTED = 12
@@ -41,12 +41,7 @@ class Subject:
         """Its frame, and its bool grid [R, R, R] in the project's frame."""
         frame = Frame.around(self.shape, self.verdict.pose, resolution)
         grid = voxelise(self.shape, frame, resolution)
-        if self.is_cut_off:
-            lowest = grid.any(axis=(0, 2)).argmax()
-            grid[:, lowest:] = fill(np.pad(grid[:, lowest:], ((0, 0), (1, 0), (0, 0)), constant_values=True))[
-                :, 1:
-            ]
-        return frame, grid
+        return frame, fill_from_floor(grid, isinstance(self.shape, Points)) if self.is_cut_off else grid
 
 
 def find_subject(

@@ -124,9 +124,10 @@ class Survey:
                 found += self._parted(self.thing(half), depth - 1)
                 if any(_sureness(one) < max(verdict.membership - 1, _SURE) for one in found):
                     return [thing]
-        if found:
-            found[0].aside += thing.aside
-        return found or [thing]
+        if not found or not _stand_side_by_side(found):
+            return [thing]
+        found[0].aside += thing.aside
+        return found
 
     def _ups_of(self, thing: Thing) -> list[np.ndarray]:
         return [thing.verdict.pose.rotation[1]] if thing.verdict.is_member else self.ups
@@ -199,6 +200,12 @@ def _is_below(suspect: Suspect, ups: list[np.ndarray]) -> bool:
 
 def _sureness(thing: Thing | None) -> float:
     return (thing and thing.verdict.membership) or 0.0
+
+
+def _stand_side_by_side(things: list[Thing]) -> bool:
+    ups = np.array([thing.verdict.pose.rotation[1] for thing in things])
+    floors = [(thing.elements.points @ ups[0]).min() for thing in things]
+    return bool((ups @ ups[0]).min() > 0.95 and np.ptp(floors) < 0.08 * things[0].elements.size)
 
 
 def _are_near(things: list[Thing], reach: float) -> bool:

@@ -34,6 +34,14 @@ def fill(surface: np.ndarray) -> np.ndarray:
     return regions[1:-1, 1:-1, 1:-1] != regions[0, 0, 0]
 
 
+def fill_from_floor(grid: np.ndarray, is_leaky: bool) -> np.ndarray:
+    """`fill`, with a floor under the lowest voxels. Holes of a voxel or two in a leaky grid do not count."""
+    lowest, cube = int(grid.any(axis=(0, 2)).argmax()), np.ones((1 + 2 * is_leaky,) * 3, bool)
+    walls = ndimage.binary_dilation(grid, cube)[:, lowest:]
+    inside = fill(np.pad(walls, ((0, 0), (1, 0), (0, 0)), constant_values=True))[:, 1:] & ~walls
+    return grid | np.pad(ndimage.binary_dilation(inside, cube), ((0, 0), (lowest, 0), (0, 0)))
+
+
 def binned(points: np.ndarray, resolution: int) -> np.ndarray:
     """bool [R, R, R]: the voxels that hold points [N, 3] of the project's frame."""
     grid = np.zeros((resolution,) * 3, bool)

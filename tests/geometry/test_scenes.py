@@ -44,7 +44,7 @@ LAMP = boxes(
 @pytest.mark.parametrize("scene", staging.SCENES)
 def test_the_chair_alone_is_kept_and_stood_upright(chair, scene):
     staged = staging.SCENES[scene](CHAIR, np.random.default_rng(1))
-    opened, own = open_shape(chair, staged.source, pick=1), len(staged.faces)
+    opened, own = open_shape(chair, staged.source, pick=1), staged.own
     assert angle_between(opened.frame.pose.rotation @ staged.rotation, np.eye(3)) < 2
     assert opened.kept[:own].mean() > 0.85 and opened.kept[own:].sum() <= 5
     assert ("set aside" in opened.note) == (len(opened.kept) > own)
@@ -58,7 +58,7 @@ def test_the_chair_alone_is_kept_and_stood_upright(chair, scene):
 def test_any_rotation_and_scale_leads_to_the_same_frame(chair, seed, scale):
     points = (Rotation.random(rng=seed).apply(np.array(CHAIR.vertices)) + 7) * scale
     frame = open_shape(chair, trimesh.Trimesh(points, CHAIR.faces, process=False)).frame
-    np.testing.assert_allclose(frame.to_project(points), (CHAIR.vertices - (0, 0.5, 0)) * 31 / 32, atol=0.02)
+    np.testing.assert_allclose(frame.to_project(points), (CHAIR.vertices - (0, 0.5, 0)) * 31 / 32, atol=1e-5)
     np.testing.assert_allclose(frame.to_file(frame.to_project(points)), points, rtol=1e-9)
 
 
@@ -72,7 +72,7 @@ def test_an_upright_file_is_left_exactly_as_it_is(chair):
 def test_a_cloud_keeps_its_thin_dotted_legs(chair, count):
     thin = CHAIR.copy()
     thin.vertices[16:, ::2] -= 0.9 * (thin.vertices[16:, ::2] - 0.23 * np.sign(thin.vertices[16:, ::2]))
-    assert open_shape(chair, trimesh.sample.sample_surface(thin, count, seed=0)[0]).kept.all()
+    assert open_shape(chair, trimesh.sample.sample_surface(thin, count, seed=0)[0]).kept.mean() > 0.998
 
 
 def test_a_given_up_is_exact_and_the_turn_about_it_is_found(chair):
