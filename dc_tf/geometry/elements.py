@@ -139,13 +139,13 @@ def select(shape: Shape, mask: np.ndarray) -> Shape:
     """The shape with only the faces, points or voxels of a mask from `mask_of`."""
     if isinstance(shape, Grid):
         return dataclasses.replace(shape, values=shape.values * mask)
-    if mask.all():
-        return shape
     if isinstance(shape, Points):
+        if mask.all():
+            return shape
         columns = {name: column[mask] for name, column in shape.columns.items()}
         colors = None if shape.colors is None else shape.colors[mask]
         return dataclasses.replace(shape, positions=shape.positions[mask], columns=columns, colors=colors)
-    kept = shape.select(mask)
+    kept = shape if mask.all() else shape.select(mask)
     if kept.points is None:
         return kept
     # Loose points go with the faces that they lie among.

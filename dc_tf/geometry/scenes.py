@@ -10,12 +10,13 @@ from dc_tf.geometry.elements import Elements, mask_of, select
 from dc_tf.geometry.frames import Frame, poses_with
 from dc_tf.geometry.patches import box_around
 from dc_tf.geometry.posing import Judge, Verdict, find_pose
-from dc_tf.geometry.shape import Grid, Points, Shape
+from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 from dc_tf.geometry.survey import FLOOR, Survey, Thing, members_of
 from dc_tf.geometry.voxelising import fill_from_floor, voxelise
 
 _Z_UP = (".stl", ".3mf")
 _MOST_LISTED = 12
+_MANY_POINTS = 50  # Beside triangles. Fewer are no part.
 
 
 class SeveralObjects(InputError):
@@ -69,6 +70,11 @@ def find_subject(
     own_up = "+z" if shape.files and shape.files[0].suffix.lower() in _Z_UP else "+y"
     ups = [poses_with(axis)[0].rotation[1] for axis in ([up] if up else dict.fromkeys([own_up, "+y", "+z"]))]
     whole = Elements.of(shape)
+    if isinstance(shape, Mesh) and shape.points is not None and len(shape.points.positions) >= _MANY_POINTS:
+        # Some of its parts are clouds, as after a swap with a scan, so its faces alone say little.
+        cloud = Points(np.r_[whole.sample(12_000)[0], shape.points.positions])
+        verdict = find_pose(Elements.of(cloud), judge, allowed, own_up)
+        return Subject(shape, mask_of(shape, whole), verdict, "", [verdict.describe(up, front)], False)
     survey = Survey(whole, lambda elements: find_pose(elements, judge, allowed, own_up), ups)
     things = [survey.thing(whole)] if pick == "all" else survey.things()
     things.sort(key=lambda thing: thing.elements.ids[0])
@@ -93,7 +99,9 @@ def find_subject(
     kept = mask_of(shape, chosen.elements)
     floors = [elements for thing in things for kind, elements in thing.aside if kind == FLOOR]
     is_cut_off = any(_are_joined(whole, floor, chosen.elements) for floor in floors)
-    return Subject(select(shape, kept), kept, chosen.verdict, words, remarks, is_cut_off)
+    return Subject(
+        shape if pick == "all" else select(shape, kept), kept, chosen.verdict, words, remarks, is_cut_off
+    )
 
 
 def parse_pick(pick: int | str | None) -> int | str | None:
@@ -134,7 +142,7 @@ def _describe(shape: Shape, elements: Elements) -> str:
     digits = 2 - int(np.floor(np.log10(max((high - low).max(), 1e-30))))
     sides, centre = ([f"{x:.12g}" for x in row.round(digits) + 0.0] for row in (high - low, (low + high) / 2))
     name = ""
-    if not isinstance(shape, Grid | Points):
+    if isinstance(shape, Mesh):
         mask = mask_of(shape, elements)
         paths = [piece.path for piece in shape.pieces if mask[piece.face_ids].any()]
         others = {step for piece in shape.pieces if not mask[piece.face_ids].all() for step in piece.path}

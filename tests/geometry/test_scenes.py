@@ -1,5 +1,7 @@
 """Rotations, floors, strays and several objects, judged by the bundled pose finder."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import staging
@@ -14,6 +16,7 @@ from dc_tf.geometry.chairs import chairs
 from dc_tf.geometry.frames import POSES, Pose
 from dc_tf.geometry.rotations import angle_between
 from dc_tf.geometry.scenes import SeveralObjects, find_subject
+from dc_tf.geometry.shape import Points
 from dc_tf.io.reading import as_shape
 
 
@@ -73,6 +76,16 @@ def test_a_cloud_keeps_its_thin_dotted_legs(chair, count):
     thin = CHAIR.copy()
     thin.vertices[16:, ::2] -= 0.9 * (thin.vertices[16:, ::2] - 0.23 * np.sign(thin.vertices[16:, ::2]))
     assert open_shape(chair, trimesh.sample.sample_surface(thin, count, seed=0)[0]).kept.mean() > 0.998
+
+
+def test_points_beside_triangles_count_if_they_are_a_part_and_go_if_they_stray(chair):
+    cloud = trimesh.sample.sample_surface(boxes(*legs(0.23, 0.23, 0.45)), 600, seed=0)[0]
+    mixed = dataclasses.replace(as_shape(CHAIR.submesh([range(24)], append=True)), points=Points(cloud))
+    assert open_shape(chair, mixed).shape is mixed
+    assert (
+        open_shape(chair, dataclasses.replace(as_shape(CHAIR), points=Points(cloud[:3] + 9))).shape.points
+        is None
+    )
 
 
 def test_a_given_up_is_exact_and_the_turn_about_it_is_found(chair):
