@@ -68,7 +68,9 @@ def edits() -> dict[str, list[tuple[float, float]]]:
             timed("geometry", geometry=geometry)
             for turn, part in enumerate(PARTS * len(DONORS)):
                 donor, other = (shelf[DONORS[(turn // len(PARTS) + step) % len(DONORS)]] for step in (0, 1))
-                times[kind].append(timed("take", shape=donor, part=part))
+                taken = timed("take", shape=donor, part=part)
+                if part != PARTS[-1]:  # That one completes a chair, and leaves nothing to fit.
+                    times[kind].append(taken)
                 changes: dict[str, dict[str, Any]] = {
                     "move": {"part": part, "axis": 1, "shift": 0.05},
                     "redraw": {"parts": [part], "seed": turn},
@@ -90,10 +92,13 @@ def clicks(drawn: bool, rounds: int = 8) -> dict[str, float]:
             page.choose("Geometry", geometry)
             for turn in range(rounds):
                 part, donor = PARTS[turn % len(PARTS)], DONORS[turn // len(PARTS) % len(DONORS)]
-                times[kind].append(_click(page, page.on_part(part, donor)))
+                taken = _click(page, page.on_part(part, donor))
+                if part != PARTS[-1]:
+                    times[kind].append(taken)
                 if kind == "take":
                     times["redraw"].append(_click(page, _middle(page, "#redraw")))
                     page.press("Undo")
+                    page.settle()
                     page.choose("Blend with", DONORS[DONORS.index(donor) - 1])
                     times["blend"].append(_click(page, _middle(page, "#slider"), "pointerdown"))
                     page.press("Undo")
