@@ -84,7 +84,7 @@ class State(Record, frozen=True):
     """All that Undo brings back."""
 
     sources: dict[Id, Source] = {}  # Those on the shelf, and others for as long as a part comes from them.
-    shelf: tuple[Id, ...] = ()
+    shelf: Annotated[tuple[Id, ...], Meta(max_length=MOST_SHAPES)] = ()
     pictures: dict[Id, Picture] = {}
     host: Id | None = None
     picks: dict[PartName, Pick] = {}
@@ -153,8 +153,8 @@ class Design(Record, frozen=True):
     category: str | None  # Which model splits its shapes and draws its parts, if any does.
     part_names: tuple[PartName, ...]  # The model's. Its shapes may have others too.
     state: State = State()
-    past: tuple[State, ...] = ()  # The latest last.
-    future: tuple[State, ...] = ()  # The same.
+    past: Annotated[tuple[State, ...], Meta(max_length=MOST_UNDOS)] = ()  # The latest last.
+    future: Annotated[tuple[State, ...], Meta(max_length=MOST_UNDOS)] = ()  # The same.
     gesture: str | None = None  # Edits in a row with one gesture are one step of the history.
 
     @property

@@ -178,7 +178,9 @@ class Store:
                     if draft.add_file(archive.read(entry), Path(name).suffix) != name:
                         raise InputError(f"is damaged: {entry.filename} is not as it was saved")
                 draft.write(design)
-        except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError) as error:
+        except Exception as error:  # A damaged zip can make its reader fail in any way.
+            if isinstance(error, InputError) or getattr(error, "filename", None):
+                raise
             raise InputError("is not a design that the editor saved, or is damaged or cut short") from error
         return self.folder(draft.id)
 

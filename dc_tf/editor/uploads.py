@@ -30,7 +30,7 @@ from dc_tf.editor.wording import explained, in_page_terms
 from dc_tf.errors import InputError, printable
 from dc_tf.geometry import images
 from dc_tf.geometry.scenes import SeveralObjects
-from dc_tf.geometry.shape import Shape
+from dc_tf.geometry.shape import Mesh, Points, Shape
 from dc_tf.io import bundles, reading
 
 MOST_FILES = 5000  # In one drop.
@@ -43,6 +43,7 @@ _REFERRING = (
     ".usda",
     ".usdc",
 )  # They may have textures beside them.
+_FEW_PARTS = 16
 _COMPANIONS = (".mtl", ".bin")
 
 
@@ -188,7 +189,7 @@ class Inbox:
             bench.check_room(bench.state)
         if not verdict.ways:
             verdict.ways = ("model", "force", "named", "whole") if bench.model else ("named", "whole")
-            verdict.options = Options("model" if bench.model else "named")
+            verdict.options = Options("model" if bench.model else "named" if _has_names(shape) else "whole")
         try:
             found = [(name, *_split(bench, shape, name, verdict.options))]
         except SeveralObjects as several:
@@ -216,6 +217,14 @@ def _is_model(path: Path) -> bool:
     return path.suffix.lower() in reading.SUFFIXES and not os.path.isdir(path)  # noqa: PTH112 (a long name)
 
 
+def _has_names(shape: Shape) -> bool:
+    """Whether its objects may be its parts. An artist's dozens of them are not."""
+    if not isinstance(shape, Mesh):
+        return isinstance(shape, Points) and "part" in shape.columns
+    counts = (len({piece.path[:depth] for piece in shape.pieces}) for depth in (1, 2, None))
+    return 1 < next((count for count in counts if count > 1), 1) <= _FEW_PARTS
+
+
 def _split(bench: Bench, shape: Shape, name: str, options: Options) -> tuple[Assembly | None, str]:
     """A shape in parts, and a line on what was found."""
     labels = "auto" if options.way in ("model", "force") else options.way
@@ -228,7 +237,8 @@ def _split(bench: Bench, shape: Shape, name: str, options: Options) -> tuple[Ass
         # It is of another category, so the model cannot tell which way up it is either.
         model, opened = None, open_shape(None, shape, *axes, name=name, pick=options.pick)
     parts = take_apart(model, opened, *axes, labels=labels, part_names=bench.design.part_names)
-    return parts, f"{opened.note}; its parts are {', '.join(parts.parts)}"
+    names = ", ".join(parts.parts) if len(parts.parts) <= _FEW_PARTS else f"{len(parts.parts)} in number"
+    return parts, f"{opened.note}; its parts are {names}"
 
 
 def _split_each(

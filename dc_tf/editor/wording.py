@@ -8,6 +8,7 @@ from dc_tf.errors import InputError, printable
 _CONTROLS = {
     r"pass --force \(force=True in Python\)": "choose another way to find its parts",
     r"name its parts, or use --labels auto": "choose another way to find its parts",
+    r"write \.ply or \.glb": "download PLY or GLB",
     r"add --solid": "tick Solid",
     r"pass --up": "choose Up",
     r"--up\b": "Up",

@@ -268,6 +268,7 @@ def test_a_shape_that_no_model_knows_is_cut_named_and_mixed(library, tmp_path):
         assert join(tab.shelved(name).parts["<b>lip</b>"])[0][:, 1].min() == pytest.approx(0.3)
     tab.edit("take", "wide.obj", part="<b>lip</b>")
     assert tab.sources == {"belly": "thin.obj", "neck": "thin.obj", "<b>lip</b>": "wide.obj", "body": "none"}
+    assert tab.drop({"plain.stl": stl()})["plain.stl"].endswith("its parts are body")
     with pytest.raises(Refused, match="no model can draw"):
         tab.edit("redraw", parts=["neck"], seed=0)
 

@@ -1,10 +1,12 @@
 """Designs on disk and in files."""
 
+import contextlib
 import errno
 import io
 import json
 import shutil
 import stat
+import tempfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +15,8 @@ import numpy as np
 import pytest
 import trimesh
 from editor_tab import B, C, Refused, Tab, is_red, png, scan, textured_obj, upright_in_z
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from dc_tf import outputs
 from dc_tf.cli.main import main
@@ -145,6 +149,16 @@ def test_a_file_that_is_cut_short_or_too_large_is_refused(tmp_path, monkeypatch)
     monkeypatch.setattr(storage, "MOST_BYTES", 1000)
     with pytest.raises(storage.InputError, match="unpacks to more"):
         store.open_file(FIXTURE)
+
+
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@given(st.integers(1, 700), st.integers(1, 255))
+def test_a_file_with_a_damaged_directory_is_refused_or_opens_whole(back, bits):
+    data = bytearray(FIXTURE.read_bytes())
+    data[-back] ^= bits
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(storage.InputError):
+        opened = storage.Store(folder).unpack(io.BytesIO(data))
+        assert all(opened.file(name).stat().st_size for name in opened.read().files)
 
 
 def test_two_editors_on_one_folder_share_a_design_and_designs_share_nothing(tab, library):
