@@ -37,6 +37,6 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
         path = Path(args[0]).expanduser()
         folder = Folder(path) if path.is_dir() else Store(scratch).open_file(path)
         library = Library(loading.part_model(flags.model) if flags.model else None)
-        finished(Bench(library, folder)).save(destination)
+        finished(Bench(library, folder), destination.suffix.lower()).save(destination)
     common.say(f"Wrote {destination}")
     return 0

@@ -183,7 +183,7 @@ class _Routes:
         return _file(downloads.tree_file(*downloads.tree_of(self._bench(id), subject), depth, suffix))
 
     def shape_file(self, id: str, suffix: str) -> Response:
-        data, is_zip = downloads.shape_file(downloads.finished(self._bench(id)), suffix)
+        data, is_zip = downloads.shape_file(downloads.finished(self._bench(id), f".{suffix}"), suffix)
         return Response(data, mimetype="application/zip") if is_zip else _file(data)
 
     def _bench(self, id: str) -> Bench:

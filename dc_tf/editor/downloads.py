@@ -7,10 +7,12 @@ import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import trimesh
 
 from dc_tf.editing.assembly import Assembly
 from dc_tf.editing.exporting import to_file
+from dc_tf.editing.formats import unit_change
 from dc_tf.editor.bench import Bench
 from dc_tf.editor.library import Library
 from dc_tf.errors import InputError
@@ -25,10 +27,16 @@ FORMATS = [suffix[1:] for suffix in writing.SUFFIXES]
 BUILT = "built"  # In place of an id, for the tree of your shape.
 
 
-def finished(bench: Bench) -> Assembly:
-    """The shape that the page downloads, and that `dc-tf rebuild` writes."""
+def finished(bench: Bench, suffix: str) -> Assembly:
+    """The shape that the page downloads, and that `dc-tf rebuild` writes, in a format such as ".stl".
+
+    A height that was set is that number in every format, even one whose units are not the host's.
+    """
     shape = bench.built(bench.state)
-    return shape.solid().scaled(shape.size[1]) if bench.state.solid else shape
+    height = bench.state.height and bench.state.height / unit_change(shape.suffix, suffix)
+    if bench.state.solid:  # Voxels would change its height a little.
+        return shape.solid().scaled(height or shape.size[1])
+    return shape.scaled(height) if height else shape
 
 
 def shape_file(shape: Assembly, suffix: str) -> tuple[bytes, bool]:
@@ -51,7 +59,8 @@ def tree_of(bench: Bench, id: str) -> tuple["Tree", Frame | None]:
     if id in state.pictures:
         return _tree(bench.library, bench.folder.file(state.pictures[id].file)), None
     shape = bench.built(state) if id == BUILT else bench.open(state.on_shelf(id))
-    transform, size = to_file(shape.frame, shape.suffix, ".glb"), shape.frame.size
+    transform = to_file(shape.frame, shape.suffix, ".glb", keep_axes=False)
+    size = float(np.linalg.norm(transform[:3, 0]))
     return _tree(bench.library, shape), Frame(Pose.of(transform[:3, :3].T / size), transform[:3, 3], size)
 
 

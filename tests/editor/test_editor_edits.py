@@ -15,6 +15,7 @@ import dc_tf
 from dc_tf.editor import bench, design
 from dc_tf.editor import library as libraries
 from dc_tf.geometry.patches import bounds_of, join
+from dc_tf.io.reading import read_shape
 from dc_tf.render import drawing
 
 PARTS = ["back", "seat", "leg", "arm"]
@@ -221,6 +222,13 @@ def test_the_download_follows_the_host_and_stands_upright(tab, suffix):
     tab.edit("solid", solid=True)
     solid = tab.mesh("stl")
     assert solid.is_watertight and solid.bounds[:, 2] == pytest.approx((0, 120), abs=0.01)
+
+
+def test_a_height_that_was_set_is_that_number_in_a_format_of_other_units(tab, tmp_path):
+    tab.edit("height", height=120)
+    (tmp_path / "print.3mf").write_bytes(tab.download("3mf"))
+    assert np.ptp(read_shape(tmp_path / "print.3mf").bounds, axis=0)[2] == pytest.approx(120)
+    assert tab.mesh("glb").extents[1] == pytest.approx(120)
 
 
 def test_the_host_is_kept_while_it_gives_a_part_and_can_be_chosen(tab):
