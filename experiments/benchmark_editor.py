@@ -7,11 +7,13 @@ The clock runs in the page. It starts with the mouse event, and stops when WebGL
 holds the last of the new meshes. So it includes the requests, the server's work, saving the design, unpacking
 the meshes and the wait for a frame, but not a screen's own delay. Headless Chromium draws in software, on the
 cores that the server needs, so each edit is timed twice: "drawn" as it is, and "undrawn" with the meshes'
-draw calls skipped, which is the work that a GPU would take over.
+draw calls skipped, which is the work that a GPU would take over. Those clicks come at once. The page
+starts to fit a part when the pointer rests on it, so a third run points for 250 ms before each take.
 """
 
 import argparse
 import contextlib
+import itertools
 import json
 import statistics
 import tempfile
@@ -82,17 +84,18 @@ def edits() -> dict[str, list[tuple[float, float]]]:
         return times
 
 
-def clicks(drawn: bool, rounds: int = 8) -> dict[str, float]:
-    """The median milliseconds of each kind of edit on the example chairs."""
+def clicks(drawn: bool, rounds: int = 8, pause: int = 0) -> dict[str, float]:
+    """The median milliseconds of each kind of edit, with the pointer resting `pause` ms before a take."""
     times: dict[str, list[float]] = {kind: [] for kind in ("take", "redraw", "blend", "decoded")}
     with _open_editor() as page:
         page.page.evaluate(_STOPWATCH)
         page.set_drawing(drawn)
+        turns = itertools.count()
         for geometry, kind in (("The shapes’ own", "take"), ("Drawn by the model", "decoded")):
             page.choose("Geometry", geometry)
-            for turn in range(rounds):
+            for turn in itertools.islice(turns, rounds):
                 part, donor = PARTS[turn % len(PARTS)], DONORS[turn // len(PARTS) % len(DONORS)]
-                taken = _click(page, page.on_part(part, donor))
+                taken = _click(page, page.on_part(part, donor), pause=pause)
                 if part != PARTS[-1]:
                     times[kind].append(taken)
                 if kind == "take":
@@ -133,10 +136,13 @@ def _middle(page: Page, selector: str) -> tuple[float, float]:
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
-def _click(page: Page, place: tuple[float, float], event: str = "pointerup") -> float:
+def _click(page: Page, place: tuple[float, float], event: str = "pointerup", pause: int = 0) -> float:
     """The milliseconds until a click there has its meshes on the page, or 0 if the page had them all."""
     page.settle()
     page.page.wait_for_timeout(500)  # For the frames of the edit before.
+    if pause:
+        page.page.mouse.move(*place)
+        page.page.wait_for_timeout(pause)
     page.page.mouse.click(*place)
     page.settle()
     page.page.wait_for_timeout(500)
@@ -151,7 +157,8 @@ def main() -> None:
     if args.picture:
         picture(args.picture[0], args.picture[1:])
     else:
-        print(json.dumps({"undrawn": clicks(False, args.rounds), "drawn": clicks(True, args.rounds)}))
+        ways = {"undrawn": (False, 0), "drawn": (True, 0), "undrawn, after pointing": (False, 250)}
+        print(json.dumps({way: clicks(drawn, args.rounds, pause) for way, (drawn, pause) in ways.items()}))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from werkzeug.exceptions import HTTPException, NotFound
 from dc_tf.editor import downloads
 from dc_tf.editor.bench import Bench, editing, start_design
 from dc_tf.editor.describing import describe
-from dc_tf.editor.edits import decode_edit
+from dc_tf.editor.edits import Take, decode_edit
 from dc_tf.editor.library import Library
 from dc_tf.editor.meshes import Meshes
 from dc_tf.editor.storage import MOST_BYTES, NoSuchDesign, Store
@@ -70,6 +70,7 @@ def create_app(store: Store, library: Library, token: str, chores: Executor | No
         ("GET", design + "revision", lambda id: _json(routes.revision(id))),
         ("GET", design + "view", routes.view),
         ("POST", design + "edits", routes.edit),
+        ("POST", design + "foreseen", routes.foresee),
         ("POST", design + "files", routes.files),
         ("POST", design + "verdicts/<verdict>/<any(again, dismiss):action>", routes.answer),
         ("GET", design + "pictures/<picture>", routes.picture),
@@ -140,6 +141,12 @@ class _Routes:
         with editing(self._library, self._store.folder(id)) as bench:
             bench.save(edit.made(bench))
             return self.view(id)
+
+    def foresee(self, id: str) -> Response:
+        """Fits a part that may be taken next, and saves nothing. The fit is remembered."""
+        with editing(self._library, self._store.folder(id)) as bench:
+            msgspec.json.decode(request.data, type=Take).made(bench)
+        return _json(None)
 
     def files(self, id: str) -> Response:
         """Answers with the id of the first image among them, whose tree the page then shows."""

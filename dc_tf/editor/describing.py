@@ -9,6 +9,8 @@ from dc_tf.editor.meshes import Meshes
 from dc_tf.errors import InputError
 from dc_tf.geometry.colours import part_colours
 
+_LARGE = 100_000  # Vertices of a shape.
+
 
 def describe(bench: Bench, meshes: Meshes) -> dict[str, Any]:
     design, state = bench.design, bench.state
@@ -33,6 +35,9 @@ def describe(bench: Bench, meshes: Meshes) -> dict[str, Any]:
         "examples": [name for name in bench.library.example_names(design.category) if name not in shelved],
         "hosts": [(id, state.sources[id].name) for id in bench.hosts(state)],
         "formats": FORMATS,
+        "isLarge": any(
+            sum(len(patch.vertices) for patch in each.patches) > _LARGE for each in shelf.values()
+        ),
         "matchMaterials": state.match_materials,
         **{name: getattr(state, name) for name in ("host", "geometry", "height", "solid")},
     }

@@ -8,12 +8,21 @@ export const design = { view: null };
 const waiting = [];
 let watcher = null;
 let isWorking = false;
+let isForeseeing = false;
 let lastTried = null;
 
 /** Sends an edit. It replaces a waiting one of the same gesture, so that a slider never lags behind. */
 export function edit(type, fields = {}) {
   if (fields.gesture && waiting.at(-1)?.gesture === fields.gesture) waiting.pop();
   add({ gesture: fields.gesture, isEdit: true, run: () => ask("edits", { type, ...fields }) });
+}
+
+/** Has the server work out an edit that is likely to come, while the hand is still on its way to click. */
+export async function foresee(type, fields) {
+  if (isWorking || isForeseeing) return;
+  isForeseeing = true;
+  await request("foreseen", { type, ...fields }).catch(() => {}); // The edit itself will say what is wrong.
+  isForeseeing = false;
 }
 
 export function refresh() {

@@ -2,7 +2,7 @@
 
 import { select } from "./building.js";
 import { correct } from "./correcting.js";
-import { design, edit } from "./design.js";
+import { design, edit, foresee } from "./design.js";
 import { $, dot, keepChildren, make, refill, setOptions } from "./dom.js";
 import { exhibit, paint } from "./meshes.js";
 import { chosen } from "./stage.js";
@@ -10,6 +10,7 @@ import { showTreeOf } from "./trees.js";
 import { View } from "./view.js";
 
 const SPREAD = 0.25; // How far a part is drawn from the middle, as a share of its own distance.
+const REST = 40; // Milliseconds that the pointer stays still on a part before it counts as pointed at.
 
 $("examples").onchange = () => {
   edit("example", { name: $("examples").value });
@@ -53,12 +54,13 @@ function shapeCard(shape) {
     make("button", { onclick: () => correct(shape.id) }, "Correct parts"),
   );
   let drawn = null;
+  let resting;
 
   async function show({ meshes }) {
     const parts = meshes.map(([name]) => design.view.parts.find((part) => part.name === name));
     const colours = parts.map(({ name, colour }) => [name, colour]);
     refill(chips, colours, () =>
-      colours.map(([name, colour]) => make("button", { title: `Use its ${name}`, onclick: () => take(name) }, dot(colour), name)),
+      colours.map(([name, colour]) => make("button", { value: name, title: `Use its ${name}`, onclick: () => take(name) }, dot(colour), name)),
     );
     parts.forEach(({ donor }, index) => (chips.children[index].ariaPressed = String(donor === shape.id)));
 
@@ -72,5 +74,14 @@ function shapeCard(shape) {
     view.frame(1.04);
   }
   const body = make("div", { className: "body" }, canvas, chips);
+  body.onpointerleave = () => clearTimeout(resting);
+  body.onpointermove = (event) => {
+    clearTimeout(resting);
+    resting = setTimeout(() => {
+      if (design.view.isLarge) return; // A wrong guess would hold up the click that does come.
+      const part = event.target === canvas ? view.hit(event)?.object.parent.name : event.target.closest("button")?.value;
+      if (part) foresee("take", { shape: shape.id, part });
+    }, REST);
+  };
   return Object.assign(card(shape, body, actions), { show, dispose: () => view.dispose() });
 }

@@ -32,7 +32,7 @@ export class View {
     canvas.addEventListener("pointerdown", (event) => (down = event.button === 0 ? event : null));
     canvas.addEventListener("pointerup", (event) => {
       const isClick = down && Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) < CLICK;
-      const [hit] = isClick ? this.caster(event).intersectObject(this.content) : [];
+      const hit = isClick && this.hit(event);
       if (hit) onClick(hit.object.parent.name, hit.point);
       down = null;
     });
@@ -59,6 +59,10 @@ export class View {
     this.camera.lookAt(center);
     this.orbit?.target.copy(center);
     this.draw();
+  }
+
+  hit(pointer) {
+    return this.caster(pointer).intersectObject(this.content)[0];
   }
 
   caster({ clientX, clientY }) {
