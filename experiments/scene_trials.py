@@ -39,7 +39,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--sheet", help="a picture of the wrong answers, each beside the clean file's")
     args = parser.parse_args()
-    model, wrong = dc_tf.load(args.model), []
+    model, wrong = dc_tf.load(args.model), list[drawing.Drawable]()
     tally = {scene: collections.Counter[str]() for scene in staging.SCENES}
     files = [path for path in args.files if is_held_back(path) == (args.half == "held_back")]
     for number, path in enumerate(files):

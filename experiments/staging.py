@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import trimesh
@@ -105,7 +106,8 @@ def staged(
     turn: Callable[[Rng], Rotation], extra: Callable[[Trimesh, Rng], list[Trimesh]] = lambda mesh, rng: []
 ) -> Callable[[Trimesh, Rng], Staged]:
     def stage(mesh: Trimesh, rng: Rng) -> Staged:
-        whole, rotation = trimesh.util.concatenate([mesh, *extra(mesh, rng)]), turn(rng).as_matrix()
+        whole: Any = trimesh.util.concatenate([mesh, *extra(mesh, rng)])
+        rotation = turn(rng).as_matrix()
         source = Trimesh(whole.vertices @ rotation.T, whole.faces, process=False)
         return Staged(source, rotation, len(mesh.faces))
 

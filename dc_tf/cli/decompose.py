@@ -52,9 +52,9 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     inputs = common.Inputs(flags, [path for arg in args for path in _shapes_at(arg, out)])
     places, count = _places(inputs, out), len(inputs.paths)
     jobs = min(flags.jobs or workers.count_for(count), count)
-    # Loading the model here also exports its graphs, once for all. TensorFlow has threads of its own.
-    if jobs > 1 and not (inputs.uses_model and inputs.model.needs_tensorflow):
-        start = functools.partial(_start, flags.flag_values_dict(), inputs.paths, places)
+    model = inputs.model if jobs > 1 and inputs.uses_model else None
+    if jobs > 1 and not (model and model.needs_tensorflow):  # TensorFlow has threads of its own.
+        start = functools.partial(_start, flags.flag_values_dict(), inputs.paths, places, model)
         outcomes = workers.each(start, count, jobs)
     else:
         outcomes = map(functools.partial(_decompose, inputs, places), range(count))
@@ -80,13 +80,17 @@ def write_parts(parts: "Decomposition", folder: Path) -> None:
     save_png(parts.preview(), folder / "preview.png")
 
 
-def _start(values: dict[str, Any], paths: list[str], places: list[_Place]) -> Callable[[int], _Outcome]:
+def _start(
+    values: dict[str, Any], paths: list[str], places: list[_Place], model: Any
+) -> Callable[[int], _Outcome]:
     flags = absl_flags.FlagValues()
     define_flags(flags)
     for name, value in values.items():
         flags[name].value = value
     flags.mark_as_parsed()
-    return functools.partial(_decompose, common.Inputs(flags, paths), places)
+    inputs = common.Inputs(flags, paths)
+    inputs.model, inputs.uses_model = model, model is not None
+    return functools.partial(_decompose, inputs, places)
 
 
 def _decompose(inputs: common.Inputs, places: list[_Place], index: int) -> _Outcome:

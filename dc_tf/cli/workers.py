@@ -2,6 +2,7 @@
 
 import collections
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -23,7 +24,8 @@ def each(start: Callable[[], Callable[[int], T]], count: int, workers: int) -> I
     import multiprocessing
     from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _begin, (start,))
+    # Pickled here, so that each process has taken its copy before it begins its slow imports.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _begin, (pickle.dumps(start),))
     waiting: collections.deque[Future[T]] = collections.deque()
     try:
         for index in range(count):
@@ -38,12 +40,12 @@ def each(start: Callable[[], Callable[[int], T]], count: int, workers: int) -> I
         pool.shutdown(cancel_futures=True)
 
 
-def _begin(start: Callable[[], Callable[[int], Any]]) -> None:
+def _begin(start: bytes) -> None:
     global _work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command reports Ctrl-C, once.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    _work = start()
+    _work = pickle.loads(start)()
 
 
 def _end_with_parent() -> None:

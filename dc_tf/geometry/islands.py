@@ -48,16 +48,16 @@ def islands(elements: Elements) -> list[Elements]:
         bits = of_vertex[loose[hits]]
         owners[bits] = owners[labels[elements.among(near)][faces[nearest[hits]]]]
         joined = np.isin(np.arange(len(weights)), bits) & ~(is_speck & elements.is_mesh)
-    for island in large if (owners < 0).any() else ():  # Such as springs, deep inside the upholstery.
-        is_outside = ~is_within(elements.vertices, elements.vertices[owners[of_vertex] == island])
-        owners[(owners < 0) & (np.bincount(of_vertex, is_outside) == 0)] = island
+    for label in large if (owners < 0).any() else ():  # Such as springs, deep inside the upholstery.
+        is_outside = ~is_within(elements.vertices, elements.vertices[owners[of_vertex] == label])
+        owners[(owners < 0) & (np.bincount(of_vertex, is_outside) == 0)] = label
     clumps = np.flatnonzero((owners < 0) & (weights > 2))
     if elements.is_cloud and weights[clumps].sum() > _LEAST_WEIGHT * len(elements):  # Too much to be strays.
         owners[clumps], large = clumps, np.r_[large, clumps]
         if len(large) > _CELLS:
             return [elements[owners[labels] >= 0]]
 
-    found = []
+    found: list[Elements] = []
     for island in (elements[owners[labels] == label] for label in large):
         found += islands(island) if _extent(island) < 0.7 * extent else [island]  # The cells were too coarse.
     return sorted(found, key=lambda island: -island.weights.sum())
@@ -76,7 +76,8 @@ def halves(island: Elements, up: np.ndarray | None) -> list[Elements]:
     best = (_CLEAN, across[0], 0.0)
     for turn in np.arange(24) * np.pi / 24:
         heights = points @ (direction := np.cos(turn) * across[0] + np.sin(turn) * across[1])
-        levels = np.linspace(*np.sort(heights)[[len(points) // 5, -len(points) // 5]], 32)[:, None]
+        ranked = np.sort(heights)
+        levels = np.linspace(ranked[len(points) // 5], ranked[-len(points) // 5], 32)[:, None]
         middles = (np.bincount(own, heights) / np.bincount(own))[own]
         beyond = (heights - levels) * np.where(middles > levels, 1, -1) / island.size
         is_cut = beyond < (-0.005 if has_pieces else max(0.015, 0.55 * island.pitch / island.size))

@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -42,12 +42,23 @@ class PartModel:
         exported: Mapping[str, Graph] | None = None,
     ) -> None:
         """Takes a network; or else a function that loads it, with its facts and its ONNX graphs."""
-        self._source: Any = network
-        self._is_loaded, self._loading = facts is None, threading.Lock()
-        self._facts, self._exported = facts or Facts.of(self._source), exported or {}
+        source: Any = network
+        self._loaded, self._load = (None, source) if facts else (source, None)
+        self._loading = threading.Lock()
+        self._facts, self._exported = facts or Facts.of(source), exported or {}
         self.part_names, self.category = self._facts.part_names, self._facts.category
         self.resolution, self.code_size = self._facts.resolution, self._facts.code_size
         self.geometry_size = self._facts.geometry_size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets its graphs, and so needs neither TensorFlow nor the cache."""
+        if self.needs_tensorflow:
+            return PartModel, (self._network,)
+        return PartModel, (
+            self._load,
+            self._facts,
+            {name: Graph(g.data) for name, g in self._exported.items()},
+        )
 
     @property
     def network(self) -> "PartNetwork":
@@ -183,9 +194,9 @@ class PartModel:
     @property
     def _network(self) -> "PartNetwork":
         with self._loading:
-            if not self._is_loaded:
-                self._source, self._is_loaded = self._source(), True
-        return self._source
+            if self._loaded is None and self._load:
+                self._loaded = self._load()
+        return cast("PartNetwork", self._loaded)
 
     @functools.cached_property
     def _graphs(self) -> "Graphs":
