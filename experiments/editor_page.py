@@ -17,6 +17,7 @@ _FLAGS = [
     "--no-first-run",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-gpu-compositing",  # Software is quicker at that than a GPU emulated in software.
     "--use-angle=swiftshader",
     "--enable-unsafe-swiftshader",
 ]

@@ -1,1 +1,1 @@
-"""The browser editor. `design` and `session` hold its state, and need neither viser nor a browser."""
+"""The browser editor: a thin layer over `editing`, and the designs that it saves."""

@@ -23,6 +23,14 @@ from dc_tf.io.limits import LIMITS
 
 SCREENSHOTS = os.environ.get("DC_TF_SCREENSHOTS")
 MARKUP = "<img src=x onerror=alert(1)>.stl"
+# Most of what a test costs is WebGL in software, and clicks and drags work without it.
+NO_WEBGL = """{
+  const {getContext} = HTMLCanvasElement.prototype;
+  HTMLCanvasElement.prototype.getContext = function (kind) {
+    return kind === "2d" ? getContext.call(this, kind) : null;
+  };
+}"""
+with_webgl = pytest.mark.parametrize("page", [True], ids=["webgl"], indirect=True)
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium on PATH")
 
@@ -42,6 +50,8 @@ def tab(library, tmp_path):
 @pytest.fixture
 def page(context, tab, request):
     page = Page(context)
+    if not (SCREENSHOTS or getattr(request, "param", False)):
+        page.page.add_init_script(NO_WEBGL)
     page.editor = Editor(tab.store, tab.library, listen(port=0))
     page.open(page.editor.address(tab.id))
     yield page
@@ -107,6 +117,7 @@ def test_building_by_clicking_dragging_and_typing(page, tab):
     assert tab.mesh("stl").extents[2] == pytest.approx(120)
 
 
+@with_webgl
 def test_drops_verdicts_textures_and_trees(page, tab, tmp_path, monkeypatch):
     tree = random_tree(0, depth=3)
     monkeypatch.setitem(vars(tab.library), "tree_model", types.SimpleNamespace(from_image=lambda _: tree))
@@ -137,6 +148,7 @@ def test_drops_verdicts_textures_and_trees(page, tab, tmp_path, monkeypatch):
     assert json.loads(page.download("Tree JSON")[1])["primitives"] == 2
 
 
+@with_webgl
 def test_correcting_by_a_click_and_by_a_plane(page, tab):
     tab.drop({"mine.stl": stl(arms=True)})
     page.press("Correct parts", page.card("mine.stl"))
