@@ -150,6 +150,9 @@ class Config(Settings):
     early_placement: float = _since(0.0)  # Multiplies w_trans and w_placed in the first stage.
     w_overlap: float = _since(0.0)  # Of the canonical parts' soft IoU.
     w_placed: float = _since(0.0)  # Of the placed parts' soft IoU.
+    joint_steps: int = _since(0)  # A fourth stage, which keeps the parts of shapes and mixes touching.
+    w_joints: float = _since(0.6)  # Of its loss.
+    joint_rate: float = _since(0.15)  # Multiplies learning_rate in it.
     threshold: float = _since(0.5)  # The probability from which a decoded voxel is filled.
 
     def __post_init__(self) -> None:
@@ -179,6 +182,7 @@ PRESETS = {
         part_steps=8000,
         placement_steps=200,
         cycle_steps=400,
+        joint_steps=400,
         cycle_rate=0.05,
         w_part=0.5,
         w_trans=0.3,
@@ -186,7 +190,7 @@ PRESETS = {
         w_overlap=1.0,
         w_placed=4.0,
         early_placement=1.0,
-        threshold=0.3,
+        threshold=0.4,
         batch_size=32,
         learning_rate=3e-3,
         optimiser="muon",

@@ -100,7 +100,7 @@ class PaperWithoutTransformer(PaperNetwork):
 
     @staticmethod
     def adapt(stages: list[Any]) -> list[Any]:
-        kept = [stage for stage in stages if stage.name != "placement"]
+        kept = [stage for stage in stages if stage.name not in ("placement", "joints")]
         return keeping(kept, {"pi", "part", "placed", "cycle"}, {})
 
     def loss_terms(

@@ -9,8 +9,9 @@ from keras import ops
 
 from dc_tf.config import Stage
 from dc_tf.kernels import Tensor, gradients, volumes
+from dc_tf.paper.joints import joint_loss, joints_of
 from dc_tf.paper.networks import Composer, Decomposer, Sized
-from dc_tf.paper.transformer import canonical_parts
+from dc_tf.paper.transformer import canonical_parts, cropped
 
 GROUP = 4  # Shapes whose parts mix.
 
@@ -55,9 +56,12 @@ class DecomposerComposer(Sized):
                 parameters, self.composer.localiser.form.of(true_cubes), present
             ),
             "cycle": lambda: cycle_consistency_loss(self.cycle(codes, parts), voxels),
-            # These two are ours. Counting absent parts in them would teach it never to draw a rare one.
+            # These three are ours. Counting absent parts in the overlaps would teach it never to draw a rare one.
             "overlap": lambda: overlap_loss(parts, true_parts, present),
             "placed": lambda: overlap_loss(self.composer.place(parts, parameters), true_placed, present),
+            "joints": lambda: self.joints(
+                codes, parts, parameters, cropped(joints_of(true_placed), true_cubes)
+            ),
         }
         return {name: terms[name]() for name in stage.weights}
 
@@ -70,6 +74,12 @@ class DecomposerComposer(Sized):
         codes, parts = mix(codes), mix(parts)
         mixed = volumes.union(self.composer.place(parts, self.composer.locate(parts, codes)))
         return volumes.union(self.composer(demix(self.decomposer(mixed, training=False)), training=False))
+
+    def joints(self, codes: Tensor, parts: Tensor, parameters: Tensor, joints: Tensor) -> Tensor:
+        """`joint_loss` of the shapes and of their mixes, given the true joints of the canonical parts."""
+        place, mixed = self.composer.place, self.composer.locate(mix(parts), mix(codes))
+        own = joint_loss(place(parts, parameters), place(joints, parameters))
+        return own + joint_loss(place(mix(parts), mixed), place(mix(joints), mixed))
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"learned_projections": self.decomposer.projections.learned}

@@ -106,10 +106,15 @@ def canonical_parts(masks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     boxes, present = find_boxes(masks)
     low, high = ops.unstack(boxes / masks.shape[-1] - 0.5, axis=2)
     centre, side = (low + high) / 2, ops.max(high - low, axis=-1, keepdims=True)
-    transforms = ops.reshape(_scaling(side, centre), (-1, 3, 4))
-    parts = resample_axis_aligned(ops.reshape(masks, (-1, *masks.shape[2:])), transforms)
-    parts = ops.cast(ops.reshape(parts, (-1, *masks.shape[1:])) >= 0.5, masks.dtype)
-    return parts, ops.concatenate([centre, side], axis=-1), present
+    cubes = ops.concatenate([centre, side], axis=-1)
+    return ops.cast(cropped(masks, cubes) >= 0.5, masks.dtype), cubes, present
+
+
+def cropped(volumes: Tensor, cubes: Tensor) -> Tensor:
+    """What volumes [B,K,R,R,R] hold in their cubes, scaled up to the whole grid."""
+    transforms = ops.reshape(_scaling(cubes[..., 3:], cubes[..., :3]), (-1, 3, 4))
+    parts = resample_axis_aligned(ops.reshape(volumes, (-1, *volumes.shape[2:])), transforms)
+    return ops.reshape(parts, (-1, *volumes.shape[1:]))
 
 
 def _scaling(scale: Tensor, shift: Tensor) -> Tensor:
