@@ -32,7 +32,7 @@ RUNS = {
     "without_transformer": ("fast", dict(_FAST, variant="without_transformer")),
     "segmentation_transformer": ("fast", dict(_FAST, variant="segmentation_transformer")),
     "complement_me": ("fast", dict(_FAST, variant="complement_me")),
-    "paper": ("paper", _STEPS),
+    "paper": ("paper", dict(_STEPS, joint_steps=0)),
     "tree-fast": ("tree-fast", _TREE),
     "tree-paper": ("tree-paper", _TREE),
 }

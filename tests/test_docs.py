@@ -33,7 +33,7 @@ from dc_tf.render import drawing
 
 NOTEBOOKS = sorted((manual.ROOT / "notebooks").glob("*.ipynb"))
 # However a run is set up, it gets these: two steps of its quickest stage. Other tests train every stage.
-_STAGES = dict(pose_steps=2, part_steps=0, placement_steps=0, cycle_steps=0)
+_STAGES = dict(pose_steps=2, part_steps=0, placement_steps=0, cycle_steps=0, joint_steps=0)
 TINY = {
     Config: dict(_STAGES, networks="fast", width=4, code_channels=2, batch_size=4, generated_share=0.0),
     TreeConfig: dict(tree_steps=2, solid_steps=0, width=4, depth=1, batch_size=2, points=32, views=4),

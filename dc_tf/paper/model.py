@@ -56,11 +56,15 @@ class DecomposerComposer(Sized):
                 parameters, self.composer.localiser.form.of(true_cubes), present
             ),
             "cycle": lambda: cycle_consistency_loss(self.cycle(codes, parts), voxels),
-            # These three are ours. Counting absent parts in the overlaps would teach it never to draw a rare one.
+            # These three are ours. With absent parts counted, it would never draw a rare part, or
+            # would draw one as glue.
             "overlap": lambda: overlap_loss(parts, true_parts, present),
             "placed": lambda: overlap_loss(self.composer.place(parts, parameters), true_placed, present),
             "joints": lambda: self.joints(
-                codes, parts, parameters, cropped(joints_of(true_placed), true_cubes)
+                codes,
+                volumes.per_part(present, parts),
+                parameters,
+                cropped(joints_of(true_placed), true_cubes),
             ),
         }
         return {name: terms[name]() for name in stage.weights}
@@ -76,7 +80,7 @@ class DecomposerComposer(Sized):
         return volumes.union(self.composer(demix(self.decomposer(mixed, training=False)), training=False))
 
     def joints(self, codes: Tensor, parts: Tensor, parameters: Tensor, joints: Tensor) -> Tensor:
-        """`joint_loss` of the shapes and of their mixes, given the true joints of the canonical parts."""
+        """`joint_loss` of the shapes and their mixes. `joints` are the canonical parts' true ones."""
         place, mixed = self.composer.place, self.composer.locate(mix(parts), mix(codes))
         own = joint_loss(place(parts, parameters), place(joints, parameters))
         return own + joint_loss(place(mix(parts), mixed), place(mix(joints), mixed))

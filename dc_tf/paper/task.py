@@ -4,7 +4,7 @@ from dc_tf.config import Config, Stage
 
 
 def stages(c: Config) -> list[Stage]:
-    """The parts, then their placement with the rest fixed, then everything with the cycle. The fourth is ours."""
+    """The parts, their placement with the rest fixed, then everything with the cycle. The fourth is ours."""
     coding = {"pi": c.w_pi, "part": c.w_part, "overlap": c.w_overlap}
     placing = {"trans": c.w_trans, "placed": c.w_placed}
     # The paper's first stage has w_trans ≈ 0, which freezes its code before that has a reason to hold places.

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from dc_tf.config import PRESETS, Config
 from dc_tf.datasets.generated import generated_shapes
+from dc_tf.paper import joints
 from dc_tf.paper import model as losses
 from dc_tf.training.composite_task import CompositeTask
 
@@ -79,3 +80,16 @@ def test_the_cycle_loss_reaches_both_passes(config):
 
     for found in gradients():
         assert 0 < float(tf.linalg.global_norm(found)) < np.inf
+
+
+def test_the_joint_loss_grows_with_a_gap():
+    true = np.zeros((1, 2, 16, 16, 16), "float32")
+    true[0, 0, 2:14, 10:12, 2:14] = true[0, 1, 6:9, 4:10, 6:9] = 1
+    touching = np.asarray(joints.joints_of(true))
+    assert touching[0, 1].sum() == touching[0, 1, 6:9, 9, 6:9].sum() == 9
+
+    def loss(gap):
+        lowered = (np.stack([v[:, 0], np.roll(v[:, 1], -gap, axis=2)], axis=1) for v in (true, touching))
+        return float(joints.joint_loss(*lowered))
+
+    assert loss(0) < 0.3 < 0.7 < loss(1) < loss(3)

@@ -38,7 +38,7 @@ def test_a_tiny_model_learns(tmp_path):
 
 def test_the_paper_preset_trains_and_edits(tmp_path):
     shapes = generated_shapes((4, 2, 2), 16)
-    model = trained(dataclasses.replace(PRESETS["paper"], generated_share=0, **FEW), shapes, tmp_path)
+    model = trained(dataclasses.replace(PRESETS["paper"], joint_steps=1, **FEW), shapes, tmp_path)
     grids = shapes.splits["test"].labels > 0
     assert model.decompose(grids).shape == (2, 4, 100)
     np.testing.assert_array_equal(model.segment(grids) > 0, grids)
