@@ -77,4 +77,5 @@ def _tree(library: Library, subject: Assembly | Path) -> "Tree":
         return library.tree_model.from_image(subject.read_bytes())
     if any(patch.faces is None for patch in subject.patches):
         subject = subject.solid(64)  # Points are first wrapped in a surface.
-    return library.tree_model.from_shape(trimesh.Trimesh(*join(subject.patches), process=False))
+    mesh = trimesh.Trimesh(*join(subject.patches), process=False)
+    return library.tree_model.from_shape(mesh, up="+y", front="+z", pick="all")
