@@ -162,6 +162,8 @@ def _stands_around(suspect: Suspect, rest: Elements, cover: float) -> bool:
     rim = np.concatenate([corners + share * (ahead - corners) for share in (0.1, 0.3, 0.5, 0.7, 0.9)])
     lengths = np.tile(norm(ahead - corners), 5)
     near = rest.sample(20_000)[0]
-    near = np.r_[near[near @ suspect.normal < top + 0.05 * size], rest.points[:1]]
-    is_free = spatial.KDTree(near).query(rim)[0] > max(0.02 * size, 2 * rest.spacing)
+    near = np.r_[near[near @ suspect.normal < top + 0.1 * size], rest.points[:1]]
+    is_free = spatial.KDTree(near).query(rim)[0] > max(
+        (0.02 if suspect.is_sheet else 0.06) * size, 2 * rest.spacing
+    )
     return bool(lengths @ is_free > 0.3 * lengths.sum())

@@ -140,7 +140,8 @@ def _surround_a_member(suspects: list[Suspect], member: Thing, unpeeled: Callabl
     only if the pose finder likes the shape clearly better without it.
     """
     up, size = member.verdict.pose.rotation[1], member.elements.size
-    has_floor = any(_is_below(suspect, [up]) for suspect in suspects)
+    floor_width = max((s.width for s in suspects if s.normal is None or _is_below(s, [up])), default=0)
+    has_floor = floor_width > 0
 
     def is_better() -> bool:
         return _sureness(member) - _sureness(unpeeled()) > _CLEAR_GAIN
@@ -148,6 +149,8 @@ def _surround_a_member(suspects: list[Suspect], member: Thing, unpeeled: Callabl
     def is_scenery(suspect: Suspect) -> bool:
         breadth = suspect.width / size
         if _is_below(suspect, [up]):
+            if suspect.width < 0.8 * floor_width and not suspect.is_sheet:  # A rug, or a sofa's underside.
+                return breadth > 1.5
             return suspect.is_sheet or breadth > 0.9 or is_better()
         if suspect.normal is not None and suspect.normal @ up < -0.7:
             return has_floor and breadth > 1.2

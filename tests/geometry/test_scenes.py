@@ -102,6 +102,15 @@ def test_what_is_cut_from_a_scanned_floor_is_still_solid():
     assert opened.note.endswith("set aside a floor") and opened.grid.mean() > 0.9
 
 
+def test_a_club_chairs_underside_is_no_second_floor(chair):
+    sides = [(x, 0.12, -0.4, x + 0.15, 0.6, 0.4) for x in (-0.45, 0.3)]
+    club = boxes(
+        (-0.3, 0.12, -0.4, 0.3, 0.4, 0.4), (-0.3, 0.4, -0.4, 0.3, 0.8, -0.25), *sides, *legs(0.4, 0.35, 0.12)
+    )
+    staged = staging.scanned(club, np.random.default_rng(0))
+    assert open_shape(chair, staged.source).kept[: staged.own].mean() > 0.98
+
+
 def test_a_grid_loses_its_floor_and_its_speck(chair):
     grid, own = np.zeros((2, 80, 60, 80), bool)
     grid[20:52, 4:36, 20:52] = own[20:52, 4:36, 20:52] = chairs(1, seed=3)[0] > 0
