@@ -9,7 +9,7 @@ flat, and a cut is made only where it rights more than it costs.
 import numpy as np
 
 from dc_tf.fitting import tidying
-from dc_tf.fitting.judging import Judge, samples, totals
+from dc_tf.fitting.judging import Judge, samples, totals, with_feet
 from dc_tf.fitting.part_field import PartField
 from dc_tf.fitting.planes import within
 from dc_tf.fitting.planning import Cut, plan
@@ -35,7 +35,7 @@ def cut(
     Returns:
       The cut mesh, the label of each of its triangles, and the label of each input triangle's larger share.
     """
-    sites = weld(vertices)
+    field, sites = with_feet(field), weld(vertices)
     once, twin = distinct(sites[faces])
     trial = SplitMesh(vertices, faces[once], sites)
     first, second, _ = neighbours(sites[trial.faces])

@@ -3,8 +3,10 @@
 import numpy as np
 
 from dc_tf.fitting.anatomy import TALL, UP
+from dc_tf.fitting.joints import POST
 from dc_tf.fitting.pieces import Piece, box_of
-from dc_tf.fitting.sites import Site
+from dc_tf.fitting.planes import Plane
+from dc_tf.fitting.sites import Site, joints_of
 from dc_tf.fitting.skins import cast, some_of, ways_to
 from dc_tf.fitting.stretching import is_round
 from dc_tf.geometry.patches import norm
@@ -27,6 +29,7 @@ def fill(site: Site) -> list[Piece]:
     )
     stood_on = all(skin.box[0, 1] > site.host.floor + 0.01 for skin in site.targets)
     goal[0, 1] = site.host.floor if stood_on else goal[0, 1]
+    rail = _rail(site)
     for _ in range(3):
         del site.remarks[remarks:]
         ratios = np.ptp(goal, axis=0).clip(1e-3) / sizes
@@ -37,7 +40,7 @@ def fill(site: Site) -> list[Piece]:
         pieces, box = site.scaled(float(scale), start, end), (mine - start) * scale + end
         for axis in () if is_disc else (0, 2):
             pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis])
-        bottom = max(box[0, 1], goal[0, 1] - _THICKER, site.host.floor)
+        bottom = max(min(box[0, 1], rail), goal[0, 1] - _THICKER, site.host.floor)
         if is_tall or stood_on or bottom > underside + _THINNER:
             bottom = goal[0, 1] if is_tall or stood_on else underside
         if np.ptp(box[:, 1]) > 1e-3:
@@ -47,7 +50,23 @@ def fill(site: Site) -> list[Piece]:
         if np.abs(wider - goal).max() < 0.003:
             break
         goal = wider
+    if box_of(pieces)[0, 1] < site.host.floor - 1e-4:
+        pieces = [piece.trimmed(Plane(-UP, -site.host.floor)) for piece in pieces]
     return pieces if is_tall or stood_on else _clear_of_legs(site, pieces)
+
+
+def _rail(site: Site) -> float:
+    """The height of a frame that the hub must lie on, as it has no ends to lengthen. Else infinity."""
+    legs = [name for name in site.kept if site.host.stands_on([name], site.hub)]
+    joints = (
+        [joint for joint in joints_of(site.host.pieces(legs)) if joint.share_with(site.names) > 0.3]
+        if legs
+        else []
+    )
+    tops = [
+        np.quantile(joint.points[:, 1], 0.5) for joint in joints if joint.width > POST and not joint.is_cut
+    ]
+    return float(min(tops, default=np.inf))
 
 
 def _clear_of_legs(site: Site, pieces: list[Piece]) -> list[Piece]:

@@ -58,6 +58,7 @@ class Judge:
         self._blocks = (
             is_fused & (np.bincount(bodies, areas * taken) > 0.1 * sizes) & (sizes > 0.2 * sizes.sum())
         )
+        self._blocks &= field.is_symmetric
         if self._blocks.any():
             self._levelled = PartField(levelled, like=field)
 
@@ -78,14 +79,44 @@ class Judge:
         return self._levelled if self._blocks[body] else self.field
 
 
+def with_feet(field: PartField) -> PartField:
+    """Gives the slender stalks that a broad shape stands on to one part, if the grid gave that some of them.
+
+    A model often takes a club chair's thin legs for more of its arms or its seat.
+    """
+    grid, hub = field.grid, field.labels[field.hub]
+    layers, floor = (grid > 0).sum(axis=(0, 2)), box_of(grid > 0)[0, 1]
+    top = floor + int((layers[floor:] > 0.25 * layers.max()).argmax())
+    below, whole = (np.bincount(each.ravel(), minlength=grid.max() + 1) for each in (grid[:, :top], grid))
+    feet = [label for label in field.labels if label != hub and below[label] > 0.6 * whole[label]]
+    if (
+        top - floor < 3
+        or len(feet) != 1
+        or not _is_slab(grid[:, top:] == hub)
+        or below[1:].sum() == below[feet[0]]
+    ):
+        return field
+    grid = grid.copy()
+    grid[:, :top][grid[:, :top] > 0] = feet[0]
+    return PartField(grid, like=field)
+
+
+def _is_slab(mask: np.ndarray) -> bool:
+    """Whether a part is broad and low, as a pole and a fuselage are not."""
+    if not mask.any():
+        return False
+    width, height, depth = np.ptp(box_of(mask), axis=0)
+    return bool(height <= max(width, depth) <= 2.5 * min(width, depth))
+
+
 def _levelled(grid: np.ndarray, hub: int) -> tuple[np.ndarray, int]:
     """The grid with the hub in place of skirts and of what rises past it, up to its top, and that level."""
     heights = np.arange(1, len(grid) + 1)[:, None]
     tops = ((grid == hub) * heights).max(axis=1)
     level, floor = int(np.quantile(tops[tops > 0], 0.7)), box_of(grid > 0)[0, 1]
-    levelled, (low, high) = grid.copy(), box_of(grid == hub)
-    if high[1] - low[1] > (high - low)[::2].max() or (high - low)[::2].min() < 0.4 * (high - low)[::2].max():
-        return levelled, level  # Nothing sits on a pole or a fuselage.
+    levelled = grid.copy()
+    if not _is_slab(grid == hub):
+        return grid, level
     for label in np.setdiff1d(grid, (0, hub)):
         mask = grid == label
         box = box_of(mask)

@@ -32,9 +32,16 @@ def stand(site: Site) -> tuple[list[Piece], float]:
     shortest = Grain(patches, 1, box[0, 1], span_of(joints_of(site.given))[1, 1]).shortest
 
     room, lift = float(np.quantile(bearing[:, 1], 0.2)) - site.host.floor, 0.0
-    lowest = min(skin.box[0, 1] for skin in site.targets) - site.host.floor
-    if lowest < 0.02 or not site.old:  # It stood by itself.
-        room, bearing = lowest, _sole(site, bearing)
+    sole = np.concatenate([skin.points for skin in site.targets])
+    sole = sole[sole[:, 1] < sole[:, 1].min() + _RECESS]
+    lowest, is_broad = (
+        min(skin.box[0, 1] for skin in site.targets) - site.host.floor,
+        len(sole) > 0.3 * len(bearing),
+    )
+    if not site.old or (lowest < 0.02 and is_broad):  # It stood by itself.
+        room = lowest if is_broad else room
+        if is_broad and np.median(bearing[:, 1]) > sole[:, 1].max():  # On a skirt, far below its underside.
+            bearing = sole
         wanted = scale * (site.levels[0] - site.donor.floor) - (site.levels[1] - site.host.floor)
         own = scale * (box[1, 1] - box[0, 1])
         lift = max(min(max(wanted, 0.4 * own, 0.1, scale * shortest), own) - room, 0)
@@ -77,13 +84,6 @@ def _underside(shape: Anatomy, names: Sequence[str], hub: str) -> np.ndarray:
     usual = np.median(points[under if under.any() else slice(None), 1])
     low = points[:, 1] < usual + np.where(under, 0.6, 0.25) * _RECESS
     return points[low]
-
-
-def _sole(site: Site, bearing: np.ndarray) -> np.ndarray:
-    """What a host stood on by itself, if its underside is far above that, as a skirt's is."""
-    points = np.concatenate([skin.points for skin in site.targets])
-    low = points[points[:, 1] < points[:, 1].min() + _RECESS]
-    return low if np.median(bearing[:, 1]) > low[:, 1].max() else bearing
 
 
 def _topped(site: Site, pieces: list[Piece], level: float) -> list[Piece]:

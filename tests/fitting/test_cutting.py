@@ -219,3 +219,12 @@ def test_faces_that_an_artist_left_out_get_lids_once_they_would_show():
     for name in [name for name in boxes if name.startswith("leg")]:
         boxes[name].update_faces(boxes[name].face_normals[:, 1] < 0.5)
     assert in_file(named(boxes).exploded(0), "leg").is_volume
+
+
+def test_a_leg_that_the_grid_gave_to_the_seat_is_a_leg_all_the_same():
+    model = RuleModel()
+    rule, (x, y, z) = model.cut, np.indices((32, 32, 32))
+    model.cut = lambda grids: np.where(grids & (x < 16) & (z < 16) & (y < 13), 2, rule(grids)).astype(
+        np.uint8
+    )
+    assert len(in_file(dc_tf.take_apart(model, one_mesh(box_chair(inset=0.02))), "leg").faces) == 4 * 12

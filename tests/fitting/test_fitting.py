@@ -163,3 +163,9 @@ def test_ways_and_rays_agree_with_a_boxs_own_sums(seed):
     np.testing.assert_allclose(points + skin.ways(points, 1), points.clip(-0.2, 0.2), atol=1e-6)
     drops = np.where(np.abs(points[:, ::2]).max(axis=1) < 0.2, points[:, 1] - 0.2, np.inf)
     np.testing.assert_allclose(skin.cast(points, np.array([0.0, -1, 0]), 1), drops, atol=1e-6)
+
+
+def test_a_thin_seat_is_made_thick_enough_to_lie_on_a_frame():
+    host = box_chair() | {"leg_frame": box((-0.24, 0.24), (0.37, 0.4), (-0.24, 0.24))}
+    seat = in_file(dc_tf.swap(named(host), named(box_chair(0.6, (0.3, 0.33))), "seat"), "seat")
+    assert seat.bounds[:, 1] == pytest.approx((0.4, 0.5), abs=0.003)
