@@ -56,7 +56,7 @@ class Judge:
         grounded = np.bincount(bodies, points[:, 1] < points[:, 1].min() + field.unit) > 0
         is_fused = ~self._frames | (grounded & (self.shares.max(axis=1) < 0.7 * sizes))
         self._blocks = (
-            is_fused & (np.bincount(bodies, areas * taken) > 0.1 * sizes) & (sizes > 0.2 * sizes.sum())
+            is_fused & (np.bincount(bodies, areas * taken) > 0.06 * sizes) & (sizes > 0.2 * sizes.sum())
         )
         self._blocks &= field.is_symmetric
         if self._blocks.any():

@@ -159,7 +159,9 @@ class _Sweep:
             ahead = lengths[place::way][: round(_LEEWAY * _STEPS) if way == to_hub else _STEPS]
             stop = int((ahead > 1.45 * length).argmax())
             beyond = lengths[place::way][stop : stop + _STEPS]
-            if stop and beyond.max() > 2 * length and (way == to_hub or beyond[-1] > 0.5 * length):
+            # The limb's own flat end has no more area than a circle of its girth, and nothing beyond it.
+            is_wall = beyond[-1] > 0.5 * length or beyond.sum() / _STEPS > length**2 / (4 * np.pi)
+            if stop and beyond.max() > 2 * length and is_wall:
                 slides.append((way != to_hub, stop, way))
         _, stop, way = min(slides, default=(False, 1, 1))
         height = place + way * (stop - 1) + 0.5
