@@ -89,6 +89,8 @@ class CompositeTask:
     def batch(self, stage: Stage, size: int, rng: np.random.Generator) -> Batch:
         labels = np.stack([self._draw(rng) for _ in range(size)])
         if "pose" in stage.weights:
+            if self.mirror is None:  # Poses are judged on mirror images too, and a left shoe is upright.
+                labels[::2] = labels[::2, ::-1]
             return pose_batch(labels, size, rng)
         if self.config.networks == "paper":
             return {"labels": labels}

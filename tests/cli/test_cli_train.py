@@ -18,27 +18,29 @@ from dc_tf.datasets import loading
 from dc_tf.training import runs
 from dc_tf.training.step import TrainingStep
 
-TINY = "width = 4\ncode_channels = 2\nbatch_size = 4\npose_steps = 0\npart_steps = 0\nplacement_steps = 2\n"
+TINY = "width = 4\ncode_channels = 2\nbatch_size = 4\npose_steps = 2\npart_steps = 0\ncycle_steps = 0\n"
 
 
 def test_a_run_stopped_by_sigterm_resumes_from_its_folder_alone(tmp_path, monkeypatch, capsys):
     asked = []
     monkeypatch.setattr(loading, "load_shapes", lambda *origin, **_: asked.append(origin) or tiny_shapes())
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "tiny.toml").write_text(TINY + "cycle_steps = 9\n")
-    start = ["train", "--config=tiny.toml", "--cycle_steps=4", "--dataset=mine", "--data_dir=data"]
+    (tmp_path / "tiny.toml").write_text(TINY + "placement_steps = 9\n")
+    start = ["train", "--config=tiny.toml", "--placement_steps=4", "--dataset=mine", "--data_dir=data"]
     assert main([*start, "--workdir=unbroken"]) == 0
     assert "model.keras: 6 steps in" in capsys.readouterr().out
 
     def call(self, batch, rate, step, stop, original=TrainingStep.__call__):
-        if step == 1 and "probes" in batch:
+        if step == 1 and "jolts" in batch:
             signal.raise_signal(signal.SIGTERM)
         return original(self, batch, rate, step, stop)
 
     with monkeypatch.context() as patch:
         patch.setattr(TrainingStep, "__call__", call)
         assert main([*start, "--workdir=my run"]) == 130
-    assert "step 3 of the cycle stage. To go on: dc-tf train --workdir 'my run'" in capsys.readouterr().err
+    assert (
+        "step 3 of the placement stage. To go on: dc-tf train --workdir 'my run'" in capsys.readouterr().err
+    )
 
     monkeypatch.chdir(tmp_path / "unbroken")
     assert main(["train", "--workdir", str(tmp_path / "my run")]) == 0
