@@ -1,16 +1,14 @@
 """Fine-tuning: which trained model a run starts from, and the settings that follow from it."""
 
-import importlib.resources
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dc_tf import saving
+from dc_tf import hardware
 from dc_tf.config import SIZES
 from dc_tf.datasets.shapes import LabelledShapes
 from dc_tf.errors import InputError
-from dc_tf.models.loading import part_model
+from dc_tf.models import loading
 from dc_tf.parts import inheriting
 from dc_tf.parts.network import DecomposerComposer
 
@@ -22,14 +20,11 @@ def nearest_bundled(data: LabelledShapes) -> str | None:
 
     None if no model of our method has the data's resolution.
     """
-    files = importlib.resources.files("dc_tf.pretrained").iterdir()
-    paths = {Path(file.name).stem: str(file) for file in files if file.name.endswith(".keras")}
-    names = sorted(
-        (name for name in paths if "-" not in name), key=lambda name: (name != data.category, name)
-    )
+    names = [name for name in loading.bundled() if "-" not in name]
+    names.sort(key=lambda name: name != data.category)
     scores = {}
     for name in names:  # Those with a dash are of other methods, such as chair-tree.
-        network = saving.load(paths[name])
+        network = _network(name)
         if type(network) is DecomposerComposer and network.resolution == data.resolution:
             if name == data.category or len(names) == 1:
                 return name
@@ -39,12 +34,12 @@ def nearest_bundled(data: LabelledShapes) -> str | None:
 
 def sizes_of(model: str) -> dict[str, Any]:
     """The settings that a run must share with the model that it starts from."""
-    return {name: value for name, value in part_model(model).network.get_config().items() if name in SIZES}
+    return {name: value for name, value in _network(model).get_config().items() if name in SIZES}
 
 
 def start_from(model: str, network: Any, data: LabelledShapes, with_pose_finder: bool) -> str:
     """Gives a new network the weights of a trained model, and says in one line what became of its parts."""
-    source = part_model(model).network
+    source = _network(model)
     if cause := inheriting.misfit(network, source):
         raise InputError(f"cannot start from {model}: {cause}; pass --init none to start from nothing")
     chosen = inheriting.forebears(data.part_names, source, _some(data))
@@ -52,6 +47,11 @@ def start_from(model: str, network: Any, data: LabelledShapes, with_pose_finder:
     pairs = zip(data.part_names, (source.part_names[k] for k in chosen), strict=True)
     changes = ", ".join(f"{new} from its {old}" for new, old in pairs if new != old)
     return f"Starting from {model}" + (f": {changes}" if changes else "")
+
+
+def _network(model: str) -> Any:
+    """Naming a precision spares exporting graphs that training has no use for."""
+    return loading.load(model, hardware.precision()).network
 
 
 def _some(data: LabelledShapes) -> np.ndarray:

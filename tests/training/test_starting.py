@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from labelled_sources import make_folder
 
-from dc_tf import hardware, saving
+from dc_tf import hardware
 from dc_tf.cli.main import main
 from dc_tf.config import PRESETS, Config
 from dc_tf.datasets.generated import generated_shapes
@@ -53,12 +53,10 @@ def test_a_model_of_other_sizes_is_refused_by_name(chair):
         task.start(task.network())
 
 
-def test_the_nearest_model_cuts_most_like_the_labels(chair, tmp_path, monkeypatch):
+def test_the_nearest_model_cuts_most_like_the_labels(chair, monkeypatch):
     blank = type(chair.network)(["a", "b"], width=2, code_channels=1)
-    for name in ("bag", "chair", "chair-tree", "table"):
-        (tmp_path / f"{name}.keras").touch()
-    monkeypatch.setattr(starting.importlib.resources, "files", lambda _: tmp_path)
-    monkeypatch.setattr(saving, "load", lambda path: chair.network if path.endswith("chair.keras") else blank)
+    monkeypatch.setattr(starting.loading, "bundled", lambda: ["bag", "chair", "chair-tree", "table"])
+    monkeypatch.setattr(starting, "_network", lambda name: chair.network if name == "chair" else blank)
     stools = relabelled(("a", "b", "c", "d"), np.copy)
     assert starting.nearest_bundled(stools) == "chair"
     assert starting.nearest_bundled(dataclasses.replace(stools, category="table")) == "table"
