@@ -15,7 +15,7 @@ from dc_tf import serving
 from dc_tf.cli.main import main
 from dc_tf.errors import InputError
 from dc_tf.geometry.chairs import chairs
-from dc_tf.parts.network import DecomposerComposer
+from dc_tf.models.paper import PaperNetwork
 
 VOXELS, DONOR = np.split(chairs(6, seed=3), 2)  # Labels, since any value but 0 is occupied.
 PART = np.array([b"leg", b" Back", b"arm"])
@@ -114,7 +114,7 @@ def test_a_bfloat16_model_is_exported_in_float32_with_its_part_names(model, vers
 
 
 def test_the_paper_preset_exports(tmp_path):
-    network = DecomposerComposer(["whole"], networks="paper")
+    network = PaperNetwork(["top", "leg"])
     served = tf.saved_model.load(serving.export(network, tmp_path))
     labels = served.signatures["serving_default"](voxels=tf.constant(VOXELS))["labels"]
     assert labels.shape == VOXELS.shape

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from toy_task import ToyConfig, ToyTask
 
-from dc_tf.config import PRESETS, Stage
+from dc_tf.config import Config, Stage
 from dc_tf.training import checkpoints, fit, loop, muon, runs, stages
 from dc_tf.training.step import TrainingStep
 
@@ -29,7 +29,7 @@ def first_step(config, stage=0, **options):
 
 def test_a_decay_of_four_fifths_keeps_four_fifths():
     """Not one fifth, as in the public reimplementation. The stairs run on from stage to stage."""
-    paper, plan = PRESETS["paper"], stages_of(5000, 5000)
+    paper, plan = Config(schedule="staircase", learning_rate=1e-4), stages_of(5000, 5000)
     rates = np.concatenate([stages.learning_rates(paper, plan, index) for index in range(2)])
     stair = paper.decay_steps
     expected = np.array([1, 1, 0.8, 0.8, 0.8, 0.64]) * 1e-4
