@@ -82,7 +82,7 @@ def take_apart(
         source.frame,
         model=model,
         name=source.name,
-        suffix=source.files[0].suffix if source.files else "",
+        suffix=source.shape.suffix,
         files=files,
         unposed="" if model or front else "front" if up else "up",
     )

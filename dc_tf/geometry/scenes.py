@@ -67,7 +67,7 @@ def find_subject(
       SeveralObjects: If it takes a choice.
     """
     allowed, pick = poses_with(up, front), parse_pick(pick)
-    own_up = "+z" if shape.files and shape.files[0].suffix.lower() in _Z_UP else "+y"
+    own_up = "+z" if shape.suffix in _Z_UP else "+y"
     ups = [poses_with(axis)[0].rotation[1] for axis in ([up] if up else dict.fromkeys([own_up, "+y", "+z"]))]
     whole = Elements.of(shape)
     if isinstance(shape, Mesh) and shape.points is not None and len(shape.points.positions) >= _MANY_POINTS:

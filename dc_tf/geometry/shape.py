@@ -13,6 +13,7 @@ from dc_tf.geometry.patches import Patch, box_around
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class _Provenance:
     files: tuple[Path, ...] = ()  # Every file that was read: the shape's own, then materials and the like.
+    suffix: str = ""  # Of its format, in lower case. For a zip, that of the model in it.
     missing: tuple[str, ...] = ()  # Material files and textures that it names and that could not be read.
     credits: tuple[str, ...] = ()  # What it says of its author and licence, a line for each work.
 

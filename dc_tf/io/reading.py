@@ -125,9 +125,8 @@ def _parse(source: Source) -> Shape:
             shape = read(source)
     except Exception as error:  # A damaged file can make a parser fail in any way.
         raise InputError(_cause(error, source.path)) from error
-    shape = dataclasses.replace(
-        shape, files=tuple(source.files), missing=tuple(dict.fromkeys(source.missing))
-    )
+    files, missing = tuple(source.files), tuple(dict.fromkeys(source.missing))
+    shape = dataclasses.replace(shape, files=files, suffix=source.path.suffix.lower(), missing=missing)
     return _credited(shape, credits.tidy(source.credits))
 
 

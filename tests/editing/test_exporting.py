@@ -1,6 +1,7 @@
 """What goes into a file: its axes, its size, and solids."""
 
 import io
+import zipfile
 
 import numpy as np
 import pytest
@@ -94,3 +95,15 @@ def test_a_solid_that_touches_itself_along_an_edge_is_still_watertight_as_stl():
     boxes["lid"] = box((0, 2), (2, 3), (0, 2))
     solid = reopened(named(boxes).solid(), "stl")
     assert solid.is_volume and solid.volume == pytest.approx(10, rel=1e-3)
+
+
+@pytest.mark.parametrize(("source", "suffix"), [("glb", "3mf"), ("stl", "glb"), ("stl", "stl")])
+def test_a_zipped_model_keeps_the_units_and_axes_of_its_format(tmp_path, source, suffix):
+    one_mesh(box_chair()).export(file := tmp_path / f"a.{source}")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(file, file.name)
+    boxes = []
+    for path in (file, tmp_path / "a.zip"):
+        dc_tf.take_apart(None, path, labels="whole").save(tmp_path / f"b.{suffix}")
+        boxes.append(read_shape(tmp_path / f"b.{suffix}").bounds)
+    np.testing.assert_array_equal(*boxes)
