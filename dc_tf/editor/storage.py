@@ -65,7 +65,12 @@ class Folder:
 
     def write(self, design: Design, before: Design | None = None) -> None:
         """Also removes the files that only `before` needed."""
-        outputs.write_bytes(self.path / _INDEX, msgspec.json.encode(design))
+        data = msgspec.json.encode(design)
+        try:
+            msgspec.json.decode(data, type=Design)  # Only decoding checks the format's limits.
+        except msgspec.ValidationError as error:
+            raise InputError(f"is past the limits of a design: {error}") from error
+        outputs.write_bytes(self.path / _INDEX, data)
         for name in before.files - design.files if before else ():
             self.file(name).unlink(missing_ok=True)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import trimesh
-from editor_tab import B, C, Refused, Tab, is_red, png, scan, textured_obj, upright_in_z
+from editor_tab import B, C, Refused, Tab, is_red, png, scan, textured_obj, upright_in_z, vase
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -215,3 +215,10 @@ def test_other_accounts_can_read_nothing_even_in_an_open_folder(library, tmp_pat
     Tab(library, tmp_path).ask("delete", "{}")
     Tab(library, tmp_path)
     assert [stat.S_IMODE(path.stat().st_mode) & 0o077 for path in tmp_path.iterdir()] == [0] * 4
+
+
+def test_a_name_that_the_format_cannot_hold_costs_no_design(tmp_path):
+    tab = Tab(libraries.Library(), tmp_path, category=None)
+    tab.drop({"first.obj": vase()})
+    verdict = tab.drop({"long.obj": vase().replace(b"neck", b"n" * 201)})["long.obj"]
+    assert verdict.startswith("refused: is past the limits") and list(tab.shelf) == ["first.obj"]
