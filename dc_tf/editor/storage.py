@@ -24,6 +24,7 @@ from filelock import FileLock
 from dc_tf import outputs
 from dc_tf.editor.design import Design, decode_design
 from dc_tf.errors import InputError, printable
+from dc_tf.io.archives import ZIP_METHODS
 from dc_tf.io.limits import check_limit
 
 SUFFIX = ".dctf"
@@ -172,6 +173,8 @@ class Store:
         """Adds a saved design as a new one. The caller names the file."""
         try:
             with zipfile.ZipFile(file) as archive, self.drafting() as draft:
+                if any(entry.compress_type not in ZIP_METHODS for entry in archive.infolist()):
+                    raise InputError("is not compressed as the editor saves a design")
                 if archive.getinfo(_INDEX).file_size > _MOST_INDEX_BYTES:
                     raise InputError(f"is damaged: its {_INDEX} is over {_MOST_INDEX_BYTES:,} bytes")
                 design = decode_design(archive.read(_INDEX))

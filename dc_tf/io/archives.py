@@ -18,6 +18,8 @@ from dc_tf.errors import InputError
 UNPACKED = "unpacked"
 MAX_MEMBERS = 1_000_000
 MAX_MEMBER_BYTES = 2**30
+# zipfile unpacks the other kinds in memory, past the size that they claim.
+ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _DAMAGE = (
     tarfile.TarError,
     zipfile.BadZipFile,
@@ -88,8 +90,7 @@ def _members(archive: zipfile.ZipFile | tarfile.TarFile) -> Iterator[_Member]:
     if isinstance(archive, zipfile.ZipFile):
         for entry in archive.infolist():
             if not entry.is_dir():
-                if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                    # zipfile unpacks the other kinds in memory, past the size that they claim.
+                if entry.compress_type not in ZIP_METHODS:
                     raise InputError(
                         f"{archive.filename}: is not compressed as zips usually are; unpack it first"
                     )

@@ -222,3 +222,10 @@ def test_a_name_that_the_format_cannot_hold_costs_no_design(tmp_path):
     tab.drop({"first.obj": vase()})
     verdict = tab.drop({"long.obj": vase().replace(b"neck", b"n" * 201)})["long.obj"]
     assert verdict.startswith("refused: is past the limits") and list(tab.shelf) == ["first.obj"]
+
+
+def test_a_file_that_could_unpack_past_its_claimed_size_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.dctf", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("design.json", "{}")
+    with pytest.raises(storage.InputError, match="is not compressed as"):
+        storage.Store(tmp_path / "designs").open_file(tmp_path / "a.dctf")
