@@ -56,6 +56,7 @@ def write(place: Path, facts: Facts, graphs: dict[str, Graph]) -> None:
     """Also removes the entries that were used longest ago."""
     with contextlib.suppress(OSError, InputError):
         with outputs.whole_file(place) as draft, zipfile.ZipFile(draft, "w") as archive:
+            draft.chmod(0o600)  # It holds weights that may be private.
             archive.writestr(_FACTS, json.dumps(dataclasses.asdict(facts) | {"graphs": list(graphs)}))
             for name, graph in graphs.items():
                 archive.writestr(f"{name}.onnx", graph.data)

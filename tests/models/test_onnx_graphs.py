@@ -78,6 +78,11 @@ def test_a_damaged_entry_is_made_again_and_other_weights_get_another(exports, tm
     assert len(exports) == 4 and graph_cache.read(place)
 
 
+def test_other_accounts_cannot_read_the_cached_weights(tmp_path):
+    graph_cache.write(place := tmp_path / "entry.zip", onnx_graphs.Facts(("leg",), "chair", 32, 8, 2, 0), {})
+    assert graph_cache.read(place) and not place.stat().st_mode & 0o077
+
+
 def test_an_unwritable_cache_costs_only_time(exports, tmp_path):
     (tmp_path / "cache").write_text("a file")
     assert dc_tf.load("chair").segment(GRIDS[:1]).any()
