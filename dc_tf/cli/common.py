@@ -132,7 +132,10 @@ class Inputs:
         opened = open_shape(model, shape, *axes, force, name=self.paths[index], pick=self.picks[index])
         say(opened.note)
         part_names = part_names if labels == "named" else ()
-        return take_apart(model, opened, *axes, labels=labels or "auto", part_names=part_names)
+        parts = take_apart(model, opened, *axes, labels=labels or "auto", part_names=part_names)
+        if labels not in (None, "named") and (count := (opened.kept & (parts.labels == 0)).sum()):
+            say(f"{labels}: {count:,} of its labels name no part, so those are left out; parts count from 1")
+        return parts
 
     def take_all_apart(self, part_names: Sequence[str] = ()) -> list["Decomposition"]:
         """Checks the files, then the parts' names, before any slow work."""

@@ -101,3 +101,13 @@ def test_a_part_that_no_file_names_is_refused(tmp_path, capsys):
         main(["swap", str(file), str(file), "--labels=named", "--part=neck", f"--out={tmp_path}/b.glb"]) == 1
     )
     assert "no input has a part 'neck'; they have" in capsys.readouterr().err
+
+
+def test_labels_that_count_from_0_do_not_lose_a_part_in_silence(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    one_mesh(box_chair()).export("a.stl")
+    for first in (0, 1):
+        np.save("labels.npy", np.repeat([0, 1, 2, 2, 2, 2], 12) + first)
+        command = "mix part_2=a.stl --model none --labels labels.npy --out b.stl"
+        assert main(command.split()) == 0
+        assert ("12 of its labels name no part" in capsys.readouterr().out) == (first == 0)
