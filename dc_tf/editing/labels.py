@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dc_tf.editing.inputs import OpenedShape
-from dc_tf.errors import InputError
+from dc_tf.errors import InputError, printable
 from dc_tf.fitting.dividing import Division, divide_as_labelled, with_points
 from dc_tf.geometry.shape import Grid, Mesh, Points
 from dc_tf.io.label_files import UNLABELLED, label_names, read_label_file
@@ -45,6 +45,7 @@ def divide_by(opened: OpenedShape, labels: Any, known: Sequence[str]) -> tuple[D
 
 def _number(name: str, names: list[str]) -> int:
     """A part's label. A new name is added to the list."""
+    name = printable(name)  # Bytes of an old code page are no text that a design or a picture can hold.
     folded = [known.casefold() for known in names]
     if name.casefold() not in folded:
         if len(names) == _MOST_PARTS:

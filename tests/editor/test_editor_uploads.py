@@ -9,9 +9,10 @@ import zipfile
 import pytest
 import trimesh
 from box_chairs import box_chair, one_mesh
-from editor_tab import A, Tab, is_red, png, stl, textured_obj, upright_in_z
+from editor_tab import A, Tab, is_red, png, stl, textured_obj, upright_in_z, vase
 
 from dc_tf.editor import uploads
+from dc_tf.editor.library import Library
 from dc_tf.io import limits
 
 
@@ -146,3 +147,10 @@ def test_a_slow_upload_holds_up_no_edit_and_outlives_reloads(tab, monkeypatch):
     allowed.set()
     sending.join()
     assert "mine.stl" in tab.shelf and (tab.sources["seat"], tab.sources["arm"]) == (A, "none")
+
+
+def test_part_names_in_an_old_code_page_are_taken_and_stay_distinct(tmp_path):
+    tab = Tab(Library(), tmp_path, category=None)
+    data = vase().replace(b"neck", "tür".encode("cp1252")).replace(b"belly", "tör".encode("cp1252"))
+    assert tab.drop({"a.obj": data})["a.obj"].startswith("added")
+    assert len(tab.sources) == 2 and len(tab.mesh("stl").faces) == 96
