@@ -10,6 +10,7 @@ import numpy as np
 
 from dc_tf.errors import InputError
 from dc_tf.geometry.shape import Grid, Points, Shape
+from dc_tf.io.archives import ZIP_METHODS
 from dc_tf.io.limits import check_limit
 from dc_tf.io.readers.matlab import matlab_arrays
 from dc_tf.io.readers.polygons import list_polygons, single_piece
@@ -36,7 +37,7 @@ def read_numpy(source: Source) -> Shape:
             if name.anchor or ".." in name.parts:
                 raise InputError(f"holds {member.filename!r}, which points outside the archive")
             if name.suffix == ".npy":
-                if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                if member.compress_type not in ZIP_METHODS:
                     raise InputError(
                         "is not compressed as NumPy does it; save it with numpy.savez_compressed"
                     )
