@@ -43,7 +43,8 @@ class PartModel:
     ) -> None:
         """Takes a network; or else a function that loads it, with its facts and its ONNX graphs."""
         source: Any = network
-        self._loaded, self._load = (None, source) if facts else (source, None)
+        self._loaded: PartNetwork | None = None if facts else source
+        self._load: Callable[[], PartNetwork] | None = source if facts else None
         self._loading = threading.Lock()
         self._facts, self._exported = facts or Facts.of(source), exported or {}
         self.part_names, self.category = self._facts.part_names, self._facts.category
