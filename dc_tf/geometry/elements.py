@@ -126,7 +126,7 @@ def mask_of(shape: Shape, elements: Elements) -> np.ndarray:
     """bool: which of the shape's faces [F], points [N] or voxels [X, Y, Z] the elements are."""
     if isinstance(shape, Grid):
         blocks = _in_blocks(shape)
-        mask = np.zeros(blocks.values.shape, bool)
+        mask: np.ndarray = np.zeros(blocks.values.shape, bool)
         mask.flat[np.flatnonzero(blocks.occupied)[elements.ids]] = True
         step = round(blocks.pitch / shape.pitch)
         return mask[np.ix_(*(np.arange(length) // step for length in shape.values.shape))] & shape.occupied
