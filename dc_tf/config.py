@@ -64,7 +64,6 @@ class Layers:
     joint_features: tuple[int, ...] = (256, 256)
     localiser_dropout: float = 0.0
     transform: str = "similarity"  # A centre and a log size, or "affine": the paper's twelve numbers.
-    bfloat16: bool = True  # False where a grid has a side of 2: oneDNN's kernel gradient has been NaN there.
 
     @staticmethod
     def of(described: "str | Layers | Mapping[str, Any]") -> "Layers":
@@ -90,7 +89,6 @@ LAYERS = {
         joint_features=(128,),
         localiser_dropout=0.3,
         transform="affine",
-        bfloat16=False,
     ),
 }
 

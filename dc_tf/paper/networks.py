@@ -29,9 +29,12 @@ class Sized(BuiltModel):
     def __init__(
         self, parts: int = 4, resolution: int = 32, sizes: str | Layers | Mapping = "quick", **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs | ({} if Layers.of(sizes).bfloat16 else {"dtype": "float32"}))
         volumes.check_sizes(parts, resolution)
-        self.parts, self.resolution, self.sizes = parts, resolution, Layers.of(sizes)
+        sizes = Layers.of(sizes)
+        if resolution <= 2 * math.prod(stride for *_, stride in sizes.encoder):
+            kwargs["dtype"] = "float32"  # On a grid of side 2, oneDNN's gradients can be NaN in bfloat16.
+        super().__init__(**kwargs)
+        self.parts, self.resolution, self.sizes = parts, resolution, sizes
         self.code_size, self.grid = self.sizes.code_size, (resolution,) * 3
 
     def get_config(self) -> dict[str, Any]:
