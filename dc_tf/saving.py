@@ -15,6 +15,7 @@ import keras
 
 from dc_tf import hardware, migrations, outputs
 from dc_tf.errors import InputError
+from dc_tf.io.archives import ZIP_METHODS
 
 FORMAT_VERSION = 2
 MAX_BYTES = 2**31  # Unpacked.
@@ -82,6 +83,8 @@ def check_version(found: Any, supported: int) -> None:
 def _read(archive: zipfile.ZipFile, precision: str) -> keras.Model:
     if not {_METADATA, _CONFIG, _WEIGHTS} <= set(archive.namelist()):
         raise InputError("is an archive, but not a .keras model")
+    if any(entry.compress_type not in ZIP_METHODS for entry in archive.infolist()):
+        raise InputError("is not compressed as a .keras model is")
     if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
         raise InputError(f"unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
     check_version(json.loads(archive.read(_METADATA)).get(_VERSION_KEY), FORMAT_VERSION)

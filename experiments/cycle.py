@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import sys
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -86,7 +87,7 @@ def scores(model: PartModel, true: np.ndarray) -> list[str]:
     rebuilt = model.compose(codes)
     whole = [metrics.connected(rebuilt).mean()]
     for draw in (draws.swaps, draws.mixes):
-        sources = np.concatenate([draw(*codes.shape[:2], rng) for _ in range(DRAWS)])
+        sources = np.concatenate([draw(len(codes), codes.shape[1], rng) for _ in range(DRAWS)])
         whole.append(metrics.connected(model.compose(draws.gather(codes, sources))).mean())
     return [f"{metrics.mean_iou(rebuilt, true).mean():.3f}", " / ".join(f"{share:.2f}" for share in whole)]
 
@@ -96,7 +97,12 @@ def main(run: Path, names: list[str]) -> None:
     if record is None or not set(names) <= set(CONDITIONS):
         sys.exit(f"{__doc__}The conditions are: {', '.join(CONDITIONS)}")
     start, data = saving.load(run / runs.MODEL), load_shapes(str(record.origin["dataset"]))
-    only_cycle = {"pose_steps": 0, "part_steps": 0, "placement_steps": 0, "cycle_steps": STEPS}
+    only_cycle: dict[str, Any] = {
+        "pose_steps": 0,
+        "part_steps": 0,
+        "placement_steps": 0,
+        "cycle_steps": STEPS,
+    }
     task, rows = CompositeTask(Config(**record.config | only_cycle), data), []
     for name in names or CONDITIONS:
         task.config = dataclasses.replace(task.config, w_cycle=CONDITIONS[name].weight)

@@ -9,8 +9,8 @@ import dc_tf
 PACKAGE = Path(dc_tf.__file__).parent
 # Each may import those before it.
 LAYERS = [
-    *("errors", "config", "outputs", "hardware", "migrations", "saving", "pretrained"),
-    *("geometry", "io", "render", "fitting", "datasets", "metrics"),
+    *("errors", "config", "outputs", "hardware", "pretrained"),
+    *("geometry", "io", "render", "fitting", "datasets", "metrics", "migrations", "saving"),
     *("kernels", "paper", "parts", "layers", "hierarchy", "models", "training", "serving"),
     *("editing", "evaluation", "editor", "cli", "__main__"),
 ]

@@ -104,3 +104,10 @@ def test_missing_and_oversized_files_are_refused(saved, monkeypatch):
     monkeypatch.setattr(saving, "MAX_BYTES", 100)
     with pytest.raises(InputError, match="more than the limit"):
         saving.load(saved)
+
+
+def test_compression_that_hides_its_size_is_refused(saved):
+    with zipfile.ZipFile(saved, "a") as archive:
+        archive.writestr("more", b"", zipfile.ZIP_BZIP2)
+    with pytest.raises(InputError, match="is not compressed as"):
+        saving.load(saved)

@@ -68,7 +68,7 @@ def _unnamed(points: Points) -> dict[str, np.ndarray]:
     for triple in _triples(columns):
         if all(name in columns for name in triple):
             lengths = sum(np.square(columns[name], dtype=float) for name in triple)
-            if (abs(lengths - 1) < 0.05).mean() > 0.9 or not np.any(lengths):
+            if np.mean(abs(lengths - 1) < 0.05) > 0.9 or not np.any(lengths):
                 columns = {name: column for name, column in columns.items() if name not in triple}
     return columns
 

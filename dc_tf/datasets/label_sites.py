@@ -20,7 +20,7 @@ class Sites(NamedTuple):
 def sites_of(shape: Shape) -> dict[str, Sites]:
     """The shape's kinds of site by name, each numbered as in its file."""
     if not isinstance(shape, Mesh):
-        count = np.count_nonzero(shape.occupied) if isinstance(shape, Grid) else len(shape.positions)
+        count = int(shape.occupied.sum()) if isinstance(shape, Grid) else len(shape.positions)
         return {"voxels" if isinstance(shape, Grid) else "points": Sites(count, lambda: np.arange(count))}
     listing, triangles = shape.listing, Sites(len(shape.faces), lambda: np.arange(len(shape.faces)))
     if listing is None:
@@ -51,4 +51,4 @@ def gathered(owners: np.ndarray, sites: Sites) -> np.ndarray:
     if found.ndim == 1:
         return found
     _, median, highest = np.sort(found, axis=1).T
-    return np.where(median < 0, highest, median)
+    return np.asarray(np.where(median < 0, highest, median))

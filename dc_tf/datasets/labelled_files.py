@@ -33,7 +33,7 @@ def read_labelled(
     entry: Entry, resolution: int, listed: Sequence[str] = (), wanted: str | None = None
 ) -> LabelledGrid:
     """The grid of a file, or of a folder with a file for each part. `find_labels` has the other arguments."""
-    files = shape_files(entry.path) if entry.path.is_dir() else {entry.path: ()}
+    files: dict[Path, tuple[str, ...]] = shape_files(entry.path) if entry.path.is_dir() else {entry.path: ()}
     if len(files) == 1:
         (path,) = files
         shape = Entry(path, row=entry.row).read()

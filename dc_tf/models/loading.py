@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from dc_tf.errors import InputError
 from dc_tf.geometry.posing import Judge
+from dc_tf.io.archives import ZIP_METHODS
 from dc_tf.models import graph_cache, onnx_graphs
 from dc_tf.models.part_model import PartModel
 
@@ -73,7 +74,8 @@ def _is_small_part_model(path: Path) -> bool:
             zipfile.ZipFile(path if path.is_file() else "") as archive,
             archive.open("config.json") as config,
         ):
-            return b'"part_names"' in config.read(2**20) and path.stat().st_size <= _MOST_HELD
+            is_plain = archive.getinfo("config.json").compress_type in ZIP_METHODS
+            return is_plain and b'"part_names"' in config.read(2**20) and path.stat().st_size <= _MOST_HELD
     except Exception:  # `saving.load` says what is wrong with it.
         return False
 
