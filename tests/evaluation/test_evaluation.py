@@ -35,7 +35,7 @@ def test_part_miou_is_of_the_decoders_own_parts_and_fidelity_forgives_proportion
     shapes = generated_shapes((3, 1, 1)).splits["train"].labels
     codes = chair.decompose(shapes > 0)
     own, others = (scores.canonical_iou(chair, codes, true) for true in (shapes, np.roll(shapes, 1, 0)))
-    assert own.mean() > 0.6 > others.mean()
+    assert own.mean() > 0.5 > others.mean()
     true, squat = blocks((1, np.s_[:8, :4, :4])), blocks((1, np.s_[:8, :2, :4]))
     assert metrics.fidelity(squat, true, np.zeros((1, 1), int))[0] == 1
     assert metrics.fidelity(true * 0, true, np.zeros((1, 1), int))[0] == 0

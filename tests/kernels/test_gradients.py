@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from dc_tf.kernels import gradients
-from dc_tf.parts import blocks, boxes, losses
+from dc_tf.kernels import gradients, volumes
+from dc_tf.parts import blocks, boxes
 from dc_tf.parts.decomposer import Decomposer
 
 ORDER, ROWS = np.array([2, 0, 3, 1]), np.array([[0, 2], [2, 2]])
@@ -87,6 +87,6 @@ def test_cross_entropy_has_the_right_slope_at_zero_and_far_from_it():
     logits, true = tf.constant([0.0, 0.0, -90.0, 90.0, 2.0]), tf.constant([0.0, 1.0, 1.0, 1.0, 0.0])
     with tf.GradientTape() as tape:
         tape.watch(logits)
-        entropy = losses.cross_entropy(logits, true)
+        entropy = volumes.cross_entropy(logits, true)
     np.testing.assert_allclose(entropy, tf.nn.sigmoid_cross_entropy_with_logits(true, logits), atol=1e-6)
     np.testing.assert_allclose(tape.gradient(entropy, logits), tf.sigmoid(logits) - true, atol=1e-6)

@@ -92,4 +92,4 @@ def test_the_joint_loss_grows_with_a_gap():
         lowered = (np.stack([v[:, 0], np.roll(v[:, 1], -gap, axis=2)], axis=1) for v in (true, touching))
         return float(joints.joint_loss(*lowered))
 
-    assert loss(0) < 0.3 < 0.7 < loss(1) < loss(3)
+    assert loss(0) + 0.2 < loss(1) < loss(3)

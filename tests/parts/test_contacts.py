@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from dc_tf.kernels import volumes
 from dc_tf.metrics import grids as metrics
 from dc_tf.parts import boxes, contacts, layout
 from dc_tf.parts.mending import mend
@@ -15,7 +16,7 @@ def table():
     labels = np.zeros((1, 16, 16, 16), "uint8")
     labels[0, 2:14, 10:12, 2:14] = 1
     labels[0, 3:13:9, :10, 3:13:9] = 2
-    return boxes.split_labels(labels, 2)
+    return volumes.split_labels(labels, 2)
 
 
 @pytest.mark.parametrize("shortfall", [0, 1, 4])
