@@ -50,11 +50,11 @@ def test_a_stored_run_resumes(tmp_path, version):
 def test_a_stored_run_keeps_its_settings_whatever_the_presets_become(tmp_path, monkeypatch, preset):
     stored, resumed = json.loads((FIXTURES / "presets-0.1.0.json").read_text())[preset], []
 
-    def stop(config, origin):
+    def stop(flags, config, *_):
         resumed.append(config)
         raise InputError("far enough")
 
-    monkeypatch.setattr(train, "_task", stop)
+    monkeypatch.setattr(train, "_data", stop)
     runs.write_json(tmp_path / runs.RECORD, dataclasses.asdict(runs.Record(stored, "", {})))
     main(["train", f"--workdir={tmp_path}"])
     (config,) = resumed
@@ -92,6 +92,7 @@ def test_every_released_preset_and_variant_opens_and_gives_the_same_answers(rele
 
 
 def test_a_released_run_of_the_papers_method_resumes(released, monkeypatch):
+    monkeypatch.setattr(train, "_data", lambda *_: None)
     monkeypatch.setattr(train, "_task", lambda config, *_: presets.task_of(config))
     assert main(["train", f"--workdir={released / 'paper' / 'run'}"]) == 0
     progress = json.loads((released / "paper" / "run" / runs.SUMMARY).read_bytes())
