@@ -31,6 +31,7 @@ class Settings:
     """What the training loop reads. A model's config adds its own fields, each of a plain value.
 
     A new field says what it was in the runs stored without it: `field(default=1, metadata={"before": 0})`.
+    With `"mends": True` its default only mends a fault, so such a run may go on under either value.
     """
 
     # The optimiser.
@@ -139,7 +140,7 @@ class Config(Settings):
 
     augmented_share: float = _since(1.0)  # Of the shapes. `augment` at most mirrors the others.
     mirror: str = dataclasses.field(
-        default="auto", metadata={"before": "always"}
+        default="auto", metadata={"before": "always", "mends": True}
     )  # "auto": augmenting mirrors a symmetric category, and exchanges paired parts. Or "always" or "never".
     init: str = _since("")  # A model to start from, or "none". For your own shapes, the nearest bundled one.
 

@@ -65,8 +65,11 @@ def test_a_stored_run_keeps_its_settings_whatever_the_presets_become(tmp_path, m
 @pytest.mark.parametrize("preset", ["fast", "tree-paper"])
 def test_a_stored_run_of_an_unchanged_preset_resumes_under_that_preset(preset):
     stored = json.loads((FIXTURES / "presets-0.1.0.json").read_text())[preset]
-    config = train._PRESETS[preset]
-    assert runs.Record(stored, "", {}).settings(config) == dataclasses.asdict(config)
+    config, recorded = train._PRESETS[preset], runs.Record(stored, "", {})
+    runs.check_config(FIXTURES, recorded, config)
+    assert recorded.settings(config) == dataclasses.asdict(config) | {"mirror": "always"}
+    with pytest.raises(InputError, match="seed is 0 there and 1 here"):
+        runs.check_config(FIXTURES, recorded, dataclasses.replace(config, seed=1))
 
 
 @pytest.fixture(scope="module")

@@ -50,7 +50,7 @@ class TreeConfig(Settings):
         default=True, metadata={"before": False}
     )  # Batch norm in tree-fast's 3D network. Without it, most of that network's units die.
     mirror: str = dataclasses.field(
-        default="auto", metadata={"before": "always"}
+        default="auto", metadata={"before": "always", "mends": True}
     )  # "auto": augmenting mirrors a symmetric category, and exchanges paired parts. Or "always" or "never".
 
     def __post_init__(self) -> None:

@@ -92,6 +92,9 @@ def is_finished(workdir: Path) -> bool:
 def check_config(workdir: Path, recorded: Record, config: Settings) -> None:
     """Refuses to go on with a run under other settings."""
     there, here = recorded.settings(config), dataclasses.asdict(config)
+    for field in dataclasses.fields(config):
+        if field.metadata.get("mends") and field.name not in recorded.config:
+            del there[field.name]
     differences = [
         f"{name} is {value!r} there and {here.get(name)!r} here"
         for name, value in there.items()
