@@ -40,9 +40,8 @@ class DecomposerComposer(Sized):
         true_placed = volumes.split_labels(batch["labels"], self.parts, self.compute_dtype)
         true_parts, true_cubes, present = canonical_parts(true_placed)
 
-        coding = (
-            training and "part" in stage.weights
-        )  # While only the localiser learns, the rest is as in use.
+        # While only the localiser learns, the rest runs as it does in use.
+        coding = training and "part" in stage.weights
         codes = self.decomposer(voxels, training=coding)
         logits = self.composer.decode(codes, coding)
         parts = self.composer.canonical(logits, codes)
