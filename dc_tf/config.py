@@ -47,6 +47,9 @@ class Settings:
     seed: int = 0  # Of the first weights, the batches and the dropout masks.
     precision: str = "auto"  # "auto", "float32" or "mixed_bfloat16".
     validate_every: int = 1000  # Steps. Each stage's last step is validated too.
+    half: bool = dataclasses.field(
+        default=False, metadata={"before": False}
+    )  # Stores the finished model's weights in 16 bits, as the bundled models are.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Saves and loads networks as .keras files that carry a format version.
 
-The file is Keras's own archive, with one more entry in its metadata. It holds settings and numbers,
+The file is Keras's own archive, with the version in its metadata. It holds settings and numbers,
 and loading builds only layers that this package registers, so a file cannot make it run code.
 """
 
@@ -11,7 +11,9 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import h5py
 import keras
+import numpy as np
 
 from dc_tf import hardware, migrations, outputs
 from dc_tf.errors import InputError
@@ -21,6 +23,7 @@ FORMAT_VERSION = 2
 MAX_BYTES = 2**31  # Unpacked.
 
 _MOST_COMPRESSED = 2**25  # Bytes. More would hold training up at every save.
+_LARGE = 1024  # Numbers in an array.
 _VERSION_KEY = "dc_tf_format"
 _METADATA, _CONFIG, _WEIGHTS = "metadata.json", "config.json", "model.weights.h5"
 # Where each stored class lives today. The module that a file names is never imported.
@@ -38,14 +41,18 @@ _HOMES = {
 _PLAIN_DATA = ("__tuple__", "DTypePolicy")
 
 
-def save(network: keras.Model, path: outputs.PathLike) -> None:
-    """Writes the network, whole or not at all."""
+def save(network: keras.Model, path: outputs.PathLike, half: bool = False) -> None:
+    """Writes the network, whole or not at all. `half` rounds its large arrays to 16 bits."""
     if Path(path).suffix != ".keras":
         raise InputError(f"{path}: a model's name must end in .keras")
     with outputs.whole_file(path) as draft:
         unpacked = draft.with_name("unpacked")
         network.save(unpacked, zipped=False)  # Zipping it, Keras would hold all of it in memory.
         metadata = json.loads((unpacked / _METADATA).read_bytes()) | {_VERSION_KEY: FORMAT_VERSION}
+        if hasattr(network, "facts"):
+            metadata["facts"] = network.facts()
+        if half:
+            _halve(unpacked / _WEIGHTS)
         is_small = (unpacked / _WEIGHTS).stat().st_size <= _MOST_COMPRESSED
         with zipfile.ZipFile(draft, "w") as archive:
             archive.writestr(_METADATA, json.dumps(metadata))
@@ -78,6 +85,22 @@ def check_version(found: Any, supported: int) -> None:
         raise InputError(
             f"is in format {found!r}, and this release reads up to format {supported}; upgrade dc_tf"
         )
+
+
+def _halve(path: Path) -> None:
+    whole = path.rename(path.with_suffix(".whole"))
+    with h5py.File(whole) as old, h5py.File(path, "w") as new:
+
+        def copy(name: str, item: h5py.Group | h5py.Dataset) -> None:
+            if isinstance(item, h5py.Group):
+                new.create_group(name).attrs.update(item.attrs)
+                return
+            fits = item.dtype == "float32" and item.size >= _LARGE and np.abs(item).max() < 2**15
+            new.create_dataset(name, data=item[()].astype("float16") if fits else item[()]).attrs.update(
+                item.attrs
+            )
+
+        old.visititems(copy)
 
 
 def _read(archive: zipfile.ZipFile, precision: str) -> keras.Model:

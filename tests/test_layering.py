@@ -9,9 +9,9 @@ import dc_tf
 PACKAGE = Path(dc_tf.__file__).parent
 # Each may import those before it.
 LAYERS = [
-    *("errors", "config", "outputs", "hardware", "pretrained"),
+    *("errors", "categories", "config", "outputs", "hardware", "pretrained"),
     *("geometry", "io", "render", "fitting", "datasets", "metrics", "migrations", "saving"),
-    *("kernels", "paper", "parts", "layers", "hierarchy", "models", "training", "serving"),
+    *("kernels", "paper", "parts", "layers", "labelling", "hierarchy", "models", "training", "serving"),
     *("editing", "evaluation", "editor", "cli", "__main__"),
 ]
 WITHOUT_TENSORFLOW = {"geometry", "io", "render", "fitting", "metrics"}

@@ -11,6 +11,7 @@ from toy_task import ToyNetwork
 
 from dc_tf import hardware, saving
 from dc_tf.errors import InputError
+from dc_tf.parts.network import DecomposerComposer
 
 X = np.random.default_rng(0).normal(size=(4, 3)).astype(np.float32)
 
@@ -111,3 +112,14 @@ def test_compression_that_hides_its_size_is_refused(saved):
         archive.writestr("more", b"", zipfile.ZIP_BZIP2)
     with pytest.raises(InputError, match="is not compressed as"):
         saving.load(saved)
+
+
+def test_half_rounds_large_arrays_alone(tmp_path):
+    network = DecomposerComposer(("a", "b"), width=8)
+    for half in (False, True):
+        saving.save(network, tmp_path / f"{half}.keras", half)
+    assert (tmp_path / "True.keras").stat().st_size < 0.7 * (tmp_path / "False.keras").stat().st_size
+    for old, new in zip(
+        network.get_weights(), saving.load(tmp_path / "True.keras").get_weights(), strict=True
+    ):
+        np.testing.assert_array_equal(new, old.astype("float16") if old.size >= 1024 else old)

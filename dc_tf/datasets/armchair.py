@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dc_tf.datasets.categories import CATEGORIES
+from dc_tf.categories import CATEGORIES
 from dc_tf.datasets.official_splits import LIST_NAMES, official_splits, sort_into_splits
 from dc_tf.datasets.plans import Plan
 from dc_tf.errors import InputError

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from dc_tf.categories import CATEGORIES, Category
 from dc_tf.datasets.benchmark_layouts import Cloud, find_clouds
-from dc_tf.datasets.categories import CATEGORIES, Category
 from dc_tf.datasets.official_splits import sort_into_splits
 from dc_tf.datasets.plans import Plan
 from dc_tf.errors import InputError

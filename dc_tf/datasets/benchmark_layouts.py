@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dc_tf.categories import CATEGORIES, Category
 from dc_tf.datasets import hdf5
-from dc_tf.datasets.categories import CATEGORIES, Category
 from dc_tf.datasets.folder_layout import Entry
 from dc_tf.datasets.official_splits import LIST_NAMES, ROW_LIST_NAMES, official_splits
 from dc_tf.errors import InputError

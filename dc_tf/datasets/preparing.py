@@ -11,9 +11,9 @@ from pathlib import Path
 import tensorflow_datasets as tfds
 
 from dc_tf import outputs
+from dc_tf.categories import CATEGORIES
 from dc_tf.datasets import armchair, benchmark_layouts, catalogue
 from dc_tf.datasets.builder import RESOLUTIONS, GridBuilder, GridConfig, grid_config
-from dc_tf.datasets.categories import CATEGORIES
 from dc_tf.datasets.own_category import origin_of
 from dc_tf.datasets.part_folder import PartFolder
 from dc_tf.datasets.plans import FolderOptions

@@ -8,9 +8,9 @@ from typing import Any
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.download.download_manager import NonMatchingChecksumError
 
+from dc_tf.categories import CATEGORIES
 from dc_tf.datasets import armchair
 from dc_tf.datasets.builder import RESOLUTIONS, GridBuilder, grid_config
-from dc_tf.datasets.categories import CATEGORIES
 from dc_tf.datasets.official_splits import LIST_NAMES
 from dc_tf.datasets.plans import Plan
 from dc_tf.errors import InputError

@@ -5,18 +5,18 @@ is missing or damaged, or cannot be written, is made again.
 """
 
 import contextlib
-import dataclasses
 import hashlib
 import json
 import os
 import zipfile
 from pathlib import Path
+from typing import Any
 
 from dc_tf import outputs
 from dc_tf.errors import InputError
-from dc_tf.models.onnx_graphs import Facts, Graph
+from dc_tf.models.onnx_graphs import Graph
 
-Entry = tuple[Facts, dict[str, Graph]]
+Entry = tuple[dict[str, Any], dict[str, Graph]]  # Plain facts, and graphs by name.
 
 _MOST_ENTRIES = 32
 _FACTS = "facts.json"
@@ -24,6 +24,7 @@ _SOURCES = (
     "kernels/*.py",
     "paper/*.py",
     "parts/*.py",
+    "labelling/network.py",
     "models/paper.py",
     "models/onnx_graphs.py",
     "migrations.py",
@@ -44,20 +45,19 @@ def read(place: Path) -> Entry | None:
         with zipfile.ZipFile(place) as archive:  # It checks each member's checksum.
             facts = json.loads(archive.read(_FACTS))
             graphs = {name: Graph(archive.read(f"{name}.onnx")) for name in facts.pop("graphs")}
-        entry = Facts(**facts | {"part_names": tuple(facts["part_names"])}), graphs
     except Exception:  # A damaged archive fails in any way.
         return None
     with contextlib.suppress(OSError):
         os.utime(place)
-    return entry
+    return facts, graphs
 
 
-def write(place: Path, facts: Facts, graphs: dict[str, Graph]) -> None:
+def write(place: Path, facts: dict[str, Any], graphs: dict[str, Graph]) -> None:
     """Also removes the entries that were used longest ago."""
     with contextlib.suppress(OSError, InputError):
         with outputs.whole_file(place) as draft, zipfile.ZipFile(draft, "w") as archive:
             draft.chmod(0o600)  # It holds weights that may be private.
-            archive.writestr(_FACTS, json.dumps(dataclasses.asdict(facts) | {"graphs": list(graphs)}))
+            archive.writestr(_FACTS, json.dumps(facts | {"graphs": list(graphs)}))
             for name, graph in graphs.items():
                 archive.writestr(f"{name}.onnx", graph.data)
         for old in sorted(place.parent.glob("?" * 32 + ".zip"), key=os.path.getmtime)[:-_MOST_ENTRIES]:

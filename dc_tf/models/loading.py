@@ -1,6 +1,8 @@
 """Finds a trained model, by a bundled name or a path, and loads it."""
 
+import filecmp
 import functools
+import json
 import os
 import sys
 import tempfile
@@ -8,10 +10,12 @@ import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dc_tf.categories import CATEGORIES
 from dc_tf.errors import InputError
 from dc_tf.geometry.posing import Judge
 from dc_tf.io.archives import ZIP_METHODS
 from dc_tf.models import graph_cache, onnx_graphs
+from dc_tf.models.onnx_graphs import Facts
 from dc_tf.models.part_model import PartModel
 
 if TYPE_CHECKING:
@@ -28,14 +32,19 @@ def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> An
     path = _locate(model)
     # A program that has TensorFlow and its own models has nothing to gain from exporting each of them.
     wants_graphs = precision == "auto" and ("tensorflow" not in sys.modules or path in bundled().values())
+    shares = _is_one_of_sixteen(path)
+    if shares and (facts := _stored_facts(path)):
+        return PartModel(
+            functools.partial(_network_in, path.read_bytes(), path, precision), facts, {}, shares
+        )
     if wants_graphs and _is_small_part_model(path):
         data = path.read_bytes()  # Training may replace the file before the network is needed.
         place = graph_cache.place_of(data)
         if (entry := graph_cache.read(place)) is None:
             network = _part_network(path, _network_in(data, path, "float32"))
-            entry = onnx_graphs.Facts.of(network), onnx_graphs.export(network)
+            entry = network.facts(), onnx_graphs.export(network)
             graph_cache.write(place, *entry)
-        return PartModel(functools.partial(_network_in, data, path, precision), *entry)
+        return PartModel(functools.partial(_network_in, data, path, precision), Facts.of(entry[0]), entry[1])
 
     from dc_tf import saving
 
@@ -66,6 +75,17 @@ def tree_model(model: str | os.PathLike[str]) -> "TreeModel":
     if isinstance(loaded, PartModel):
         raise InputError(f"{model}: is not a tree model; train one with --config tree-fast")
     return loaded
+
+
+def _is_one_of_sixteen(path: Path) -> bool:
+    """Whether a file is the bundled model of one of the benchmark's categories, or a copy of it."""
+    return any(name in CATEGORIES and filecmp.cmp(path, file, False) for name, file in bundled().items())
+
+
+def _stored_facts(path: Path) -> Facts | None:
+    with zipfile.ZipFile(path) as archive:
+        facts = json.loads(archive.read("metadata.json")).get("facts")
+    return facts and Facts.of(facts)
 
 
 def _is_small_part_model(path: Path) -> bool:

@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from dc_tf.geometry.frames import VIEW_RESOLUTION
 if TYPE_CHECKING:
     from dc_tf.parts.interface import PartNetwork
 
-INPUT = "voxels"
 _OPSET = 18
 _TOLERANCE = 1e-2  # Of a graph's mean difference from Keras.
 
@@ -34,20 +33,21 @@ class Facts:
     shapes_seen: float  # In training. It is 0 until that has ended.
 
     @classmethod
-    def of(cls, network: "PartNetwork") -> "Facts":
-        sizes = (network.resolution, network.decomposer.code_size, network.geometry_size)
-        return cls(network.part_names, network.category, *sizes, float(np.sum(network.prior.pairings[0])))
+    def of(cls, facts: Mapping[str, Any]) -> "Facts":
+        """From `PartNetwork.facts`, or its JSON."""
+        return cls(**{**facts, "part_names": tuple(facts["part_names"])})
 
 
 class Graph:
-    """An ONNX graph from bool grids to named arrays. Any thread may call it."""
+    """An ONNX graph from named arrays to named arrays. Any thread may call it."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
 
-    def __call__(self, voxels: np.ndarray) -> dict[str, np.ndarray]:
+    def __call__(self, **arrays: np.ndarray) -> dict[str, np.ndarray]:
+        arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
         names = [output.name for output in self._session.get_outputs()]
-        return dict(zip(names, self._session.run(names, {INPUT: np.ascontiguousarray(voxels)}), strict=True))
+        return dict(zip(names, self._session.run(names, arrays), strict=True))
 
     @functools.cached_property
     def _session(self) -> Any:
@@ -68,32 +68,39 @@ def segment(network: "PartNetwork", voxels: Any) -> dict[str, Any]:
     return {"labels": network.segment(voxels), "probabilities": probabilities}
 
 
-def pose(network: "PartNetwork", views: Any) -> dict[str, Any]:
-    return {"logits": network.pose_finder(views)}
+def pose(network: "PartNetwork", voxels: Any) -> dict[str, Any]:
+    return {"logits": network.pose_finder(voxels)}
 
 
 def export(network: "PartNetwork") -> dict[str, Graph]:
     """The graphs `segment` and `pose` of a float32 network, less any that ONNX cannot run as Keras does."""
     graphs = {}
     for function, side in ((segment, network.resolution), (pose, VIEW_RESOLUTION)):
-        if graph := _converted(functools.partial(function, network), side):
+        probe = np.zeros((2, side, side, side), bool)
+        probe[:, side // 4 : -side // 4, side // 2, 2:-2] = probe[1, side // 4 : -side // 4, :, 2] = True
+        if graph := converted(functools.partial(function, network), {"voxels": probe}):
             graphs[function.__name__] = graph
     return graphs
 
 
-def _converted(function: Callable[[Any], dict[str, Any]], side: int) -> Graph | None:
+def converted(function: Callable[..., dict[str, Any]], example: Mapping[str, np.ndarray]) -> Graph | None:
+    """The graph of a function of named tensors, each of any length, if it agrees with Keras on an example."""
     import tensorflow as tf
     import tf2onnx
 
-    signature = [tf.TensorSpec((None, side, side, side), tf.bool, INPUT)]
-    traced = tf.function(lambda voxels: function(voxels), input_signature=signature, autograph=False)
-    probe = np.zeros((2, side, side, side), bool)
-    probe[:, side // 4 : -side // 4, side // 2, 2:-2] = probe[1, side // 4 : -side // 4, :, 2] = True
-    expected = traced(probe)
+    signature = [
+        tf.TensorSpec((None, *array.shape[1:]), array.dtype, name) for name, array in example.items()
+    ]
+    traced = tf.function(
+        lambda *arrays: function(**dict(zip(example, arrays, strict=True))),
+        input_signature=signature,
+        autograph=False,
+    )
+    expected = traced(*example.values())
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
     try:
         graph = Graph(tf2onnx.convert.from_function(traced, signature, opset=_OPSET)[0].SerializeToString())
-        found = graph(probe)
+        found = graph(**example)
     except Exception:  # The converter and the runtime raise every kind for an operation that they lack.
         return None
     errors = [np.abs(found[name] - np.asarray(values, float)).mean() for name, values in expected.items()]

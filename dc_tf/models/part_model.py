@@ -40,13 +40,18 @@ class PartModel:
         network: "PartNetwork | Callable[[], PartNetwork]",
         facts: Facts | None = None,
         exported: Mapping[str, Graph] | None = None,
+        shares: bool = False,
     ) -> None:
-        """Takes a network; or else a function that loads it, with its facts and its ONNX graphs."""
+        """Takes a network; or else a function that loads it, with its facts and its ONNX graphs.
+
+        A model that `shares` poses and labels users' shapes with the networks of all sixteen categories.
+        """
+        self.shares = shares
         source: Any = network
         self._loaded: PartNetwork | None = None if facts else source
         self._load: Callable[[], PartNetwork] | None = source if facts else None
         self._loading = threading.Lock()
-        self._facts, self._exported = facts or Facts.of(source), exported or {}
+        self._facts, self._exported = facts or Facts.of(source.facts()), exported or {}
         self.part_names, self.category = self._facts.part_names, self._facts.category
         self.resolution, self.code_size = self._facts.resolution, self._facts.code_size
         self.geometry_size = self._facts.geometry_size
@@ -59,6 +64,7 @@ class PartModel:
             self._load,
             self._facts,
             {name: Graph(g.data) for name, g in self._exported.items()},
+            self.shares,
         )
 
     @property
@@ -70,7 +76,7 @@ class PartModel:
     @property
     def needs_tensorflow(self) -> bool:
         """Whether even labelling a shape does."""
-        return len(self._exported) < 2
+        return not self.shares and len(self._exported) < 2
 
     @property
     def can_sample(self) -> bool:
@@ -105,13 +111,13 @@ class PartModel:
     def segment(self, grids: np.ndarray) -> np.ndarray:
         """Labels on the grids' own voxels."""
         if len(grids := self._grids(grids)) <= _FEW and (graph := self._exported.get("segment")):
-            return graph(grids)["labels"]
+            return graph(voxels=grids)["labels"]
         return self.run(self._network.segment, grids)
 
     def part_probabilities(self, grids: np.ndarray) -> np.ndarray:
         """Each part's probability [B,R,R,R,K]. They mean something on filled voxels only."""
         if len(grids := self._grids(grids)) <= _FEW and (graph := self._exported.get("segment")):
-            return graph(grids)["probabilities"]
+            return graph(voxels=grids)["probabilities"]
         return self.run(self._probabilities, grids)
 
     def cut(self, grids: np.ndarray) -> np.ndarray:
@@ -210,7 +216,7 @@ class PartModel:
 
     def _pose_logits(self, views: np.ndarray) -> np.ndarray:
         if graph := self._exported.get("pose"):
-            return graph(views)["logits"]
+            return graph(voxels=views)["logits"]
         return self._graphs.run(self._network.pose_finder, len(views), views)
 
     def _cut_each(self, sources: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

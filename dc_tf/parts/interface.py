@@ -31,6 +31,17 @@ class PartNetwork:
         self.pose_finder.build(None)
         self.prior = PartPrior(parts, channels, anchor, cells, exact)
 
+    def facts(self) -> dict[str, Any]:
+        """What can be told of the model without building it. A saved model's metadata holds this."""
+        return {
+            "part_names": self.part_names,
+            "category": self.category,
+            "resolution": self.resolution,
+            "code_size": self.decomposer.code_size,
+            "geometry_size": self.geometry_size,
+            "shapes_seen": float(ops.sum(self.prior.pairings[0])),
+        }
+
     @staticmethod
     def adapt(stages: list[Any]) -> list[Any]:
         """The stages that this kind of network trains in, given those of its full method."""

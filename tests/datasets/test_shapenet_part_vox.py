@@ -27,9 +27,9 @@ from labelled_sources import (
     write_tar,
 )
 
+from dc_tf.categories import CATEGORIES
 from dc_tf.cli.main import main
 from dc_tf.datasets import ShapenetPartVox, armchair, benchmark, benchmark_layouts
-from dc_tf.datasets.categories import CATEGORIES
 from dc_tf.datasets.folder_layout import Entry
 from dc_tf.datasets.loading import load_shapes
 from dc_tf.datasets.preparing import prepare

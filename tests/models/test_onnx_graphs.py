@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -28,8 +29,7 @@ def exports(entry, tmp_path, monkeypatch):
     calls = []
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setattr(loading, "_network_in", lambda *_: None)
-    monkeypatch.setattr(loading, "_part_network", lambda *_: None)
-    monkeypatch.setattr(onnx_graphs.Facts, "of", lambda _: entry[0])
+    monkeypatch.setattr(loading, "_part_network", lambda *_: SimpleNamespace(facts=lambda: entry[0]))
     monkeypatch.setattr(onnx_graphs, "export", lambda _: calls.append(1) or entry[1])
     return calls
 
@@ -46,7 +46,7 @@ def test_the_graphs_agree_with_keras_and_are_what_export_writes(tmp_path, monkey
     assert main(["export", "--format", "onnx", "--out", str(tmp_path)]) == 0
     assert {file.name for file in (tmp_path / "1").iterdir()} == {"segment.onnx", "pose.onnx", "model.json"}
     written = onnx_graphs.Graph((tmp_path / "1/segment.onnx").read_bytes())
-    np.testing.assert_array_equal(written(GRIDS)["labels"], quick.segment(GRIDS))
+    np.testing.assert_array_equal(written(voxels=GRIDS)["labels"], quick.segment(GRIDS))
 
 
 def test_weights_that_are_changed_through_the_network_count():
@@ -63,7 +63,7 @@ def test_what_onnx_cannot_run_is_left_to_tensorflow():
     def unconvertible(voxels):
         return {"labels": tf.math.igamma(tf.cast(voxels, "float32") + 1, 2.0)}
 
-    assert onnx_graphs._converted(unconvertible, 8) is None
+    assert onnx_graphs.converted(unconvertible, {"voxels": GRIDS}) is None
 
 
 def test_a_damaged_entry_is_made_again_and_other_weights_get_another(exports, tmp_path):
@@ -79,7 +79,7 @@ def test_a_damaged_entry_is_made_again_and_other_weights_get_another(exports, tm
 
 
 def test_other_accounts_cannot_read_the_cached_weights(tmp_path):
-    graph_cache.write(place := tmp_path / "entry.zip", onnx_graphs.Facts(("leg",), "chair", 32, 8, 2, 0), {})
+    graph_cache.write(place := tmp_path / "entry.zip", {}, {})
     assert graph_cache.read(place) and not place.stat().st_mode & 0o077
 
 
