@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/dc-tf demo --out out/demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -11,13 +11,15 @@ import numpy as np  # noqa: E402
 import tensorflow as tf  # noqa: E402
 
 folder, inputs, results = sys.argv[1], dict(np.load(sys.argv[2])), {}
+# Each graph runs once. test_serving.py's own session optimises them, as a server does.
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 
 with tf.Graph().as_default(), tf.compat.v1.Session() as session:
     for name, signature in tf.compat.v1.saved_model.load(session, ["serve"], folder).signature_def.items():
         feeds = {tensor.name: inputs[key] for key, tensor in signature.inputs.items()}
-        for key, tensor in signature.outputs.items():
-            if not name.startswith("__"):
-                results[f"session {name} {key}"] = session.run(tensor.name, feeds)
+        if not name.startswith("__"):
+            fetches = {f"session {name} {key}": tensor.name for key, tensor in signature.outputs.items()}
+            results |= session.run(fetches, feeds)
 
 served = tf.saved_model.load(folder)
 for name, function in served.signatures.items():

@@ -70,7 +70,7 @@ def load(chair):
 
 
 @pytest.fixture
-def reader(originals, load, tmp_path, monkeypatch):
+def reader(originals, load, tmp_path, monkeypatch, unoptimised_graphs, unvalidated):
     """Works in a copy of the reader's folder, with no download, and with all that is slow cut short."""
     folder, home = originals
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "reader"))

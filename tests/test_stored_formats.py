@@ -17,6 +17,8 @@ from dc_tf.cli.main import main
 from dc_tf.errors import InputError
 from dc_tf.training import checkpoints, loop, runs
 
+pytestmark = pytest.mark.usefixtures("unoptimised_graphs")
+
 
 @pytest.mark.parametrize("version", range(1, saving.FORMAT_VERSION + 1))
 def test_a_stored_model_opens_and_gives_the_same_answers(version):
@@ -94,7 +96,7 @@ def test_every_released_preset_and_variant_opens_and_gives_the_same_answers(rele
         assert np.array_equal(weight, array)
 
 
-def test_a_released_run_of_the_papers_method_resumes(released, monkeypatch):
+def test_a_released_run_of_the_papers_method_resumes(released, monkeypatch, unvalidated):
     monkeypatch.setattr(train, "_data", lambda *_: None)
     monkeypatch.setattr(train, "_task", lambda config, *_: presets.task_of(config))
     assert main(["train", f"--workdir={released / 'paper' / 'run'}"]) == 0

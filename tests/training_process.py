@@ -1,7 +1,4 @@
-"""Trains the toy model in a process of its own, which can send itself a signal at an exact moment.
-
-usage: training_process.py WORKDIR [step|save COUNT SIGNAL]
-"""
+"""Trains the toy model in a process of its own, which can send itself a signal at an exact moment."""
 
 import itertools
 import signal
@@ -18,18 +15,18 @@ from dc_tf.training.stopping import Stopped
 CONFIG = ToyConfig(dropout=0.0)
 
 
-def main(workdir, moment=None, count="0", name="SIGKILL"):
+def main(workdir, moment=None, count=0, name="SIGKILL"):
     counter = itertools.count(1)
 
     def call(*arguments, original=TrainingStep.__call__):
-        if moment == "step" and next(counter) == int(count):
+        if moment == "step" and next(counter) == count:
             signal.raise_signal(signal.Signals[name])
         return original(*arguments)
 
     def save(file, array, original=np.save, **options):
         original(file, array, **options)
         is_header = array.dtype.kind == "U"  # The first of a checkpoint's arrays.
-        if moment == "save" and is_header and next(counter) == int(count):
+        if moment == "save" and is_header and next(counter) == count:
             signal.raise_signal(signal.Signals[name])
 
     TrainingStep.__call__, np.save = call, save
@@ -37,7 +34,3 @@ def main(workdir, moment=None, count="0", name="SIGKILL"):
         loop.train(ToyTask(CONFIG), CONFIG, workdir)
     except (InputError, Stopped) as error:
         sys.exit(str(error))
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -1,6 +1,6 @@
 """The real model, tiny, and what needs a process of its own: virtual devices and the JAX backend.
 
-usage: training_scenarios.py two_devices|jax FOLDER
+usage: KERAS_BACKEND=jax python training_scenarios.py FOLDER
 """
 
 import dataclasses
@@ -34,47 +34,52 @@ def flat(arrays):
     return np.concatenate([np.ravel(array) for array in arrays])
 
 
+def seeded_step(task, strategy, dropout=False):
+    """A network that always starts from the same weights, and the step of its first stage."""
+    from dc_tf.training.step import TrainingStep
+
+    keras.utils.set_random_seed(0)
+    with strategy.scope(), hardware.precision_scope("float32"):
+        network = task.network()
+    for layer in stages.all_layers(network):
+        if isinstance(layer, keras.layers.Dropout) and not dropout:  # Each replica draws its own masks.
+            layer.call = lambda inputs, training=False: inputs
+    return network, TrainingStep(network, task.stages[0], task.config, strategy)
+
+
+def first_update(task, strategy, network, step, batch=None):
+    """One step's figures, first moments and changes to each replica's weights."""
+    before, rate = flat(network.get_weights()), stages.learning_rates(task.config, task.stages, 0)[0]
+    figures = step(batch or next(stages.batches(task, task.config, 0)), rate, 0)
+    copies = zip(*(strategy.experimental_local_results(w.value) for w in network.weights), strict=True)
+    moments = step.optimiser.moments
+    return {
+        **figures,
+        "gradient": flat(moments[: len(moments) // 2]),
+        "updates": np.stack([flat(copy) - before for copy in copies]),
+    }
+
+
 def two_devices(folder):
-    """Writes one step's figures, moments and weights on one device and on two."""
+    """Writes first updates on two devices, and the toy's on one as well."""
     import tensorflow as tf
     from toy_task import ToyConfig, ToyTask
-
-    from dc_tf.training.step import TrainingStep
 
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     one, two = tf.distribute.get_strategy(), tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 
-    def first_step(task, strategy, batch=None, dropout=False):
-        keras.utils.set_random_seed(0)
-        with strategy.scope(), hardware.precision_scope("float32"):
-            network = task.network()
-        for layer in stages.all_layers(network):
-            if isinstance(layer, keras.layers.Dropout) and not dropout:  # Each replica draws its own masks.
-                layer.call = lambda inputs, training=False: inputs
-        before = flat(network.get_weights())
-        step = TrainingStep(network, task.stages[0], task.config, strategy)
-        figures = step(batch or next(stages.batches(task, task.config, 0)), 1e-3, 0)
-        copies = zip(*(strategy.experimental_local_results(w.value) for w in network.weights), strict=True)
-        moments = step.optimiser.moments
-        return {
-            "loss": figures["loss"],
-            "norm": figures["gradient_norm"],
-            "gradient": flat(moments[: len(moments) // 2]),
-            "updates": np.stack([flat(copy) - before for copy in copies]),
-        }
+    def write(name, task, strategy, batch=None, dropout=False):
+        np.savez(folder / name, **first_update(task, strategy, *seeded_step(task, strategy, dropout), batch))
 
-    for name, task in {
-        "toy": ToyTask(ToyConfig()),
-        "fast": tiny_task(),
-    }.items():
-        np.savez(folder / f"{name}_1", **first_step(task, one))
-        np.savez(folder / f"{name}_2", **first_step(task, two))
-
+    write("toy_1", ToyTask(ToyConfig()), one)
+    write("toy_2", ToyTask(ToyConfig()), two)
     # Both replicas get the same rows. With the same masks too, they would equal one replica on those rows.
     task = ToyTask(ToyConfig(dropout=0.5))
-    np.savez(folder / "dropout_1", **first_step(task, one, {"x": task.x[:8]}, dropout=True))
-    np.savez(folder / "dropout_2", **first_step(task, two, {"x": np.tile(task.x[:8], (2, 1))}, dropout=True))
+    write("dropout_1", task, one, {"x": task.x[:8]}, dropout=True)
+    write("dropout_2", task, two, {"x": np.tile(task.x[:8], (2, 1))}, dropout=True)
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # It runs once.
+    write("fast_2", tiny_task(), two)
 
 
 def jax(folder):
@@ -89,4 +94,4 @@ def jax(folder):
 
 
 if __name__ == "__main__":
-    {"two_devices": two_devices, "jax": jax}[sys.argv[1]](Path(sys.argv[2]))
+    jax(Path(sys.argv[1]))

@@ -21,6 +21,7 @@ from dc_tf.training.step import TrainingStep
 TINY = "width = 4\ncode_channels = 2\nbatch_size = 4\npose_steps = 2\npart_steps = 0\ncycle_steps = 0\n"
 
 
+@pytest.mark.usefixtures("unoptimised_graphs", "unvalidated")
 def test_a_run_stopped_by_sigterm_resumes_from_its_folder_alone(tmp_path, monkeypatch, capsys):
     asked = []
     monkeypatch.setattr(loading, "load_shapes", lambda *origin, **_: asked.append(origin) or tiny_shapes())

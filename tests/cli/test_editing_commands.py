@@ -17,8 +17,8 @@ PARTS = ["back", "seat", "leg", "arm"]
 
 
 @pytest.fixture(scope="module")
-def model():
-    return dc_tf.load("chair")
+def model(chair):
+    return chair
 
 
 @pytest.fixture(autouse=True)

@@ -79,7 +79,8 @@ def few_shapes(monkeypatch):
 
 
 @pytest.mark.usefixtures("few_shapes")
-def test_evaluate_writes_every_column_and_its_sheets(tmp_path, capsys):
+def test_evaluate_writes_every_column_and_its_sheets(chair, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("dc_tf.models.loading.load", lambda *_: chair)
     judge = ["--classifier_dir", str(tmp_path / "judge"), "--classifier_steps", "2"]
     assert main(["evaluate", "--out", str(tmp_path / "out"), "--draws", "2", *judge]) == 0
     result = json.loads((tmp_path / "out/scores.json").read_text())
@@ -94,7 +95,7 @@ def test_evaluate_writes_every_column_and_its_sheets(tmp_path, capsys):
     assert "mIoU (parts)" in capsys.readouterr().out
 
 
-@pytest.mark.usefixtures("few_shapes")
+@pytest.mark.usefixtures("few_shapes", "unoptimised_graphs", "unvalidated")
 def test_the_table_command_resumes(tmp_path, capsys):
     spec = importlib.util.spec_from_file_location("table", Path(__file__).parents[2] / "experiments/table.py")
     table = importlib.util.module_from_spec(spec)

@@ -50,6 +50,7 @@ def test_the_paper_preset_trains_and_edits(tmp_path):
     ("networks", "variant"),
     [*(("fast", variant) for variant in VARIANTS[1:]), ("paper", "without_transformer")],
 )
+@pytest.mark.usefixtures("unoptimised_graphs")
 def test_each_variant_trains_and_builds_a_mix(networks, variant, tmp_path):
     """In the last stage, which has every loss."""
     config = dataclasses.replace(
@@ -87,6 +88,7 @@ def test_a_setting_out_of_range_is_named(wrong):
         Config(**wrong)
 
 
+@pytest.mark.usefixtures("unoptimised_graphs", "unvalidated")
 def test_a_slim_model_is_smaller_trains_with_muon_and_opens_again(tmp_path):
     shapes = generated_shapes((4, 2, 2), resolution=16)
     config = dataclasses.replace(TINY, width=24, pose_steps=0, placement_steps=0, cycle_steps=0)
