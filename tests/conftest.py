@@ -1,7 +1,9 @@
 import gc
 import os
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import dc_tf
 
@@ -36,6 +38,17 @@ def unvalidated(monkeypatch):
     for task in (CompositeTask, TreeTask):
         monkeypatch.setattr(task, "validate", lambda *_: {"score": 0.0})
         monkeypatch.setattr(task, "pictures", lambda *_: {})
+
+
+@pytest.fixture
+def coarse_pictures(monkeypatch):
+    """Renders few pixels, and enlarges them."""
+    from dc_tf.render import drawing
+
+    def coarse(figure, size, camera, render=drawing.render):
+        return np.array(Image.fromarray(render(figure, 48, camera)).resize((size, size)))
+
+    monkeypatch.setattr(drawing, "render", coarse)
 
 
 @pytest.fixture(scope="session")

@@ -29,7 +29,6 @@ from dc_tf.evaluation import scores
 from dc_tf.geometry.chairs import chairs
 from dc_tf.hierarchy.config import TreeConfig
 from dc_tf.models import loading
-from dc_tf.render import drawing
 
 NOTEBOOKS = sorted((manual.ROOT / "notebooks").glob("*.ipynb"))
 # However a run is set up, it gets these: two steps of its quickest stage. Other tests train every stage.
@@ -70,7 +69,7 @@ def load(chair):
 
 
 @pytest.fixture
-def reader(originals, load, tmp_path, monkeypatch, unoptimised_graphs, unvalidated):
+def reader(originals, load, tmp_path, monkeypatch, unoptimised_graphs, unvalidated, coarse_pictures):
     """Works in a copy of the reader's folder, with no download, and with all that is slow cut short."""
     folder, home = originals
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "reader"))
@@ -81,7 +80,6 @@ def reader(originals, load, tmp_path, monkeypatch, unoptimised_graphs, unvalidat
     monkeypatch.setattr(scores, "SAMPLES", 4)
     monkeypatch.setattr(unlabelled.figures, "__defaults__", ((4, 2, 2),))
     monkeypatch.setattr(dc_tf.Assembly.solid, "__defaults__", (32,))
-    monkeypatch.setattr(drawing, "render", coarse_picture)
     for module in (demo, library):
         monkeypatch.setattr(module, "plain_chairs", coarse_chairs)
     for kind, settings in TINY.items():
@@ -97,10 +95,6 @@ def reader(originals, load, tmp_path, monkeypatch, unoptimised_graphs, unvalidat
 
 def coarse_chairs(fineness=None, make=functools.cache(demo.plain_chairs)):  # noqa: B008
     return make(48)
-
-
-def coarse_picture(figure, size, camera, render=drawing.render):
-    return np.array(Image.fromarray(render(figure, 48, camera)).resize((size, size)))
 
 
 def check_flags(words):

@@ -78,7 +78,7 @@ def few_shapes(monkeypatch):
     monkeypatch.setattr(scores, "SAMPLES", 16)
 
 
-@pytest.mark.usefixtures("few_shapes")
+@pytest.mark.usefixtures("few_shapes", "coarse_pictures")
 def test_evaluate_writes_every_column_and_its_sheets(chair, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("dc_tf.models.loading.load", lambda *_: chair)
     judge = ["--classifier_dir", str(tmp_path / "judge"), "--classifier_steps", "2"]

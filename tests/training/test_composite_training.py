@@ -15,6 +15,8 @@ from dc_tf.parts import variants
 from dc_tf.training import loop, runs
 from dc_tf.training.composite_task import CompositeTask, find_anchor
 
+pytestmark = pytest.mark.usefixtures("coarse_pictures")
+
 FEW = {"pose_steps": 0, "part_steps": 1, "placement_steps": 1, "cycle_steps": 1, "batch_size": 4}
 TINY = Config(width=8, code_channels=2, generated_share=0, **FEW)
 
