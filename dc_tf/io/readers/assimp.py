@@ -17,7 +17,7 @@ from dc_tf.geometry.patches import Patch
 from dc_tf.geometry.shape import Mesh, Points
 from dc_tf.io import credits
 from dc_tf.io.limits import check_limit
-from dc_tf.io.readers import text
+from dc_tf.io.readers import fbx_edges, text
 from dc_tf.io.readers.libraries import library
 from dc_tf.io.readers.maps import make_material, placement
 from dc_tf.io.readers.polygons import by_corner, make_patch, rgba, sided
@@ -36,6 +36,10 @@ _FIELDS = rb"(RelativeFilename|Content|Title|Author)"
 Pictures = Callable[[str], Picture | None]
 
 
+class _HasLines(InputError):
+    pass
+
+
 def read_collada(source: Source) -> Mesh | Points:
     xml = text.decoded(source.data)
     if "<COLLADA" not in xml[:10_000]:
@@ -50,9 +54,13 @@ def read_collada(source: Source) -> Mesh | Points:
 
 
 def read_fbx(source: Source) -> Mesh | Points:
-    is_binary = source.data.startswith(b"Kaydara FBX Binary")
+    is_binary = source.data.startswith(fbx_edges.BINARY)
     data = source.data if is_binary else text.plain_lines(source.data)
-    scene = _imported(_FBX_LINES.sub(rb"\1None", data), ".fbx")
+    data = _FBX_LINES.sub(rb"\1None", data)
+    try:
+        scene = _imported(data, ".fbx")
+    except _HasLines:
+        scene = _imported(fbx_edges.without_edges(data), ".fbx")
     notes: dict[str, str] = {}
     embedded: dict[str, bytes] = {}
     for field, value in _binary_fields(data) if is_binary else _text_fields(data):
@@ -92,9 +100,7 @@ def _imported(data: bytes, suffix: str) -> Any:
         try:
             return assimp.import_file(str(copy), steps)
         except ValueError as error:
-            raise InputError(
-                "has faces of one or two corners; export it without loose edges, or as GLB"
-            ) from error
+            raise _HasLines("has faces of one or two corners; export it without loose edges") from error
         except RuntimeError as error:
             cause = " ".join(str(error).partition("': ")[2].replace(str(copy), copy.name).split())
             raise InputError(f"is damaged or cut short: {cause[:150] or 'it shows no mesh'}") from error
