@@ -118,6 +118,6 @@ def open_shape(
     if judge and verdict.membership is None and not (up and front):
         remarks.append("this model has no pose finder, so pass --up and --front if that is wrong")
     if shape.missing:
-        more = f" and {len(shape.missing) - 1} more" if len(shape.missing) > 1 else ""
-        remarks.append(f"going without {shape.missing[0]!r}{more}, which could not be read")
+        (first, cause), more = shape.missing[0], len(shape.missing) - 1
+        remarks.append(f"going without {first!r}, which {cause}" + f" (and {more} more)" * bool(more))
     return OpenedShape(name, subject.shape, frame, grid, f"{name}: {'; '.join(remarks)}", subject.kept)

@@ -14,7 +14,7 @@ from dc_tf.geometry.patches import Patch, box_around
 class _Provenance:
     files: tuple[Path, ...] = ()  # Every file that was read: the shape's own, then materials and the like.
     suffix: str = ""  # Of its format, in lower case. For a zip, that of the model in it.
-    missing: tuple[str, ...] = ()  # Material files and textures that it names and that could not be read.
+    missing: tuple[tuple[str, str], ...] = ()  # Material files and textures that it goes without, and why.
     credits: tuple[str, ...] = ()  # What it says of its author and licence, a line for each work.
 
 

@@ -125,7 +125,7 @@ def _parse(source: Source) -> Shape:
             shape = read(source)
     except Exception as error:  # A damaged file can make a parser fail in any way.
         raise InputError(_cause(error, source.path)) from error
-    files, missing = tuple(source.files), tuple(dict.fromkeys(source.missing))
+    files, missing = tuple(source.files), tuple(source.missing.items())
     shape = dataclasses.replace(shape, files=files, suffix=source.path.suffix.lower(), missing=missing)
     return _credited(shape, credits.tidy(source.credits))
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from small_files import OBJ, TEXTURED, VERTEX_LINES, png, refusal, shown, write, zipped
 
+from dc_tf.editing.inputs import open_shape
 from dc_tf.io.limits import LIMITS
 from dc_tf.io.reading import read_shape
 
@@ -172,3 +173,17 @@ def test_a_licence_beside_a_file_is_its_own_only_if_it_is_alone(tmp_path):
 def test_a_bad_zip_is_refused(tmp_path, monkeypatch, files, cause):
     monkeypatch.setitem(LIMITS, "bytes", 10**4)
     assert cause in refusal(write(tmp_path, "a.zip", zipped(files)))
+
+
+def test_the_note_says_why_a_texture_is_missing_and_a_converted_one_is_used(tmp_path):
+    def note():
+        return open_shape(None, tmp_path / "a.obj").note
+
+    with_mtl(tmp_path, "newmtl wood\nmap_Kd wood.ktx2\n")
+    assert "going without 'wood.ktx2', which was not found" in note()
+    write(tmp_path, "wood.ktx2", b"nothing")
+    assert "which is damaged" in note()
+    write(tmp_path, "wood.ktx2", b"\xabKTX 20\xbb\r\n\x1a\n" + bytes(80))
+    assert "which is in KTX2" in note()
+    write(tmp_path, "wood.png", png())
+    assert "without" not in note() and shown(read_shape(tmp_path / "a.obj").pieces[0].patch) == WOOD

@@ -30,6 +30,7 @@ from small_files import (
 from dc_tf.errors import InputError
 from dc_tf.io.limits import LIMITS
 from dc_tf.io.readers.polygons import triangulate
+from dc_tf.io.readers.source import NOT_FOUND
 from dc_tf.io.reading import as_shape, read_shape
 
 
@@ -123,10 +124,12 @@ def test_materials_and_textures_are_kept(tmp_path, reference):
 
 def test_a_missing_material_file_or_broken_texture_is_named_and_the_mesh_is_read(tmp_path):
     path = write(tmp_path, "a.obj", TEXTURED)
-    assert read_shape(path).missing == ("my model.mtl",)
+    assert read_shape(path).missing == (("my model.mtl", NOT_FOUND),)
+    write(tmp_path, "my model.mtl", "")
+    assert read_shape(path).missing == (("wood", "no material file defines"),)
     write(tmp_path, "my model.mtl", "newmtl wood\nmap_Kd wood.png\n")
     write(tmp_path, "wood.png", png()[:45])
-    assert read_shape(path).missing == ("wood.png",)
+    assert read_shape(path).missing == (("wood.png", "is damaged or no known picture"),)
 
 
 def test_textures_stay_inside_the_folder_but_for_shapenets_layout(tmp_path):
@@ -135,10 +138,10 @@ def test_textures_stay_inside_the_folder_but_for_shapenets_layout(tmp_path):
         write(tmp_path, f"{folder}/my model.mtl", "newmtl wood\nmap_Kd ../images/0.png\n")
         write(tmp_path, f"{folder}/a.obj", TEXTURED)
     assert picture in read_shape(tmp_path / "models/a.obj").files
-    assert read_shape(tmp_path / "other/a.obj").missing == ("../images/0.png",)
+    assert read_shape(tmp_path / "other/a.obj").missing == (("../images/0.png", NOT_FOUND),)
     write(tmp_path, "other/my model.mtl", "newmtl wood\nmap_Kd link.png\n")
     (tmp_path / "other/link.png").symlink_to(picture)
-    assert read_shape(tmp_path / "other/a.obj").missing == ("link.png",)
+    assert read_shape(tmp_path / "other/a.obj").missing == (("link.png", NOT_FOUND),)
 
 
 @pytest.mark.parametrize(("order", "name"), [("<", "little"), (">", "big")])

@@ -8,7 +8,7 @@ from dc_tf.geometry.materials import CLAMP, Material, Texture, roughness_of
 from dc_tf.io import credits
 from dc_tf.io.limits import check_limit
 from dc_tf.io.readers.maps import make_material, placement
-from dc_tf.io.readers.source import Source
+from dc_tf.io.readers.source import NOT_FOUND, Source
 from dc_tf.io.readers.text import decoded, without_remark
 
 _MAPS = {
@@ -25,6 +25,7 @@ _MAPS = {
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d{1,2})?"
 _OPTION = re.compile(rf"-(imfchan|type)\s+(\w+)\s+|-([a-z]+)\s+((?:(?:on|off|{_NUMBER})\s+){{1,3}})", re.I)
 _BETWEEN_FILES = re.compile(r'(?i)(?:(?<=\.mtl)|(?<=\.mtl"))\s+')  # Names may have spaces.
+_UNNAMED = ("", "none", "(null)", "default", "initialshadinggroup")  # What exporters call no material.
 
 _Statements = dict[str, str]  # What follows each lower-case keyword of a material.
 
@@ -40,9 +41,10 @@ class Library:
         found = {name: source.find(name) for name in names if name}
         if is_needed and not any(found.values()) and (own := source.find(f"{source.path.stem}.mtl")):
             found = {own.name: own}  # The two files were renamed together.
-        source.missing += [name for name, path in found.items() if path is None]
+        source.missing |= {name: NOT_FOUND for name, path in found.items() if path is None}
         for path in dict.fromkeys(filter(None, found.values())):
             self._read(path)
+        self._has_files = bool(found) and all(found.values())
         self._alike = {_loosely(name): name for name in self._entries}
         self._build = functools.cache(self._built)
 
@@ -50,6 +52,8 @@ class Library:
         """`is_mapped` says whether the faces have texture coordinates."""
         known = name if name in self._entries else self._alike.get(_loosely(name))
         if known is None:
+            if self._has_files and _loosely(name) not in _UNNAMED:
+                self._source.missing[name] = "no material file defines"
             return None
         return self._build(known, is_mapped and not _MAPS.keys().isdisjoint(self._entries[known][0]))
 

@@ -21,6 +21,8 @@ _MODEL_FOLDER = re.compile(r"models?|mesh(?:es)?|source|scenes|obj|fbx|dae|gltf"
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tga", ".tif", ".tiff", ".bmp")
 _MOST_SEARCHES = 5000  # After so many, a reference is taken only as it is written.
 _CODE_PAGES = (1252, 1250, 1251, 1253, 1254, 1255, 1256, 1257, 874, 932, 936, 949, 950, 437)
+NOT_FOUND = "was not found with the model"
+_IN_KTX = "is in KTX2, a graphics card's compression that is not read (PNG and JPEG are)"
 
 
 class Source:
@@ -34,7 +36,7 @@ class Source:
             raise InputError("is not an ordinary file" if path.exists() else "no such file")
         self.path, self.folder = path, path.parent.resolve()
         self.files: list[Path] = []  # Every file read.
-        self.missing: list[str] = []  # Materials and textures that could not be had.
+        self.missing: dict[str, str] = {}  # As in `Shape`.
         self.credits: list[str] = []
         self._bundle = bundle and bundle.resolve()
         self._bytes = self._pixels = self._searches = 0
@@ -82,13 +84,13 @@ class Source:
         stem = re.sub(
             r'\.\w+"?$', "", reference
         )  # Shops convert textures, and leave the references as they were.
-        names = (reference, *(stem + suffix for suffix in _PICTURE_SUFFIXES))
+        names = sorted((reference, *(stem + suffix for suffix in _PICTURE_SUFFIXES)), key=_is_ktx)
         if (reference, folder) not in self._found:
             self._found[reference, folder] = next(
                 filter(None, (self.find(name, folder) for name in names)), None
             )
         if (path := self._found[reference, folder]) is None:
-            self.missing.append(reference)
+            self.missing[reference] = NOT_FOUND
             return None
         if path not in self._pictures:
             self._pictures[path] = self.embedded_picture(self.read(path), reference)
@@ -107,7 +109,7 @@ class Source:
         except InputError:
             raise
         except Exception:  # Pillow's decoders fail in many ways.
-            self.missing.append(name)
+            self.missing[name] = _IN_KTX if data.startswith(b"\xabKTX") else "is damaged or no known picture"
             return None
         return picture
 
@@ -166,6 +168,10 @@ def _entries(folder: Path) -> dict[str, Path]:
         return {_folded(path.name): path for path in sorted(folder.iterdir(), reverse=True)}
     except OSError:
         return {}
+
+
+def _is_ktx(name: str) -> bool:
+    return name.lower().endswith((".ktx", ".ktx2"))
 
 
 def _folded(name: str) -> str:
