@@ -25,6 +25,7 @@ from typing import Any
 from editor_page import Page, chromium
 
 import dc_tf
+from dc_tf.editing.demo import plain_chairs
 from dc_tf.editor.app import create_app
 from dc_tf.editor.bench import Bench, start_design
 from dc_tf.editor.library import Library
@@ -53,7 +54,7 @@ def edits() -> dict[str, list[tuple[float, float]]]:
     """The wall and CPU seconds of each edit on the server, until it is saved and its meshes are ready."""
     with tempfile.TemporaryDirectory() as folder:
         store, library = Store(folder), Library()
-        design = start_design(store, library, "chair")
+        design = start_design(store, library, "chair", _chairs(library))
         Bench(library, design).prepare()  # The editor does this while it waits for the first click.
         address = f"/t/designs/{design.id}/"
         client = create_app(store, library, "t").test_client()
@@ -122,13 +123,22 @@ def _open_editor(files: Sequence[str] = ()) -> Iterator[Page]:
     with tempfile.TemporaryDirectory() as folder, chromium() as context:
         store, library, page = Store(folder), Library(), Page(context)
         shapes = [(Path(file).name, dc_tf.take_apart(library.model("chair"), file)) for file in files]
-        design, editor = start_design(store, library, "chair", shapes), Editor(store, library, listen(port=0))
+        design = start_design(store, library, "chair", shapes or _chairs(library))
+        editor = Editor(store, library, listen(port=0))
         try:
             Bench(library, design).prepare()
             page.open(editor.address(design.id))
             yield page
         finally:
             editor.stop()
+
+
+def _chairs(library: Library) -> list[tuple[str, dc_tf.Assembly]]:
+    """Single surfaces of 20,000 to 44,000 triangles. They take longer to fit than the editor's examples."""
+    return [
+        (f"chair {letter}", dc_tf.take_apart(library.model("chair"), mesh, "+y", "+z", force=True))
+        for letter, mesh in plain_chairs(68).items()
+    ]
 
 
 def _middle(page: Page, selector: str) -> tuple[float, float]:

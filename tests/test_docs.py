@@ -24,7 +24,6 @@ from dc_tf.config import Config
 from dc_tf.datasets import unlabelled
 from dc_tf.datasets.preparing import prepare
 from dc_tf.editing import demo
-from dc_tf.editor import library
 from dc_tf.evaluation import scores
 from dc_tf.geometry.chairs import chairs
 from dc_tf.hierarchy.config import TreeConfig
@@ -80,8 +79,7 @@ def reader(originals, load, tmp_path, monkeypatch, unoptimised_graphs, unvalidat
     monkeypatch.setattr(scores, "SAMPLES", 4)
     monkeypatch.setattr(unlabelled.figures, "__defaults__", ((4, 2, 2),))
     monkeypatch.setattr(dc_tf.Assembly.solid, "__defaults__", (32,))
-    for module in (demo, library):
-        monkeypatch.setattr(module, "plain_chairs", coarse_chairs)
+    monkeypatch.setattr(demo, "plain_chairs", coarse_chairs)
     for kind, settings in TINY.items():
 
         def shrink(config, settings=settings, check=kind.__post_init__):

@@ -69,6 +69,7 @@ def create_app(store: Store, library: Library, token: str, chores: Executor | No
         ("POST", design + "<any(delete, restore):action>", routes.discard),
         ("GET", design + "revision", lambda id: _json(routes.revision(id))),
         ("GET", design + "view", routes.view),
+        ("POST", design + "shown", routes.shown),
         ("POST", design + "edits", routes.edit),
         ("POST", design + "foreseen", routes.foresee),
         ("POST", design + "files", routes.files),
@@ -129,12 +130,14 @@ class _Routes:
                 "mostBytes": LIMITS["bytes"],
                 "mostFiles": MOST_FILES,
             }
-            bench = self._bench(id)
-            view |= describe(bench, self._meshes)
+            return _json(view | describe(self._bench(id), self._meshes))
+
+    def shown(self, id: str) -> Response:
+        """The page has drawn a view, so the server is free to prepare for the next edit."""
         if self._chores:
             with contextlib.suppress(RuntimeError):  # The server is stopping.
-                self._chores.submit(bench.prepare)
-        return _json(view)
+                self._chores.submit(self._bench(id).prepare)
+        return _json(None)
 
     def edit(self, id: str) -> Response:
         edit = decode_edit(request.data)

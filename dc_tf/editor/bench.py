@@ -2,9 +2,11 @@
 
 import contextlib
 import functools
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import msgspec
 from msgspec.structs import replace
 
 from dc_tf.editing.assembly import Assembly
@@ -12,7 +14,17 @@ from dc_tf.editing.decomposition import decode
 from dc_tf.editing.inventing import decode_redrawn, paint_to_match
 from dc_tf.editing.mixing import codes_of, mix
 from dc_tf.editor import sources
-from dc_tf.editor.design import FORMAT_VERSION, MOST_SHAPES, Design, Nudge, Pick, Picture, Source, State
+from dc_tf.editor.design import (
+    FORMAT_VERSION,
+    MOST_SHAPES,
+    Decoded,
+    Design,
+    Nudge,
+    Pick,
+    Picture,
+    Source,
+    State,
+)
 from dc_tf.editor.library import FIRST_EXAMPLES, Library
 from dc_tf.editor.storage import Folder, Store, new_id
 from dc_tf.errors import InputError
@@ -41,8 +53,25 @@ class Bench:
         for id in self.state.shelf:
             self.open(self.state.sources[id]).prepare()
         self.library.trace(self.design.category)
+        if self.first_examples():
+            for name in self.first_examples():
+                self.library.example(self.design.category, name)
+            with editing(self.library, self.folder) as bench:  # The user may have gone on meanwhile.
+                bench.save(bench.with_first_examples())
+
+    def first_examples(self) -> list[str]:
+        """Those that a new design is still to get."""
+        is_wanted = self.model is not None and self.design.wants_examples
+        return self.library.example_names(self.design.category)[: FIRST_EXAMPLES * is_wanted]
+
+    def with_first_examples(self) -> Design:
+        """That is no step of the history."""
+        return replace(
+            self.design, state=functools.reduce(self.with_example, self.first_examples(), self.state)
+        )
 
     def save(self, design: Design) -> None:
+        design = replace(design, state=replace(design.state, decoded=self._decoded(design.state)))
         if design != self.design:
             self.folder.write(design, self.design)
             self.design = design
@@ -78,6 +107,8 @@ class Bench:
         if not choice:
             raise InputError("that would leave no part")
         if state.geometry == "decoded":
+            if state.decoded and state.decoded.recipe == self._recipe(state):
+                return self.open(state.decoded.source)
             self.drawable(list(choice))
         return _mixed(tuple(choice.items()), state.geometry, host, state.match_materials)
 
@@ -156,9 +187,23 @@ class Bench:
         id = new_id()
         return state.with_source(id, sources.stored(self.folder, drawn, name, "drawn")), id
 
+    def _decoded(self, state: State) -> Decoded | None:
+        with contextlib.suppress(InputError):  # Undo may lead to a state that cannot be built.
+            if state.geometry == "decoded":
+                if state.decoded and state.decoded.recipe == self._recipe(state):
+                    return state.decoded
+                source = sources.stored(self.folder, self.fitted(state), "a decoded shape", "drawn")
+                return Decoded(self._recipe(state), source)
+        return None
+
+    def _recipe(self, state: State) -> str:
+        givers = [(part, state.sources[state.pick(part).donor or ""]) for part in self.choice(state)]
+        return hashlib.sha256(msgspec.json.encode([state.sources[state.host or ""], givers])).hexdigest()[:32]
+
     def _host(self, state: State) -> Assembly:
         if state.host is None:
-            raise InputError("there is no shape yet; drop one on the page")
+            coming = ", or wait a moment for examples" * bool(self.first_examples())
+            raise InputError(f"there is no shape yet; drop one on the page{coming}")
         return self.open(state.sources[state.host])
 
     def _known(self, state: State) -> dict[str, Assembly]:
@@ -182,7 +227,10 @@ def editing(library: Library, folder: Folder) -> Iterator[Bench]:
 def start_design(
     store: Store, library: Library, category: str | None, shapes: Sequence[tuple[str, Assembly]] = ()
 ) -> Folder:
-    """A new design of the named shapes. Fewer than two leave nothing to mix, so examples join them."""
+    """A new design of the named shapes. Fewer than two leave nothing to mix, so examples join them.
+
+    Examples that the model must first draw come later, with `Bench.prepare`.
+    """
     model = library.model(category)
     if category is not None and model is None:
         raise InputError(f"there is no model of {category} shapes")
@@ -192,9 +240,8 @@ def start_design(
         bench, state = Bench(library, draft, design), State()
         for name, shape in shapes:
             state = bench.with_shape(state, shape, name)
-        for name in library.example_names(category)[: FIRST_EXAMPLES * (len(shapes) < 2)]:
-            state = bench.with_example(state, name)
-        draft.write(replace(design, state=state))
+        bench.design = replace(design, state=state)
+        draft.write(bench.with_first_examples() if library.has_examples_at_hand(category) else bench.design)
     return store.folder(draft.id)
 
 

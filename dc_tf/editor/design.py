@@ -80,6 +80,13 @@ class Nudge(Record, frozen=True):
     scale: tuple[Scale, Scale, Scale] = (1.0, 1.0, 1.0)
 
 
+class Decoded(Record, frozen=True):
+    """Decoded geometry as the model drew it, so that it looks the same under another model or none."""
+
+    recipe: str  # A hash of what it was drawn from.
+    source: Source
+
+
 class State(Record, frozen=True):
     """All that Undo brings back."""
 
@@ -90,6 +97,7 @@ class State(Record, frozen=True):
     picks: dict[PartName, Pick] = {}
     nudges: dict[PartName, Nudge] = {}
     geometry: Geometry = "original"
+    decoded: Decoded | None = None
     match_materials: bool = False
     height: Height | None = None  # Of a download. None keeps the host's units.
     solid: bool = False
@@ -105,7 +113,11 @@ class State(Record, frozen=True):
 
     @property
     def contents(self) -> list[Source | Picture]:
-        return [*self.sources.values(), *self.pictures.values()]
+        return [
+            *self.sources.values(),
+            *self.pictures.values(),
+            *([self.decoded.source] if self.decoded else ()),
+        ]
 
     def pick(self, part: str) -> Pick:
         return self.picks.get(part, Pick())
@@ -156,6 +168,11 @@ class Design(Record, frozen=True):
     past: Annotated[tuple[State, ...], Meta(max_length=MOST_UNDOS)] = ()  # The latest last.
     future: Annotated[tuple[State, ...], Meta(max_length=MOST_UNDOS)] = ()  # The same.
     gesture: str | None = None  # Edits in a row with one gesture are one step of the history.
+
+    @property
+    def wants_examples(self) -> bool:
+        """Whether it is as it began, and has too few shapes to mix."""
+        return not (self.past or self.future) and len(self.state.shelf) < 2
 
     @property
     def files(self) -> set[str]:

@@ -12,18 +12,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dc_tf.editing.assembly import Assembly
-from dc_tf.editing.decomposition import take_apart
-from dc_tf.editing.demo import plain_chairs
 from dc_tf.editing.inventing import sample
 from dc_tf.errors import InputError
-from dc_tf.geometry.chairs import PART_NAMES
+from dc_tf.geometry import chairs
+from dc_tf.geometry.frames import POSES, Frame
+from dc_tf.geometry.meshing import smooth_parts
+from dc_tf.geometry.patches import bounds_of
 from dc_tf.models import loading
 
 if TYPE_CHECKING:
     from dc_tf.hierarchy.model import TreeModel
     from dc_tf.models.part_model import PartModel
 
-DEMO_FINENESS = 68  # About 20,000 triangles.
+DEMO_FINENESS = 64  # Voxels along a procedural chair.
+_CHAIRS = (18, 0, 17)  # Places in the procedural series: a spindle, an office and a club chair.
 EXAMPLES = "ABCDEF"
 FIRST_EXAMPLES = 3  # Of them are on a new design's shelf.
 
@@ -34,7 +36,7 @@ class Library:
     def __init__(self, model: "PartModel | None" = None, tree_model: str = "chair-tree") -> None:
         self._names, self._tree_name = bundled_categories(), tree_model
         self._models = {model.category: model} if model else {}
-        self._examples: dict[str, dict[str, Assembly]] = {}
+        self._examples: dict[str, Assembly] = {}
         self._traced: set[str | None] = set()
         self._lock, self._tracing = threading.RLock(), threading.Lock()
         self.categories = list(dict.fromkeys([*self._models, *self._names]))
@@ -63,28 +65,39 @@ class Library:
 
     def example_names(self, category: str | None) -> list[str]:
         model = self.model(category)
-        count = (
-            0
-            if model is None
-            else None
-            if model.can_sample
-            else FIRST_EXAMPLES * (model.part_names == PART_NAMES)
-        )
+        count = len(EXAMPLES) if model and model.can_sample else len(_CHAIRS) * _has_chairs(model)
         return [f"{category} {letter}" for letter in EXAMPLES[:count]]
 
+    def has_examples_at_hand(self, category: str | None) -> bool:
+        """Whether the first ones need no drawing, which would wait for TensorFlow."""
+        first = self.example_names(category)[:FIRST_EXAMPLES]
+        return _has_chairs(self.model(category)) or all(name in self._examples for name in first)
+
     def example(self, category: str | None, name: str) -> Assembly:
-        """Shapes that the model draws, but for the first chairs, which are procedural and so crisper."""
+        """Shapes that the model draws, but for the first chairs, which are procedural."""
         model, names = self.model(category), self.example_names(category)
         if model is None or name not in names:
             raise InputError(f"there is no example called {name}")
-        with self._lock:
-            made = self._examples.setdefault(model.category, {})
-            if not made and model.part_names == PART_NAMES:
-                for each, mesh in zip(names, plain_chairs(DEMO_FINENESS).values(), strict=False):
-                    made[each] = take_apart(model, mesh, up="+y", front="+z", force=True)
-            if name not in made:
-                made[name] = sample(model, 1, seed=names.index(name))[0]
-            return made[name]
+        if name not in self._examples:
+            if (number := names.index(name)) < len(_CHAIRS) and _has_chairs(model):
+                self._examples[name] = _procedural_chair(_CHAIRS[number], model)
+            else:
+                self.trace(category)
+                self._examples[name] = sample(model, 1, seed=number)[0]
+        return self._examples[name]
+
+
+def _has_chairs(model: "PartModel | None") -> bool:
+    return model is not None and model.part_names == chairs.PART_NAMES
+
+
+def _procedural_chair(index: int, model: "PartModel") -> Assembly:
+    """In the parts that it was built of, 0.9 m long and standing on y = 0."""
+    surfaces = smooth_parts(chairs.chair(1, index, DEMO_FINENESS, arms=True), upsampling=1)
+    floor = bounds_of(list(surfaces.values()))[0, 1]
+    parts = {chairs.PART_NAMES[label - 1]: [patch] for label, patch in surfaces.items()}
+    frame = Frame(POSES[0], np.array([0, -0.9 * floor, 0]), 0.9)
+    return Assembly(parts, chairs.PART_NAMES, frame, model=model, suffix=".glb")
 
 
 def bundled_categories() -> dict[str, str]:

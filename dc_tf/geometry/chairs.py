@@ -55,8 +55,13 @@ def chairs(count: int, seed: int, resolution: int = 32, arms: bool | None = None
     """
     labels = np.zeros((count, resolution, resolution, resolution), np.uint8)
     for index in range(count):
-        labels[index] = _Chair(np.random.default_rng([seed, index]), resolution).labels(arms)
+        labels[index] = chair(seed, index, resolution, arms)
     return labels
+
+
+def chair(seed: int, index: int, resolution: int = 32, arms: bool | None = None) -> np.ndarray:
+    """One of `chairs`."""
+    return _Chair(np.random.default_rng([seed, index]), resolution).labels(arms)
 
 
 class _Chair:

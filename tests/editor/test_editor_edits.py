@@ -43,7 +43,9 @@ def test_clicks_give_what_the_api_gives(tab, library):
     assert tab.sources == {"back": C, "seat": A, "leg": B, "arm": "none"}
     tab.edit("geometry", geometry="decoded")
     a, b, c = map(tab.shelved, (A, B, C))
-    assert tab.download("stl") == dc_tf.mix({"back": c, "seat": a, "leg": b}, "decoded", a).to_bytes("stl")
+    expected = dc_tf.mix({"back": c, "seat": a, "leg": b}, "decoded", a).to_bytes("stl")
+    triangles = trimesh.load_mesh(io.BytesIO(expected), "stl").triangles
+    np.testing.assert_allclose(tab.mesh("stl").triangles, triangles, atol=1e-6)
 
 
 def test_the_page_fetches_only_the_part_that_changed_and_a_texture_once(tab):

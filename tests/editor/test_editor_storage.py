@@ -105,6 +105,23 @@ def test_a_design_of_format_1_opens_whole_even_without_its_model(tmp_path, monke
         tab.edit("redraw", parts=["leg"], seed=0)
 
 
+def test_what_the_model_drew_looks_the_same_under_another_model_or_none(tab, tmp_path, monkeypatch):
+    tab.edit("redraw", parts=["back"], seed=0)
+    tab.edit("geometry", geometry="decoded")
+    first = tab.download("glb")
+    tab.edit("take", B, part="leg")
+    tab.edit("move", part="leg", axis=0, shift=0.1)
+    monkeypatch.setattr(libraries, "bundled_categories", dict)
+    id = storage.Store(tmp_path).unpack(io.BytesIO(tab.ask("design.dctf").data)).id
+    later = Tab(libraries.Library(), tmp_path, id=id)
+    assert later.download("glb") == tab.download("glb") != first
+    later.edit("undo")
+    later.edit("undo")
+    assert later.download("glb") == first and later.edit("height", height=2)["size"][1] == pytest.approx(2)
+    with pytest.raises(Refused, match="needs the design's chair model"):
+        later.edit("take", C, part="seat")
+
+
 def changed(change):
     """The fixture after `change(design, members)`."""
     with zipfile.ZipFile(FIXTURE) as archive:
