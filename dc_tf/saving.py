@@ -36,6 +36,7 @@ _HOMES = {
     "PaperWithoutTransformer": "dc_tf.models.paper",
     "ComplementMe": "dc_tf.parts.variants",
     "TreeNetwork": "dc_tf.hierarchy.network",
+    "PointLabeller": "dc_tf.labelling.network",
     "PlausibilityClassifier": "dc_tf.evaluation.classifier",
 }
 _PLAIN_DATA = ("__tuple__", "DTypePolicy")

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dc_tf.editing.assembly import Assembly
+from dc_tf.editing.automatic import divide_with
 from dc_tf.editing.inputs import OpenedShape, check_model, open_shape
 from dc_tf.editing.labels import divide_by
 from dc_tf.errors import InputError
-from dc_tf.fitting.dividing import Division, divide
+from dc_tf.fitting.dividing import Division
 from dc_tf.geometry.frames import POSES, Frame
 from dc_tf.geometry.meshing import smooth_parts
 from dc_tf.geometry.patches import bounds_of
@@ -68,8 +69,7 @@ def take_apart(
     names, files = list(model.part_names if model else part_names), list(source.files)
     try:
         if model and is_auto:
-            voxel_labels = model.cut(source.grid[None])[0]
-            division = divide(source.shape, source.frame, voxel_labels)
+            division, voxel_labels = divide_with(model, source)
         else:
             division, names = divide_by(source, labels, names)
     except InputError as error:

@@ -1,0 +1,50 @@
+"""Convolutions and moves between lists of occupied cells, whose gradients gather where TensorFlow's scatter.
+
+Features are flat, [cells, C], over the whole batch. A table counts their rows from 1, with 0 for none.
+"""
+
+from keras import ops
+
+from dc_tf.kernels import Tensor
+from dc_tf.kernels.gradients import with_gradient
+
+
+def flattened(table: Tensor, length: int) -> Tensor:
+    """Such a table, from one [B, n, ...] of places in each shape's own list of that length, or -1."""
+    firsts = 1 + length * ops.arange(ops.shape(table)[0], dtype="int32")
+    firsts = ops.reshape(firsts, (-1, *[1] * (len(table.shape) - 1)))
+    return ops.reshape(ops.where(table < 0, 0, table + firsts), (-1, *table.shape[2:]))
+
+
+def rows(features: Tensor, table: Tensor) -> Tensor:
+    """The rows that a table names, and zeros for none."""
+    padded = ops.concatenate([ops.zeros((1, features.shape[1]), features.dtype), features])
+    return ops.take(padded, table, axis=0)
+
+
+def moved(features: Tensor, table: Tensor, inverse: Tensor) -> Tensor:
+    """`rows`, for a table that names each at most once. `inverse` says where each went."""
+    return with_gradient(
+        lambda features: rows(features, table), lambda pull, _: rows(pull, inverse), features
+    )
+
+
+def convolved(features: Tensor, kernel: Tensor, neighbours: Tensor) -> Tensor:
+    """A submanifold convolution (Graham et al. 2018) by a kernel [S C, D], over a symmetric stencil of S."""
+    size, channels = neighbours.shape[1], features.shape[1]
+
+    def around(features: Tensor) -> Tensor:
+        return ops.reshape(rows(features, neighbours), (-1, size * features.shape[1]))
+
+    def gradient(pull: Tensor, features: Tensor, kernel: Tensor) -> tuple[Tensor, Tensor]:
+        pulls = around(pull)
+        opposite = ops.transpose(ops.flip(ops.reshape(kernel, (size, channels, -1)), 0), (0, 2, 1))
+        to_kernel = ops.reshape(ops.matmul(ops.transpose(features), pulls), (channels, size, -1))
+        return (
+            ops.matmul(pulls, ops.reshape(opposite, (-1, channels))),
+            ops.reshape(ops.flip(ops.transpose(to_kernel, (1, 0, 2)), 0), kernel.shape),
+        )
+
+    return with_gradient(
+        lambda features, kernel: ops.matmul(around(features), kernel), gradient, features, kernel
+    )

@@ -1,0 +1,1 @@
+"""One network that labels the surface points of all sixteen categories."""
