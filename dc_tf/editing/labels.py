@@ -35,7 +35,7 @@ def divide_by(opened: OpenedShape, labels: Any, known: Sequence[str]) -> tuple[D
     else:
         own = opened.from_file(_listed(opened, labels, names))
     if not own.any():
-        raise InputError("its labels are all 0, and parts count from 1")
+        raise InputError("its labels leave everything out; parts count from 1")
     division = divide_as_labelled(shape, opened.frame, own)
     if isinstance(shape, Mesh) and shape.points is not None:  # Only faces have labels.
         rest = np.full(len(shape.points.positions), np.bincount(own[own > 0]).argmax(), np.uint8)
@@ -109,7 +109,7 @@ def _parts_of(paths: list[tuple[str, ...]], known: Sequence[str]) -> list[tuple[
 
 
 def _listed(opened: OpenedShape, labels: Any, names: list[str]) -> np.ndarray:
-    """uint8, for the whole file. Numbers count `names` from 1, and 0 is no part."""
+    """uint8, for the whole file. Numbers count `names` from 1, and -1 is no part."""
     is_grid = isinstance(opened.shape, Grid)
     unit = "voxels" if is_grid else "points" if isinstance(opened.shape, Points) else "faces"
     source = Path("its labels")
@@ -128,8 +128,10 @@ def _listed(opened: OpenedShape, labels: Any, names: list[str]) -> np.ndarray:
         )
 
     values, which = np.unique(labels, return_inverse=True)
-    numbers, listed = [], len(names)
-    for word in label_names(values, source):
+    words, numbers, listed = label_names(values, source), [], len(names)
+    if "0" in words and not is_grid and opened.kept[which == words.index("0")].any():
+        _check_counting(words, listed)
+    for word in words:
         if word in (UNLABELLED, "0"):
             numbers.append(0)
         elif not word.isdigit():
@@ -140,3 +142,12 @@ def _listed(opened: OpenedShape, labels: Any, names: list[str]) -> np.ndarray:
             names += [f"part_{number + 1}" for number in range(max(listed, len(names)), int(word))]
             numbers.append(int(word))
     return np.array(numbers, np.uint8)[which].reshape(labels.shape) * (opened.kept if is_grid else True)
+
+
+def _check_counting(words: list[str], part_count: int) -> None:
+    """Labels that have a 0 count from 1 for certain only if they go up to the last part's number."""
+    if not part_count or str(part_count) not in words:
+        raise InputError(
+            "its labels have 0, and parts count from 1; if 0 is a part, add 1 to every label, "
+            "and to leave something out, label it -1"
+        )

@@ -32,14 +32,14 @@ def test_named_objects_are_gathered_under_the_models_parts_and_stay_sub_objects(
 
 
 def test_labels_come_from_an_array_or_a_file_of_numbers_or_names(tmp_path):
-    mesh, numbers = one_mesh(box_chair()), np.repeat([2, 1, 3, 3, 3, 0], 12)
+    mesh, numbers = one_mesh(box_chair()), np.repeat([2, 1, 3, 3, 3, -1], 12)
     (tmp_path / "a.txt").write_text(
-        "\r\n".join(np.array(["-1", "Back", "seat", "leg"])[numbers]), "utf-8-sig"
+        "\r\n".join(np.array(["", "Back", "seat", "leg", "-1"])[numbers]), "utf-8-sig"
     )
     np.save(tmp_path / "a.npy", numbers)
     for labels in (numbers, tmp_path / "a.txt", str(tmp_path / "a.npy")):
         shape = dc_tf.take_apart(RuleModel(), mesh, labels=labels)
-        np.testing.assert_array_equal(shape.labels, numbers)
+        np.testing.assert_array_equal(shape.labels, numbers.clip(0))
         assert len(in_file(shape, "leg").faces) == 36
     with pytest.raises(dc_tf.InputError, match="is an input"):
         shape.save(tmp_path / "a.npy")
@@ -51,7 +51,7 @@ def test_labels_come_from_an_array_or_a_file_of_numbers_or_names(tmp_path):
     [
         ("named", "has no named objects"),
         ([1, 2], r"needs \[72\] labels for its faces"),
-        ([0] * 72, "all 0"),
+        ([-1] * 72, "leave everything out"),
         ([0.5] * 72, "whole numbers"),
         ([300] * 72, "go up to 255"),
         ("nowhere.txt", "missing"),
@@ -103,11 +103,11 @@ def test_a_part_that_no_file_names_is_refused(tmp_path, capsys):
     assert "no input has a part 'neck'; they have" in capsys.readouterr().err
 
 
-def test_labels_that_count_from_0_do_not_lose_a_part_in_silence(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    one_mesh(box_chair()).export("a.stl")
-    for first in (0, 1):
-        np.save("labels.npy", np.repeat([0, 1, 2, 2, 2, 2], 12) + first)
-        command = "mix part_2=a.stl --model none --labels labels.npy --out b.stl"
-        assert main(command.split()) == 0
-        assert ("12 of its labels name no part" in capsys.readouterr().out) == (first == 0)
+def test_labels_that_may_count_from_0_are_refused_and_lose_no_part():
+    mesh, labels = one_mesh(box_chair()), np.repeat([0, 1, 2, 2, 2, 2], 12)
+    for names in ((), ("seat", "back", "leg")):
+        with pytest.raises(dc_tf.InputError, match="if 0 is a part, add 1"):
+            dc_tf.take_apart(None, mesh, labels=labels, part_names=names)
+    for sure in (labels, np.where(labels, labels, -1)):
+        shape = dc_tf.take_apart(None, mesh, labels=sure, part_names=("back", "leg"))
+        np.testing.assert_array_equal(shape.labels, labels)
