@@ -60,7 +60,7 @@ def turned(profile, at=(0, 0, 0), sections=24):
 class RuleModel:
     """The widest slab is the seat, with legs below it, and a back and arms above."""
 
-    part_names, resolution, category = PART_NAMES, 32, "chair"
+    part_names, resolution, category, shares = PART_NAMES, 32, "chair", False
     judge = Judge(lambda views: np.zeros((len(views), 2)), "chair")
     network = types.SimpleNamespace(
         pose_finder=lambda views: np.zeros((len(views), 2)), prior=types.SimpleNamespace(pairings=[0])

@@ -13,6 +13,7 @@ from dc_tf import outputs
 from dc_tf.editing import corrections, exporting
 from dc_tf.editing.formats import SOLID_RESOLUTION, SOLID_RESOLUTIONS, check_destination
 from dc_tf.errors import InputError
+from dc_tf.fitting import linking
 from dc_tf.fitting.anatomy import Anatomy
 from dc_tf.fitting.solids import solidify
 from dc_tf.geometry.frames import Frame
@@ -115,11 +116,7 @@ class Assembly:
 
     def prepare(self) -> None:
         """Works out now what the fitter will ask of it in most edits."""
-        shape = self.anatomy
-        for each, name in [*((shape, name) for name in self.parts), (shape.unlinked(shape.hub), shape.hub)]:
-            each.pieces([name])
-            if others := [other for other in each.parts if other != name]:
-                each.pieces(others)
+        linking.prepare(self.anatomy)
 
     def frame_for(self, bounds: np.ndarray) -> Frame:
         """This shape's frame, raised or lowered so that a shape with that box stands on the same floor."""

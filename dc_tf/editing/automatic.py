@@ -6,6 +6,7 @@ import numpy as np
 
 from dc_tf.editing.inputs import OpenedShape
 from dc_tf.fitting.dividing import Division, divide, divide_as_labelled
+from dc_tf.fitting.part_field import PartField
 from dc_tf.geometry.shape import Points
 from dc_tf.models.labeller import Labeller
 
@@ -18,10 +19,10 @@ def divide_with(model: "PartModel", opened: OpenedShape) -> tuple[Division, np.n
     shape, frame = opened.shape, opened.frame
     if not model.shares:
         voxel_labels = model.cut(opened.grid[None])[0]
-        return divide(shape, frame, voxel_labels), voxel_labels
+        return divide(shape, frame, PartField(voxel_labels)), voxel_labels
     surface = Labeller(model.category)(shape, frame)
     if isinstance(shape, Points):
         division = divide_as_labelled(shape, frame, surface.labels_at(frame.to_project(shape.positions)))
     else:
-        division = divide(shape, frame, surface.grid())
+        division = divide(shape, frame, PartField.of_surface(surface.points, surface.probabilities))
     return division, surface.label_grid(opened.grid)

@@ -7,17 +7,16 @@ import numpy as np
 from scipy import spatial
 
 from dc_tf.fitting.capping import Seams
-from dc_tf.fitting.joints import POST
+from dc_tf.fitting.paring import pared
 from dc_tf.fitting.part_field import centrality
 from dc_tf.fitting.pieces import Piece, pieces_of
-from dc_tf.fitting.sawing import parted
+from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.skins import SPACING, Skin, some_of
-from dc_tf.geometry.patches import Parts, Patch, bounds_of, join
-from dc_tf.geometry.topology import bodies, weld
+from dc_tf.geometry.patches import Parts, Patch, bounds_of
 
 UP = np.array([0.0, 1.0, 0.0])
 TALL = 0.7  # A part that is higher than this share of its breadth is no slab.
-LINKS = ""  # The name of the part that `Anatomy.unlinked` adds.
+_FLAT = 0.5  # One that is thicker than this share is not pared.
 
 
 class Anatomy:
@@ -29,7 +28,10 @@ class Anatomy:
         self._open_skins: dict[str, Skin] = {}
         self._lids: dict[frozenset[str], Parts] = {}
         self._pieces: dict[frozenset[str], list[Piece]] = {}
-        self._unlinked: dict[str, Anatomy] = {}
+        self._reliefs: dict[str, Relief] = {}
+        self._given: dict[tuple[frozenset[str], str], list[Piece]] = {}
+        self._given_reliefs: dict[tuple[frozenset[str], str], Relief] = {}
+        self.variants: dict[tuple[str, str], Anatomy] = {}  # Those that `linking` has made of it.
 
     @functools.cached_property
     def box(self) -> np.ndarray:
@@ -56,6 +58,8 @@ class Anatomy:
         new = Anatomy(parts)
         for name in set(unchanged) & set(parts):
             new._skins[name] = new._open_skins[name] = self.skin(name)
+            if name in self._reliefs:
+                new._reliefs[name] = self._reliefs[name]
         return new
 
     def _is_hidden(self, points: np.ndarray, names: Sequence[str]) -> np.ndarray:
@@ -80,6 +84,54 @@ class Anatomy:
                 {name: self.parts[name] for name in names}, self.lids(names), others
             )
         return self._pieces[key]
+
+    def given(self, names: Sequence[str], hub: str) -> list[Piece]:
+        """`pieces`, pared of what held the hub's neighbours, or for another part its lesser ones."""
+        if (key := (frozenset(names), hub)) not in self._given:
+            lesser = [name for name in self.parts if name not in self.bearers(names, hub)]
+            self._given[key] = []
+            for piece in self.pieces(names):
+                sizes = np.ptp(piece.box, axis=0)
+                axis = 1 if hub in names else int(sizes.argmin())
+                spare = [
+                    joint for joint in piece.joints if joint.share_with(lesser) > 0.8 and not joint.is_foot
+                ]
+                is_flat = sizes[axis] < _FLAT * np.delete(sizes, axis).min() and len(names) == 1
+                self._given[key].append(
+                    pared(piece, piece.joints if hub in names else spare, axis) if is_flat else piece
+                )
+        return self._given[key]
+
+    def given_relief(self, names: Sequence[str], hub: str) -> Relief:
+        """The hub's, as it is `given` with these parts."""
+        if (key := (frozenset(names), hub)) not in self._given_reliefs:
+            patches = [patch for piece in self.given(names, hub) for patch in piece.parts.get(hub, ())]
+            self._given_reliefs[key] = Relief(Skin.of(patches)) if patches else self.relief(hub)
+        return self._given_reliefs[key]
+
+    def bearers(self, names: Sequence[str], hub: str) -> list[str]:
+        """The parts that may hold these up: the hub, and any that is larger, or of two on the hub taller."""
+        area, top = sum(self.skin(n).area for n in names), max(self.skin(n).box[1, 1] for n in names)
+        found = [hub]
+        for name in set(self.parts) - {hub, *names}:
+            skin = self.skin(name)
+            rises = hub in self.parts and min(top, skin.box[1, 1]) > self.skin(hub).box[1, 1] + 0.03
+            is_clear = rises and abs(skin.box[1, 1] - top) > 0.05 and 0.3 < skin.area / (area + 1e-20) < 3
+            found += [name] if (skin.box[1, 1] > top if is_clear else skin.area > area) else []
+        return sorted(found)
+
+    def relief(self, name: str) -> Relief:
+        if name not in self._reliefs:
+            self._reliefs[name] = Relief(self.skin(name))
+        return self._reliefs[name]
+
+    def is_slab(self, name: str) -> bool:
+        """Whether a part is broad and low, as a seat is and a pole or a fuselage is not."""
+        width, height, depth = np.ptp(self.skin(name).box, axis=0)
+        return bool(
+            height < 0.85 * min(width, depth)
+            and self.relief(name).filled.sum() * self.relief(name).pitch ** 2 > 0.5 * width * depth
+        )
 
     @functools.cached_property
     def touching(self) -> np.ndarray:
@@ -110,7 +162,10 @@ class Anatomy:
         """A part's box, less anything thin that juts out of it."""
         skin = self.skin(name)
         most = np.quantile(skin.points, (0.015, 0.985), axis=0)
-        return np.where(np.abs(most - skin.box) > 0.015 + 0.02 * np.ptp(skin.box, axis=0), most, skin.box)
+        box = np.where(np.abs(most - skin.box) > 0.015 + 0.02 * np.ptp(skin.box, axis=0), most, skin.box)
+        if self.is_slab(name):
+            box[:, ::2] = self.relief(name).span
+        return box
 
     def faces_of(self, name: str) -> tuple[float, float]:
         """The heights of a part's underside and top. A flat one, such as a seat, is measured mid-way."""
@@ -149,33 +204,6 @@ class Anatomy:
         mirrored[:, axis] = 2 * middle - mirrored[:, axis]
         tree = spatial.KDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
         return bool(np.isfinite(tree.query(mirrored, distance_upper_bound=1.3 * SPACING)[0]).mean() > 0.93)
-
-    def unlinked(self, hub: str) -> "Anatomy":
-        """With the hub's links as a part of their own: the lengths of post that join two other parts."""
-        if hub not in self._unlinked:
-            rest, links = parted(self.parts[hub], self._links(hub))
-            self._unlinked[hub] = Anatomy({**self.parts, hub: rest, LINKS: links}) if links and rest else self
-        return self._unlinked[hub]
-
-    def _links(self, hub: str) -> np.ndarray:
-        """bool [F], over the hub's triangles."""
-        vertices, faces = join(self.parts[hub])
-        others = [join(patches)[0] for name, patches in self.parts.items() if name != hub]
-        if not len(faces) or len(others) < 2 or not self.lids([hub]):
-            return np.zeros(len(faces), bool)
-        sites, *theirs = np.split(
-            weld(np.concatenate([vertices, *others])), np.cumsum([len(v) for v in (vertices, *others)])[:-1]
-        )
-        body = bodies(vertices, faces)
-        joined = np.sum(
-            [np.bincount(body, np.isin(sites, some)[faces].any(axis=1)) > 0 for some in theirs], axis=0
-        )
-        small = [
-            each
-            for each in np.flatnonzero(joined > 1)[:64]
-            if np.ptp(vertices[faces[body == each].ravel()], axis=0)[::2].max() < 1.5 * POST
-        ]
-        return np.isin(body, small)
 
     @functools.cached_property
     def _seams(self) -> Seams:

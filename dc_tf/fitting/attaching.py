@@ -4,6 +4,7 @@ import numpy as np
 
 from dc_tf.fitting.anatomy import UP
 from dc_tf.fitting.joints import POST, Joint
+from dc_tf.fitting.mounting import is_mounted, mount
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
@@ -20,7 +21,19 @@ def attach(site: Site) -> list[Piece]:
         mine, theirs = site.rings
         pieces = site.scaled(site.scale, mine.centre, theirs.centre)
         return _seated(site, pieces)
+    if is_mounted(site):
+        return mount(site, _scale(site))
     return _trimmed(site, _seated(site, _placed(site)))
+
+
+def _scale(site: Site) -> float:
+    """The site's, but the part should not dwarf the old one, nor vanish beside it."""
+    if not site.old:
+        return site.scale
+    old, new = (np.ptp(box_of(pieces), axis=0).clip(1e-6) for pieces in (site.old, site.given))
+    ratio, tallest = old.max() / new.max(), (1.6 * old[1] + 0.1) / new[1]
+    wanted = min(np.clip(site.scale, 0.75 * ratio, 1.25 * ratio), tallest)
+    return float(np.clip(max(wanted, 0.6 * old[1] / new[1]), 0.7 * site.scale, 1.3 * site.scale))
 
 
 def _root(joints: list[Joint], hub: str) -> np.ndarray:
@@ -32,13 +45,7 @@ def _root(joints: list[Joint], hub: str) -> np.ndarray:
 
 def _placed(site: Site) -> list[Piece]:
     """The pieces as they lay against their own hub, or in the old part's socket where that is much alike."""
-    (mine, theirs), scale = site.hubs, site.scale
-    if site.old:  # It should not dwarf the old part, nor vanish beside it.
-        old, new = (np.ptp(box_of(pieces), axis=0).clip(1e-6) for pieces in (site.old, site.given))
-        ratio, tallest = old.max() / new.max(), (1.6 * old[1] + 0.1) / new[1]
-        scale = float(
-            np.clip(min(np.clip(scale, 0.75 * ratio, 1.25 * ratio), tallest), 0.7 * scale, 1.25 * scale)
-        )
+    (mine, theirs), scale = site.hubs, _scale(site)
     root = _root(joints_of(site.given), site.donor_hub)
     socket = _root(site.sockets, site.hub) if site.sockets else None
     shares = (root - mine[0]) / np.ptp(mine, axis=0).clip(1e-6)
@@ -89,11 +96,9 @@ def _trimmed(site: Site, pieces: list[Piece]) -> list[Piece]:
 
 def _seated(site: Site, pieces: list[Piece]) -> list[Piece]:
     """Moves each piece to its own sockets, or to the surfaces that its joints should meet."""
-    area = sum(site.donor.skin(name).area for name in site.names)
-    firm = [name for name in site.kept if name in site.donor.parts and site.donor.skin(name).area > area]
-    firm += [site.donor_hub]
+    firm = site.donor.bearers(site.names, site.donor_hub)
     held = [
-        [j for j in piece.joints if j.share_with(firm) > 0.2 or _is_foot(j)] or list(piece.joints)
+        [j for j in piece.joints if j.share_with(firm) > 0.2 or j.is_foot] or list(piece.joints)
         for piece in pieces
     ]
     joints = [joint for some in held for joint in some]
@@ -114,18 +119,11 @@ def _seated(site: Site, pieces: list[Piece]) -> list[Piece]:
     return seated
 
 
-def _is_foot(joint: Joint) -> bool:
-    """Whether it is a post's sawn lower end, which must stand on the hub whatever it was sawn from."""
-    return joint.is_cut and joint.width < POST and joint.direction[1] < -0.5
-
-
 def _offset(site: Site, joint: Joint, rivals: list[Joint]) -> np.ndarray:
     """How far a joint must move, or NaN if there is nothing for it to meet."""
     names, counts = np.unique(joint.partners, return_counts=True)
     partner = (
-        site.hub
-        if joint.share_with([site.donor_hub]) > 0.2 or _is_foot(joint)
-        else str(names[counts.argmax()])
+        site.hub if joint.share_with([site.donor_hub]) > 0.2 or joint.is_foot else str(names[counts.argmax()])
     )
     targets = [site.host.skin(partner)] if partner in site.kept else site.targets
     points = some_of(joint.points, 48)
@@ -142,7 +140,7 @@ def _offset(site: Site, joint: Joint, rivals: list[Joint]) -> np.ndarray:
             # Much of a wide joint may have no counterpart.
             enough = np.quantile(distances[np.isfinite(distances)], 0.9 if joint.width < POST else 0.5)
             offset = offset + ways[distances <= enough].mean(axis=0)
-        if _is_foot(joint) and -offset[1] > _LONG and len(rivals) > len(site.given):
+        if joint.is_foot and -offset[1] > _LONG and len(rivals) > len(site.given):
             return offset * (1, 0, 1)  # It will be lengthened.
     return offset + joint.direction * _sinking(targets, points + offset, joint.direction)
 

@@ -1,6 +1,5 @@
 """Lids for the holes that open when a mesh's parts are pulled away from each other."""
 
-import collections
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -8,10 +7,10 @@ from typing import Any
 import manifold3d
 import numpy as np
 
+from dc_tf.fitting.rims import FLAT, closed_up, loops
 from dc_tf.geometry.patches import Patch, face_normals, join, norm, runs, unit
 from dc_tf.geometry.topology import edge_keys, weld
 
-_FLAT = 1e-4  # Points this near to a plane lie in it.
 _MOST_OPEN = 20_000  # A surface with more open edges than this is in tatters, and its holes are left.
 
 
@@ -77,7 +76,8 @@ class Seams:
         over *= lengths[:, None]
 
         flat: list[_Sheet] = []
-        for loop in _loops(self._sites[starts].tolist(), self._sites[ends].tolist()):
+        gaping = is_cut.copy()
+        for loop in loops(self._sites[starts].tolist(), self._sites[ends].tolist()):
             edges, forwards = np.array(loop).T
             if lengths[edges] @ covered[edges] < 0.2 * lengths[edges].sum():
                 continue
@@ -87,8 +87,12 @@ class Seams:
             if (
                 is_cut[edges].all() or abs(crossing) > 0.4 * lengths[edges].sum()
             ):  # Else it is a sheet's outline.
+                gaping[edges] = False
                 for some, normal in pieces:
                     _add(flat, rim[some], np.copysign(1, crossing) * normal, face[edges[some]])
+        ends_of = np.c_[starts, ends][gaping]
+        for rim, normal, some in closed_up(self._vertices[ends_of], self._sites[ends_of], over[gaping]):
+            flat.append(_Sheet(normal, [rim], [face[gaping][some]]))
 
         found: dict[str, list[Patch]] = {}
         for sheet in flat:
@@ -161,10 +165,7 @@ class _Sheet:
 
 def _add(sheets: list[_Sheet], rim: np.ndarray, normal: np.ndarray, beside: np.ndarray) -> None:
     for sheet in sheets[-64:]:
-        if (
-            sheet.normal @ normal > 0.999
-            and np.abs((rim - sheet.rims[0][0]) @ sheet.normal).max() < 3 * _FLAT
-        ):
+        if sheet.normal @ normal > 0.999 and np.abs((rim - sheet.rims[0][0]) @ sheet.normal).max() < 3 * FLAT:
             sheet.rims.append(rim)
             sheet.beside.append(beside)
             return
@@ -197,7 +198,7 @@ def _flat_pieces(rim: np.ndarray, over: np.ndarray) -> Iterator[tuple[np.ndarray
         normal = area / (norm(area) + 1e-30)
         run = (
             None
-            if norm(area) > 1e-12 and np.ptp(points @ normal) < _FLAT
+            if norm(area) > 1e-12 and np.ptp(points @ normal) < FLAT
             else _flat_run(points, over[corners])
         )
         if run is None:
@@ -221,7 +222,7 @@ def _flat_run(points: np.ndarray, over: np.ndarray) -> np.ndarray | None:
     normals = face_normals(trios)
     usable = norm(normals) > 1e-10
     trios, normals = trios[usable], normals[usable] / norm(normals[usable])[:, None]
-    inside = np.abs(normals @ points.T - np.einsum("ti,ti->t", normals, trios[:, 1])[:, None]) < _FLAT
+    inside = np.abs(normals @ points.T - np.einsum("ti,ti->t", normals, trios[:, 1])[:, None]) < FLAT
     most, best = 0.002 * float(np.ptp(points, axis=0).max()) ** 2, None
     inside = np.unique(inside[inside.sum(axis=1) >= max(min(count // 2, 4), 3, count // 24)], axis=0)
     for mask in inside[~inside.all(axis=1)]:
@@ -236,34 +237,3 @@ def _flat_run(points: np.ndarray, over: np.ndarray) -> np.ndarray | None:
             if len(run) >= 3 and crossing > most:
                 most, best = crossing, run
     return best
-
-
-def _loops(starts: list[int], ends: list[int]) -> list[list[tuple[int, bool]]]:
-    """Closed walks, as each edge and whether it was walked forwards. Open chains are left out."""
-    ways = collections.defaultdict(list)
-    for edge, (start, end) in enumerate(zip(starts, ends, strict=True)):
-        if start != end:
-            ways[start].append((edge, True, end))
-            ways[end].append((edge, False, start))
-    walked, loops = set(), []
-    for origin in list(ways):
-        path, place = [origin], {origin: 0}
-        steps: list[tuple[int, bool]] = []
-        while path:
-            way = next((way for way in ways[path[-1]] if way[0] not in walked), None)
-            if way is None:
-                del place[path.pop()], steps[-1:]
-                continue
-            edge, forwards, site = way
-            walked.add(edge)
-            steps.append((edge, forwards))
-            if site not in place:
-                place[site] = len(path)
-                path.append(site)
-                continue
-            start = place[site]
-            loops.append(steps[start:])
-            for passed in path[start + 1 :]:
-                del place[passed]
-            del path[start + 1 :], steps[start:]
-    return [loop for loop in loops if len(loop) >= 3]

@@ -81,7 +81,7 @@ def _saw(mesh: SplitMesh, cuts: list[Cut], bodies: np.ndarray) -> np.ndarray:
         centres = np.einsum("fci->fi", mesh.vertices[mesh.faces[mine]]) / 3
         for each, mark in zip(cuts, marks, strict=True):
             if each.body == body:
-                sides[mine[each.plane.is_beyond(centres)]] += mark
+                sides[mine] += mark * each.plane.sides(centres)
     return sides
 
 
@@ -112,11 +112,12 @@ def _label_cells(
         alone[border] & _is_ridge(triangles[a], triangles[b], corner, others[border] % 3), _PEELED, _OWN
     )
     starts, ends = triangles[a, corner], triangles[a, (corner + 1) % 3]
-    prices = np.full(len(a), np.inf)
+    prices, in_plane = np.full(len(a), np.inf), np.zeros(cells.max() + 1, bool)
     for each in cuts:
         mine = np.flatnonzero(bodies[a] == each.body)
-        crossed = np.not_equal(*(each.plane.is_beyond(triangles[face[mine]].mean(axis=1)) for face in (a, b)))
-        mine = mine[crossed]
+        first, second = (each.plane.sides(triangles[face[mine]].mean(axis=1)) for face in (a, b))
+        in_plane[cells[np.r_[a[mine][first == 1], b[mine][second == 1]]]] = True
+        mine = mine[first != second]
         astray = ~within((starts[mine] + ends[mine]) / 2, each.seam, 3 * judge.field.unit)
         prices[mine] = np.minimum(prices[mine], each.price + _ASTRAY * astray)
     weights = np.minimum(np.where(natural, own, 20), prices) * norm(ends - starts) * judge.field.unit
@@ -124,13 +125,14 @@ def _label_cells(
     weights = np.bincount(link, weights, len(links))
 
     points, owner, areas = samples(triangles, cells)
-    costs = totals(cells[owner], judge.costs(points, bodies[owner]), areas)
+    costs = totals(cells[owner], judge.costs(points, bodies[owner], softly=True), areas)
     scale = _WHOLE / (costs.sum() + weights.sum() + 1e-20)
     parts = smooth_labels(np.ceil(costs * scale).astype(int), links, np.ceil(weights * scale).astype(int))
     unjoined = ~np.isin(np.arange(len(costs)), links)
     parts[unjoined] = costs[unjoined].argmin(axis=1)  # Rounding may have hidden a speck's costs.
+    parts = tidying.without_skins(parts, links, in_plane)
     parts = tidying.without_stubs(parts, links, points, cells[owner], areas, judge.field.hub)
-    if judge.has_block:
+    if judge.level is not None:
         parts = tidying.without_panels(parts, points, cells[owner], judge.field.hub)
     return tidying.without_strays(parts, links, points, cells[owner], areas)[cells]
 

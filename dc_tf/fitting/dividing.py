@@ -25,17 +25,14 @@ class Division:
     patches: dict[int, list[Patch]]
 
 
-def divide(shape: Shape, frame: Frame, voxel_labels: np.ndarray) -> Division:
-    """`voxel_labels` [R, R, R] are in the project's frame, where `frame` puts the shape."""
-    field = PartField(voxel_labels)
+def divide(shape: Shape, frame: Frame, field: PartField) -> Division:
+    """The field is in the project's frame, where `frame` puts the shape."""
     if isinstance(shape, Points):
         return divide_as_labelled(shape, frame, field.label(frame.to_project(shape.positions)))
     if isinstance(shape, Grid):
         return divide_as_labelled(shape, frame, _grid_labels(shape, frame, field))
     division = _cut_mesh(shape, frame, field)
-    return (
-        division if shape.points is None else with_points(division, divide(shape.points, frame, voxel_labels))
-    )
+    return division if shape.points is None else with_points(division, divide(shape.points, frame, field))
 
 
 def divide_as_labelled(shape: Shape, frame: Frame, labels: np.ndarray) -> Division:

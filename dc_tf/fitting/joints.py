@@ -23,11 +23,16 @@ class Joint:
     points: np.ndarray  # [n, 3]
     partners: np.ndarray  # str [n]: the part that each point touched.
     direction: np.ndarray  # In which the piece ends there, or zero if it only lies against the partner.
-    lid: np.ndarray  # [F, 3, 3]: what closes it if it was sawn from the partner, as it lay in its own shape.
+    lid: np.ndarray  # [F, 3, 3]: what closes it if it was sawn from the partner.
 
     @property
     def is_cut(self) -> bool:
         return bool(len(self.lid))
+
+    @property
+    def is_foot(self) -> bool:
+        """Whether it is a post's sawn lower end, which must stand on the hub whatever it was sawn from."""
+        return self.is_cut and self.width < POST and self.direction[1] < -0.5
 
     @functools.cached_property
     def box(self) -> np.ndarray:
@@ -64,6 +69,7 @@ def find_joints(
     touching, partners = points[near], np.array(list(others))[rough[:, near].argmin(axis=0)]
     pairs = spatial.KDTree(touching).query_pairs(2.4 * SPACING, output_type="ndarray")
     clusters = components_of(pairs[islands[near[pairs[:, 0]]] == islands[near[pairs[:, 1]]]], len(near))
+    clusters = _by_partner(touching, partners, clusters)
 
     joints: dict[int, list[Joint]] = {}
     for cluster in np.argsort(-np.bincount(clusters))[:_MOST_JOINTS]:
@@ -76,6 +82,8 @@ def find_joints(
             middles = lids.triangles.mean(axis=1)
             lid = lids.triangles[norm(middles - middles.clip(low, high)) < 2 * SPACING].astype(float)
         direction = _direction(skin, islands == island, contact)
+        if np.ptp(contact, axis=0).max() >= POST and len(lid):
+            direction = _through(lid, direction)
         if np.ptp(contact, axis=0).max() < POST:
             exact = _closely(
                 lids if lids and is_cut else skin, contact, [others[name] for name in set(names)]
@@ -83,6 +91,30 @@ def find_joints(
             contact, names = exact, names[norm(exact[:, None] - contact).argmin(axis=1)]
         joints.setdefault(island, []).append(Joint(contact, names, direction, lid))
     return joints
+
+
+def _by_partner(points: np.ndarray, partners: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Divides each wide cluster [N] that has much to do with several parts."""
+    clusters = clusters.copy()
+    for cluster in np.flatnonzero(np.bincount(clusters) > 60):
+        rows = np.flatnonzero(clusters == cluster)
+        names, counts = np.unique(partners[rows], return_counts=True)
+        if len(names) > 1 and np.ptp(points[rows], axis=0).max() > 1.5 * POST:
+            for name in names[
+                (counts > 0.08 * len(rows)) & (counts > 20) & (names != names[counts.argmax()])
+            ]:
+                own = rows[partners[rows] == name]
+                pairs = spatial.KDTree(points[own]).query_pairs(4 * SPACING, output_type="ndarray")
+                clusters[own] = clusters.max() + 1 + components_of(pairs, len(own))
+    return np.unique(clusters, return_inverse=True)[1]
+
+
+def _through(lid: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """A wide end's direction. That of a thick one is its lid's, and so is any that does not leave by it."""
+    normals = face_normals(lid)
+    normal = unit(normals[[norm(normals).argmax()]])[0]
+    is_thick = (normals @ normal).clip(0).sum() > 0.07 * np.ptp(lid.reshape(-1, 3), axis=0).max()
+    return normal if is_thick or normal @ direction < 0.5 else direction
 
 
 def _closely(skin: Skin, contact: np.ndarray, partners: Sequence[Skin]) -> np.ndarray:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from dc_tf.fitting.part_field import PartField
+from dc_tf.fitting.part_field import SURE, PartField
 from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.parts import box_of
-from dc_tf.geometry.patches import face_normals, norm, scatter, share_out
+from dc_tf.geometry.patches import box_around, face_normals, norm, scatter, share_out
+from dc_tf.geometry.topology import ON_PLANE
 
 _SAMPLES = 40_000
 _FRAME = 0.45  # A frame covers less than this share of the hub's outline.
@@ -55,28 +56,46 @@ class Judge:
         taken &= points[:, 1] < level / field.resolution - 0.5 - _DEEP * field.unit
         grounded = np.bincount(bodies, points[:, 1] < points[:, 1].min() + field.unit) > 0
         is_fused = ~self._frames | (grounded & (self.shares.max(axis=1) < 0.7 * sizes))
-        self._blocks = (
-            is_fused & (np.bincount(bodies, areas * taken) > 0.06 * sizes) & (sizes > 0.2 * sizes.sum())
-        )
-        self._blocks &= field.is_symmetric
-        if self._blocks.any():
-            self._levelled = PartField(levelled, like=field)
+        blocks = is_fused & (np.bincount(bodies, areas * taken) > 0.06 * sizes) & (sizes > 0.2 * sizes.sum())
+        self.level: float | None = None  # At which a block is sawn.
+        self.tall = np.zeros(len(field.labels), bool)  # The parts that then stand on it.
+        self.in_block = np.zeros(len(sizes), bool)  # By body. A large one that is all one part is not.
+        if blocks.any() and field.is_symmetric and in_hub.any():
+            self._levelled, self.level = PartField(levelled, like=field), _top_of(points[in_hub])
+            self.tall[parts[points[:, 1] > self.level + 2 * field.unit]] = True
+            self.tall[field.hub] = False
+            is_one_part = (self.shares * self.tall).max(axis=1) > 0.55 * sizes
+            self.in_block = blocks | ~is_one_part | (sizes < 0.06 * sizes.sum())
 
-    @property
-    def has_block(self) -> bool:
-        return bool(self._blocks.any())
+    def costs(self, points: np.ndarray, bodies: np.ndarray, softly: bool = False) -> np.ndarray:
+        """How wrong [N, K] each part would be for points [N, 3] on these bodies [N].
 
-    def costs(self, points: np.ndarray, bodies: np.ndarray) -> np.ndarray:
-        """How wrong [N, K] each part would be for points [N, 3] on these bodies [N]."""
-        costs, in_block = (
-            self.field.costs(points, self._frames[bodies] & (len(self.field.labels) > 1)),
-            self._blocks[bodies],
-        )
-        costs[in_block] = self._levelled.costs(points[in_block])
+        Args:
+          softly: Count for less what the labels are unsure of.
+        """
+        field = self.field
+        costs = field.costs(points, self._frames[bodies] & (len(field.labels) > 1) & (self.level is None))
+        if softly:
+            costs *= field.sureness(points)
+        if self.level is not None:
+            below = (points[:, 1] < self.level + ON_PLANE) & self.in_block[bodies]
+            own = self._levelled.costs(points[below])
+            own[:, field.hub] = np.minimum(own[:, field.hub], own[:, self.tall].min(axis=1, initial=SURE))
+            own[:, self.tall] = SURE
+            costs[below] = own
         return costs
 
-    def field_for(self, body: int) -> PartField:
-        return self._levelled if self._blocks[body] else self.field
+
+def _top_of(hub: np.ndarray) -> float:
+    """The height of a level plane that just clears the middle of a hub's samples [N, 3]."""
+    low, high = box_around(hub)
+    middle = hub[(np.abs(hub - (low + high) / 2) < 0.25 * (high - low))[:, ::2].all(axis=1)]
+    middle = middle if len(middle) else hub
+    columns = np.unique(voxel_of(middle[:, ::2], 32) @ (1, 32), return_inverse=True)[1]
+    tops = np.full(columns.max() + 1, -np.inf)
+    np.maximum.at(tops, columns, middle[:, 1])
+    usual, high = np.quantile(tops, (0.5, 0.8))
+    return float(usual if high - usual < ON_PLANE else min(high, usual + 0.02) + 0.002)
 
 
 def with_feet(field: PartField) -> PartField:
@@ -98,7 +117,7 @@ def with_feet(field: PartField) -> PartField:
         return field
     grid = grid.copy()
     grid[:, :top][grid[:, :top] > 0] = feet[0]
-    return PartField(grid, like=field)
+    return PartField(grid, like=field, odds=field.odds)
 
 
 def _is_slab(mask: np.ndarray) -> bool:

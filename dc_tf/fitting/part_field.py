@@ -5,12 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
+from dc_tf.fitting.amending import amended
 from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.patches import box_around, norm
 
 MIRROR = np.array([-1.0, 1.0, 1.0])
+_VOXELS = 32  # A side, of the grid that a labelled surface is put in. The cuts are found on the mesh.
 _SMOOTHING = 0.7  # Voxels.
-_SURE = 3.0  # Units. A label is no surer for being further than this from the others.
+SURE = 3.0  # Units. A label is no surer for being further than this from the others.
 
 
 class PartField:
@@ -20,9 +22,14 @@ class PartField:
     has. `unit` is how far the grid's boundaries may be from the true ones.
     """
 
-    def __init__(self, grid: np.ndarray, like: "PartField | None" = None) -> None:
-        """A field `like` another has that one's parts, hub and symmetry."""
-        self.grid = grid
+    def __init__(
+        self, grid: np.ndarray, like: "PartField | None" = None, odds: np.ndarray | None = None
+    ) -> None:
+        """A field `like` another has that one's parts, hub and symmetry.
+
+        `odds` [K, R, R, R] are the probabilities of the labels from 1, if the grid is not sure of them.
+        """
+        self.grid, self.odds = grid, odds
         self.resolution, self.unit = len(grid), 1 / min(len(grid), 32)
         self.labels: np.ndarray = like.labels if like else np.unique(grid[grid > 0])
         coarse = np.stack([ndimage.distance_transform_edt(grid != label) for label in self.labels])
@@ -33,7 +40,7 @@ class PartField:
         rival = np.where(own, np.inf, smooth).min(axis=0)
         self._distances = np.where(own, np.minimum(smooth, rival - 0.2), smooth) / (len(grid) * self.unit)
         depths = np.where(own, rival - smooth, 0).max(axis=(1, 2, 3)) / (len(grid) * self.unit)
-        self._boosts = (_SURE / depths.clip(0.1)).clip(1, 3)  # A small part is never far from the others.
+        self._boosts = (SURE / depths.clip(0.1)).clip(1, 3)  # A small part is never far from the others.
         self.is_small = depths < 2
         self._nearest = self._distances.argmin(axis=0)
         if like:
@@ -46,10 +53,29 @@ class PartField:
         )
 
         matched = grid[::-1] > 0
-        self.is_symmetric = bool(ndimage.binary_dilation(matched)[grid > 0].mean() > 0.9) and all(
+        self.is_symmetric = bool(ndimage.binary_dilation(matched)[grid > 0].mean() > 0.8) and all(
             (grid[::-1][mask & matched] == label).sum() >= 0.3 * (mask & matched).sum()
             for label, mask in zip(self.labels, own, strict=True)
         )
+
+    @classmethod
+    def of_surface(cls, points: np.ndarray, probabilities: np.ndarray) -> "PartField":
+        """From each part's probability [N, K] at points [N, 3] all over a surface."""
+        probabilities = amended(points, probabilities)
+        voxels = np.ravel_multi_index(tuple(voxel_of(points, _VOXELS).T), (_VOXELS,) * 3)
+        votes = np.reshape(
+            [np.bincount(voxels, each, _VOXELS**3) for each in probabilities.T], (-1, *[_VOXELS] * 3)
+        )
+        grid = ((1 + votes.argmax(axis=0)) * (votes.sum(axis=0) > 0)).astype(np.uint8)
+        odds = ndimage.uniform_filter(votes, 3, axes=(1, 2, 3)) + votes + 1e-9
+        return cls(grid, odds=odds / odds.sum(axis=0))
+
+    def sureness(self, points: np.ndarray) -> np.ndarray:
+        """From 0 to 1, how sure [N, K] it is that points [N, 3] are not of each part, where it says so."""
+        if self.odds is None:
+            return np.ones((len(points), 1))
+        odds = self.odds[:, *voxel_of(points, self.resolution).T][self.labels - 1].T
+        return (1.1 * (odds.max(axis=1, keepdims=True) - odds) ** 2).clip(0.1, 1)
 
     def label(self, points: np.ndarray) -> np.ndarray:
         """The label [N] of each point [N, 3]."""
@@ -69,7 +95,7 @@ class PartField:
         if not_hub is not None:
             distances[not_hub, self.hub] = np.inf
         extra = (distances - distances.min(axis=1, keepdims=True)) / 2
-        return (extra * self._boosts[distances.argmin(axis=1), None]).clip(max=_SURE)
+        return (extra * self._boosts[distances.argmin(axis=1), None]).clip(max=SURE)
 
     def _at(self, fields: np.ndarray, points: np.ndarray) -> np.ndarray:
         places = (points.T + 0.5) * self.resolution - 0.5

@@ -10,7 +10,7 @@ from scipy import spatial
 from dc_tf.fitting.capping import Seams
 from dc_tf.fitting.joints import Joint, find_joints
 from dc_tf.fitting.planes import Plane
-from dc_tf.fitting.sawing import by_vertex, sawn, share_of
+from dc_tf.fitting.sawing import by_vertex, parted, sawn, share_of
 from dc_tf.fitting.skins import SPACING, Skin
 from dc_tf.fitting.stretching import Stretch
 from dc_tf.geometry.patches import Parts, Patch, bounds_of, box_around, join
@@ -48,21 +48,47 @@ class Piece:
                 return move.applied(patches)
             return [dataclasses.replace(patch, vertices=move(patch.vertices)) for patch in patches]
 
-        joints = [dataclasses.replace(joint, points=move(joint.points)) for joint in self.joints]
+        joints = [
+            dataclasses.replace(j, points=move(j.points), lid=move(j.lid.reshape(-1, 3)).reshape(-1, 3, 3))
+            for j in self.joints
+        ]
         return Piece({name: each(patches) for name, patches in self.parts.items()}, joints)
 
     def shifted(self, shift: np.ndarray) -> "Piece":
         return self.moved(lambda points: points + shift)
 
+    def with_each(self, change: Callable[[Patch], Patch]) -> "Piece":
+        """With every patch changed, and its joints where they were."""
+        return Piece({name: list(map(change, some)) for name, some in self.parts.items()}, self.joints)
+
+    def without(self, triangles: np.ndarray) -> "Piece":
+        """Less some [F] of all its patches' triangles in turn."""
+        ends = np.cumsum([len(join(patches)[1]) for patches in self.parts.values()])
+        each = zip(self.parts.items(), np.split(triangles, ends), strict=False)
+        parts = {name: parted(patches, own)[0] for (name, patches), own in each}
+        return Piece({name: patches for name, patches in parts.items() if patches}, self.joints)
+
+    def behind(self, *planes: Plane) -> "Piece | None":
+        """What lies behind all the planes, closed where it was sawn."""
+        parts, joints = self.parts, self.joints
+        for plane in planes:
+            halves = {name: sawn(patches, plane) for name, patches in parts.items()}
+            parts = {
+                name: kept
+                + (Seams({"kept": kept, "waste": waste}).lids(["kept"]).get("kept", []) if waste else [])
+                for name, (kept, waste) in halves.items()
+                if kept
+            }
+            joints = [joint.select(~plane.is_beyond(joint.points)) for joint in joints]
+            joints = [
+                dataclasses.replace(j, lid=j.lid[:0]) if plane.is_beyond(j.lid.reshape(-1, 3)).any() else j
+                for j in joints
+            ]
+        return Piece(parts, [joint for joint in joints if len(joint.points)]) if parts else None
+
     def trimmed(self, plane: Plane) -> "Piece":
-        """Less what lies beyond a plane, and closed there. It is left whole if nothing would remain."""
-        parts = {}
-        for name, patches in self.parts.items():
-            kept, waste = sawn(patches, plane)
-            if kept:
-                parts[name] = kept + Seams({"kept": kept, "waste": waste}).lids(["kept"]).get("kept", [])
-        joints = [joint.select(~plane.is_beyond(joint.points)) for joint in self.joints]
-        return Piece(parts, [joint for joint in joints if len(joint.points)]) if parts else self
+        """`behind`, or all of it if nothing would remain."""
+        return self.behind(plane) or self
 
 
 def box_of(pieces: Sequence[Piece]) -> np.ndarray:

@@ -31,6 +31,11 @@ class Plane:
     def is_beyond(self, points: np.ndarray) -> np.ndarray:
         return np.einsum("ni,i->n", points, self.normal) - self.offset > -ON_PLANE / 4
 
+    def sides(self, points: np.ndarray) -> np.ndarray:
+        """uint8 [N]: 0 for points behind it, 1 for those in it and 2 for those beyond."""
+        heights = np.einsum("ni,i->n", points, self.normal) - self.offset
+        return (heights > -ON_PLANE / 4).astype(np.uint8) + (heights > ON_PLANE / 4)
+
     def mirrored(self) -> "Plane":
         return Plane(self.normal * MIRROR, self.offset, self.at_shoulder)
 

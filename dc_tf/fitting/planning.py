@@ -45,14 +45,16 @@ def plan(
     ranks = judge.shares.sum(axis=0)
     ranks[field.hub] = np.inf
 
-    cuts: list[Cut] = []
+    cuts = _level_cuts(judge, points, body_of, areas)
     known: dict[tuple[int, int], list[Plane]] = {}
     for body in np.argsort(-at_stake)[: min(np.count_nonzero(at_stake > 1), _MOST_PLANES)].tolist():
         mine, faces = np.flatnonzero(body_of == body), np.flatnonzero(bodies == body)
         own = triangles[faces]
         normals, centres = face_normals(own), np.einsum("fci->fi", own) / 3
-        nearest = judge.field_for(body).parts_of(centres)
+        nearest = field.parts_of(centres)
         for a, b, seam in _seams(points[mine], costs[mine], round(1 / field.unit)):
+            if field.hub in (a, b) and judge.tall[[a, b]].any():
+                continue
             # A long cut may stray far, as where a level plane leaves a shell's back and skims its seat.
             reach = WINDOW * field.unit * (1 if np.ptp(seam, axis=0).max() < _LONG else 3)
             near = mine[
@@ -81,6 +83,19 @@ def plan(
             if len(cuts) >= _MOST_PLANES:
                 return cuts
     return cuts
+
+
+def _level_cuts(judge: Judge, points: np.ndarray, bodies: np.ndarray, areas: np.ndarray) -> list[Cut]:
+    """Through each body of a block that reaches well above its level and well below."""
+    if judge.level is None:
+        return []
+    above, below = (
+        np.bincount(bodies, areas * (way * (points[:, 1] - judge.level) > 0.03)) for way in (1, -1)
+    )
+    crossing = np.flatnonzero(judge.in_block & (np.minimum(above, below) > 0.06 * (above + below)))
+    plane = Plane(np.array([0.0, 1, 0]), judge.level)
+    largest = crossing[np.argsort(-below[crossing])[: _MOST_PLANES // 2]]
+    return [Cut(body, plane, points[bodies == body], 0.0) for body in largest.tolist()]
 
 
 def _seams(points: np.ndarray, costs: np.ndarray, resolution: int) -> Iterator[tuple[int, int, np.ndarray]]:

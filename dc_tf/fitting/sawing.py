@@ -1,13 +1,13 @@
 """Splits patches along planes. Texture coordinates, normals and colours follow."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from dc_tf.fitting.planes import Plane
-from dc_tf.geometry.patches import Patch
+from dc_tf.geometry.patches import Patch, norm
 from dc_tf.geometry.topology import SplitMesh
 
 
@@ -18,10 +18,29 @@ def sliced(patch: Patch, planes: Iterable[Plane], values: np.ndarray) -> tuple[P
     mesh = SplitMesh(patch.vertices, patch.faces, np.arange(len(patch.vertices)))
     for plane in planes:
         mesh.slice(plane.normal, plane.offset)
+    return _on(mesh, patch), mesh.carry(values)
+
+
+def with_short_edges(patch: Patch, is_near: Callable[[np.ndarray], np.ndarray], length: float) -> Patch:
+    """The same surface, in which no edge between two points that are near is much longer than this."""
+    if patch.faces is None:
+        return patch
+    mesh = SplitMesh(patch.vertices, patch.faces, np.arange(len(patch.vertices)))
+    for _ in range(5):
+        near = is_near(mesh.vertices)[mesh.faces]
+        face, edge = np.nonzero(near & np.roll(near, -1, axis=1))
+        start, end = (mesh.vertices[mesh.faces[face, (edge + step) % 3]] for step in (0, 1))
+        if not (long := norm(end - start) > length).any():
+            break
+        mesh.split(face[long], edge[long], np.full(long.sum(), 0.5))
+    return patch if mesh.faces is patch.faces else _on(mesh, patch)
+
+
+def _on(mesh: SplitMesh, patch: Patch) -> Patch:
     carried: dict[str, Any] = {
         name: mesh.carry(own.astype(np.float32)) for name, own in patch.attributes.items()
     }
-    return dataclasses.replace(patch, vertices=mesh.vertices, faces=mesh.faces, **carried), mesh.carry(values)
+    return dataclasses.replace(patch, vertices=mesh.vertices, faces=mesh.faces, **carried)
 
 
 def sawn(patches: Sequence[Patch], plane: Plane) -> tuple[list[Patch], list[Patch]]:

@@ -9,6 +9,7 @@ import numpy as np
 from dc_tf.fitting.anatomy import Anatomy
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
+from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.skins import Skin
 from dc_tf.fitting.stretching import Grain, is_round
 from dc_tf.geometry.patches import box_around, norm
@@ -32,7 +33,7 @@ class Site:
 
     @property
     def given(self) -> list[Piece]:
-        return self.donor.pieces(self.names)
+        return self.donor.given(self.names, self.donor_hub)
 
     @functools.cached_property
     def old(self) -> list[Piece]:
@@ -64,6 +65,13 @@ class Site:
     def levels(self) -> tuple[float, float]:
         """The heights of their tops."""
         return self.donor.level(self.donor_hub), self.host.level(self.hub)
+
+    @functools.cached_property
+    def reliefs(self) -> tuple[Relief, Relief] | None:
+        """Theirs, if both are slabs."""
+        if self.donor.is_slab(self.donor_hub) and self.host.is_slab(self.hub):
+            return self.donor.relief(self.donor_hub), self.host.relief(self.hub)
+        return None
 
     @property
     def middle(self) -> float:

@@ -10,6 +10,8 @@ from dc_tf.fitting.anatomy import UP, Anatomy
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
+from dc_tf.fitting.sawing import sawn
+from dc_tf.fitting.scribing import scribed
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
 from dc_tf.fitting.skins import SPACING, cast, some_of
 from dc_tf.fitting.stretching import Grain, is_round
@@ -18,7 +20,8 @@ from dc_tf.geometry.patches import box_around, norm, unit
 _OVERLAP = 0.002
 _INSET = 0.012
 _RECESS = 0.11  # What lies no higher than this above the underside can bear a leg.
-_SMALLEST = 0.65  # Of its proper scale. Where a part would have to be smaller still, the host is raised.
+_HIGHEST = 0.26  # Of the legs under a host that had none, if they can be so short.
+_SMALLEST = 0.65  # Of its proper scale. Where a part would have to be smaller still, its top is sawn off.
 
 
 def stand(site: Site) -> tuple[list[Piece], float]:
@@ -44,10 +47,9 @@ def stand(site: Site) -> tuple[list[Piece], float]:
             bearing = sole
         wanted = scale * (site.levels[0] - site.donor.floor) - (site.levels[1] - site.host.floor)
         own = scale * (box[1, 1] - box[0, 1])
-        lift = max(min(max(wanted, 0.4 * own, 0.1, scale * shortest), own) - room, 0)
+        lift = max(min(max(min(max(wanted, 0.4 * own), _HIGHEST), 0.1, scale * shortest), own) - room, 0)
     elif room < scale * shortest:
         scale = max(room / shortest, _SMALLEST * scale)
-        lift = max(0.7 * scale * shortest - room, 0)
     floor = site.host.floor - lift
 
     before, after = box_around(mine), box_around(bearing)
@@ -60,6 +62,8 @@ def stand(site: Site) -> tuple[list[Piece], float]:
         _topped(site, site.scaled(scale, start, end), (site.levels[0] - start[1]) * scale + floor)
     )
 
+    if room + lift < 0.8 * scale * shortest:
+        pieces = _cut_down(site, pieces, floor + 1.1 * (room + lift))
     before = (before - start) * scale + end
     for axis in (0, 2):
         span = span_of(joints_of(pieces))[:, axis]
@@ -69,7 +73,10 @@ def stand(site: Site) -> tuple[list[Piece], float]:
                 [1, -1]
             )
             pieces = site.spread(pieces, axis, span, goal)
-    return _to_height(site, _to_sockets(site, pieces, floor, bearing), floor, bearing), lift
+    pieces = _to_height(site, _to_sockets(site, pieces, floor, bearing), floor, bearing)
+    if site.host.is_slab(site.hub):
+        pieces = [scribed(piece, site.host.relief(site.hub), 1, 0.01) for piece in pieces]
+    return pieces, lift
 
 
 def _underside(shape: Anatomy, names: Sequence[str], hub: str) -> np.ndarray:
@@ -95,6 +102,16 @@ def _topped(site: Site, pieces: list[Piece], level: float) -> list[Piece]:
         return pieces
     site.remarks.append("trimmed above")
     return topped
+
+
+def _cut_down(site: Site, pieces: list[Piece], level: float) -> list[Piece]:
+    """Only what lies below a level, with joints where it was sawn."""
+    halves = [sawn(patches, Plane(UP, level)) for piece in pieces for patches in piece.parts.values()]
+    below, above = ([patch for half in halves for patch in half[side]] for side in (0, 1))
+    if not below or not above or len(site.names) > 1:
+        return pieces
+    site.remarks.append("trimmed above")
+    return _with_tops(Anatomy({site.names[0]: below, "": above}).pieces(site.names))
 
 
 def _with_tops(pieces: list[Piece]) -> list[Piece]:

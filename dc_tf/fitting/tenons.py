@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import spatial
 
-from dc_tf.fitting.capping import in_look_of
+from dc_tf.fitting.capping import Seams, in_look_of
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece
-from dc_tf.fitting.skins import Skin, cast, some_of
+from dc_tf.fitting.planes import Plane, within
+from dc_tf.fitting.sawing import sawn, with_short_edges
+from dc_tf.fitting.skins import SPACING, Skin, cast, some_of, ways_to
 from dc_tf.geometry.patches import Patch, face_normals, norm, unit
 from dc_tf.geometry.topology import edge_keys, weld
 
@@ -19,10 +21,19 @@ _OVERLAP = 0.001
 _DOWEL = 0.009  # Its radius.
 
 
-def tenon(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> Extension | None:
-    """What lengthens the end of a post until it meets the targets."""
+def tenon(
+    piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float, bending: float = 0.0
+) -> Extension | None:
+    """What lengthens the end of a post until it meets the targets.
+
+    Args:
+      reach: How far it may run straight on.
+      bending: How far it may go in a curve, if there is nothing straight ahead.
+    """
     direction = joint.direction
     if joint.width > POST or not direction.any():
+        return None
+    if abs(direction[1]) < 0.7 and not joint.is_cut and touches(joint, targets):
         return None
     heights = joint.points @ direction
     tip = joint.centre + direction * (heights.max() - joint.centre @ direction)
@@ -31,48 +42,128 @@ def tenon(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
         return None
     ring, name, patch, faces = section
     middle = ring.mean(axis=0)
-    probes = np.concatenate([[middle], middle + 0.8 * (ring - middle)]) - _BEHIND * direction
-    lengths = cast(targets, probes, direction, reach + _BEHIND) - _BEHIND
-    own = (tip - middle) @ direction
-    if np.isfinite(lengths).mean() < 0.4 or lengths.min() < own + 0.001:
+    lengths = _runs(targets, np.concatenate([[middle], middle + 0.8 * (ring - middle)]), direction, reach)
+    ring, hit = middle + 0.99 * (ring - middle), np.isfinite(lengths)
+    if lengths.min() < (tip - middle) @ direction + 0.001:
         return None
-    usual = np.median(lengths[np.isfinite(lengths)])
-    lengths = np.where(np.isfinite(lengths), lengths, usual).clip(max=lengths.min() + 0.02)[1:]
-    ring = middle + 0.99 * (ring - middle)
-    return name, in_look_of(patch, faces, _prism(ring, ring + np.outer(lengths + _OVERLAP, direction)))
+    if hit.mean() >= 0.4:
+        lengths = np.where(hit, lengths, np.median(lengths[hit])).clip(max=lengths.min() + 0.02)[1:]
+        rings = [ring, ring + np.outer(lengths + _OVERLAP, direction)]
+    elif (
+        not bending or touches(joint, targets) or not (rings := _bend(ring, tip, direction, targets, bending))
+    ):
+        return None
+    return None if _is_buried(tip, direction, targets) else (name, in_look_of(patch, faces, _tube(rings)))
+
+
+def _is_buried(tip: np.ndarray, direction: np.ndarray, targets: Sequence[Skin]) -> bool:
+    """Whether one target lies all round an end, and behind it as a frame around it would not."""
+    ways = [way * axis for axis in _across(direction) for way in (1, -1)]
+    ways += [-direction] if abs(direction[1]) > 0.7 else []
+    return any(all(np.isfinite(skin.cast(tip[None], way, 0.4)[0]) for way in ways[::-1]) for skin in targets)
+
+
+def touches(joint: Joint, targets: Sequence[Skin]) -> bool:
+    return bool(norm(ways_to(targets, some_of(joint.points, 48), 0.02)).min() < 0.003)
+
+
+def _bend(
+    ring: np.ndarray, tip: np.ndarray, direction: np.ndarray, targets: Sequence[Skin], reach: float
+) -> list[np.ndarray]:
+    """A ring [n, 3] carried along a curve, to the nearest surface that is not behind the tip."""
+    start = ring.mean(axis=0)
+    radius, tip = norm(ring - start).max(), start + direction * ((tip - start) @ direction)
+    ahead = tip + direction * radius
+    goal = ahead + ways_to(targets, ahead[None], reach)[0]
+    if not np.isfinite(goal).all():
+        return []
+    near = np.concatenate(
+        [skin.points[norm(skin.points - goal) < 1.5 * radius + SPACING] for skin in targets]
+    )
+    goal = near.mean(axis=0) if len(near) else goal  # Within the target, and clear of its edge.
+    along = (goal - tip) @ direction
+    aside = norm(goal - tip - along * direction)
+    if along < -0.6 * aside - radius:
+        return []
+    corner = tip + direction * max(along * (0.9 if aside > 2 * radius else 0.3), radius / 2, -along / 2)
+    rings, heading = [ring], direction
+    for share in np.linspace(0, 1, 8):
+        place = (1 - share) ** 2 * tip + 2 * share * (1 - share) * corner + share**2 * goal
+        turned = unit(((1 - share) * (corner - tip) + share * (goal - corner))[None])[0]
+        turned = turned if aside > 1.5 * radius else direction  # There is no room to turn, so it slants.
+        offsets, both = rings[-1] - rings[-1].mean(axis=0), heading + turned
+        rings.append(place + offsets - np.outer(offsets @ turned, both) / (1 + heading @ turned + 1e-9))
+        heading = turned
+    return rings
 
 
 def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> Extension | None:
-    """As `tenon` for a wide, sawn end that has not moved: its lid is carried on, in the look of `piece`."""
-    if joint.width <= POST or not joint.is_cut or not joint.direction.any():
+    """As `tenon` for a wide end: its face is carried on, each point of it as far as it must go."""
+    direction = joint.direction
+    if joint.width <= POST or not direction.any():
         return None
-    direction, normals = joint.direction, face_normals(joint.lid)
-    lid = joint.lid[unit(normals) @ direction > 0.5]
+    lid = _end_face(piece, joint)
     if not len(lid):
         return None
-    lengths = (
-        cast(targets, some_of(lid.mean(axis=1), 40) - _BEHIND * direction, direction, reach + _BEHIND)
-        - _BEHIND
-    )
-    found = lengths[np.isfinite(lengths)]
-    if len(found) < 0.4 * len(lengths) or np.quantile(found, 0.7) < 0.003:
+    probes = some_of(joint.points, 40)
+    gaps = norm(ways_to(targets, probes, reach))
+    if np.quantile(gaps.clip(max=1), 0.6) < 0.004 or np.isfinite(gaps).mean() < 0.25:
         return None
-    way = direction * (min(np.quantile(found, 0.9), max(found.min(), 0) + 0.025) + _OVERLAP)
-    keys = edge_keys(weld(lid.reshape(-1, 3)).reshape(-1, 3))
-    _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    lengths = _runs(targets, probes, direction, reach)
+    if np.isfinite(lengths).mean() < 0.5 and abs(direction[1]) > 0.3:  # It would pass them by, so it slants.
+        ways = ways_to(targets, probes, reach)[gaps <= np.median(gaps)]
+        direction = unit(ways.mean(axis=0)[None] * (0, 1, 1) + 0.004 * direction)[0]
+        if direction @ joint.direction < 0.3:
+            return None
+        lengths = _runs(targets, probes, direction, reach)
+    lengths[lengths > 3 * gaps + 0.02] = np.inf  # It would only skim them.
+    found = lengths[np.isfinite(lengths)]
+    if len(found) < 0.15 * len(lengths) or np.quantile(found, 0.7) < 0.003:
+        return None
+    sites = weld(lid.reshape(-1, 3))
+    face = Patch(lid.reshape(-1, 3)[np.unique(sites, return_index=True)[1]], sites.reshape(-1, 3))
+    face = with_short_edges(face, lambda points: np.ones(len(points), bool), 0.06)
+    assert face.faces is not None
+    known = np.isfinite(lengths)
+    _, nearest = spatial.KDTree(probes[known]).query(face.vertices)
+    ahead = ((probes[known][nearest] - face.vertices) @ direction + lengths[known][nearest]).clip(
+        0, np.quantile(found, 0.85) + 0.01
+    )
+    far = face.vertices + np.outer(ahead + 2 * _OVERLAP, direction)
+    _, which, counts = np.unique(edge_keys(face.faces), return_inverse=True, return_counts=True)
     rim = counts[which].reshape(-1, 3) == 1
-    start, end = lid[rim], np.roll(lid, -1, axis=1)[rim]
-    sides = [
-        np.stack(corners, axis=1) for corners in ((start, end, end + way), (start, end + way, start + way))
-    ]
-    return _in_nearest_look(piece, joint.centre, np.concatenate([lid[:, ::-1], lid + way, *sides]))
+    start, end = face.faces[rim], np.roll(face.faces, -1, axis=1)[rim]
+    near = face.vertices
+    sides = [(near[start], near[end], far[end]), (near[start], far[end], far[start])]
+    triangles = [near[face.faces[:, ::-1]], far[face.faces], *(np.stack(each, axis=1) for each in sides)]
+    return _in_nearest_look(piece, joint.centre, np.concatenate(triangles))
+
+
+def _end_face(piece: Piece, joint: Joint) -> np.ndarray:
+    """The triangles [F, 3, 3] that close a wide end, facing the way that it points."""
+    lid = joint.lid
+    if not joint.is_cut:  # It ends in a face of its own, or a rounded edge: a section just short of that.
+        heights = joint.points @ joint.direction
+        plane = Plane(joint.direction, float(np.quantile(heights, 0.1)) - 0.004)
+        if np.ptp(heights) > 0.05 or abs(joint.direction[1]) < 0.6:
+            return lid
+        kept, waste = sawn(piece.patches, plane)
+        lids = Seams({"kept": kept, "waste": waste}).lids(["kept"]).get("kept", []) if kept and waste else []
+        lid = np.concatenate([lid, *(patch.vertices[patch.faces] for patch in lids)])
+        lid = lid[within(lid.mean(axis=1), joint.points, 0.025)]
+    return lid[unit(face_normals(lid)) @ joint.direction > 0.4]
+
+
+def _runs(targets: Sequence[Skin], points: np.ndarray, direction: np.ndarray, reach: float) -> np.ndarray:
+    """How far [N] each point goes to meet the targets. That is negative if it is past them already."""
+    return cast(targets, points - _BEHIND * direction, direction, reach + _BEHIND) - _BEHIND
 
 
 def dowel(piece: Piece, start: np.ndarray, way: np.ndarray) -> Extension | None:
     """A round rod from a point of a piece across a gap."""
     direction, turns = way / norm(way), np.arange(12) * np.pi / 6
     ring = start + _DOWEL * np.c_[np.cos(turns), np.sin(turns)] @ _across(direction)
-    return _in_nearest_look(piece, start, _prism(ring - 0.004 * direction, ring + way + 0.003 * direction))
+    return _in_nearest_look(piece, start, _tube([ring - 0.004 * direction, ring + way + 0.002 * direction]))
 
 
 def _in_nearest_look(piece: Piece, place: np.ndarray, triangles: np.ndarray) -> Extension | None:
@@ -118,14 +209,11 @@ def _section(
     return points[hull.vertices], *max(found, key=lambda each: len(each[0]))[1:]
 
 
-def _prism(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The closed surface [F, 3, 3] between two convex rings [n, 3], anticlockwise as seen from ahead."""
-    next_start, next_end = np.roll(start, -1, axis=0), np.roll(end, -1, axis=0)
-    back, front = (np.broadcast_to(ring.mean(axis=0), ring.shape) for ring in (start, end))
-    sides = [
-        (start, next_start, next_end),
-        (start, next_end, end),
-        (back, next_start, start),
-        (front, end, next_end),
-    ]
+def _tube(rings: Sequence[np.ndarray]) -> np.ndarray:
+    """The closed surface [F, 3, 3] through convex rings [n, 3], anticlockwise as seen from ahead."""
+    middles = [np.broadcast_to(ring.mean(axis=0), ring.shape) for ring in (rings[0], rings[-1])]
+    around = [np.roll(ring, -1, axis=0) for ring in rings]
+    sides = [(middles[0], around[0], rings[0]), (middles[1], rings[-1], around[-1])]
+    for i in range(len(rings) - 1):
+        sides += [(rings[i], around[i], around[i + 1]), (rings[i], around[i + 1], rings[i + 1])]
     return np.concatenate([np.stack(corners, axis=1) for corners in sides])

@@ -16,6 +16,18 @@ _BESIDE = 0.02  # What is this near to a post holds on to it.
 _UP = np.array([0.0, 1.0, 0.0])
 
 
+def without_skins(parts: np.ndarray, links: np.ndarray, in_plane: np.ndarray) -> np.ndarray:
+    """Gives back each piece that has no body, as all its cells [C] lie in the plane of a cut."""
+    pieces = components_of(links[parts[links[:, 0]] == parts[links[:, 1]]], len(parts))
+    is_skin = (np.bincount(pieces, ~in_plane) == 0)[pieces]
+    mine, theirs = np.concatenate([links, links[:, ::-1]]).T
+    part_of = np.empty(pieces.max() + 1, np.intp)
+    part_of[pieces] = parts
+    given = is_skin[mine] & ~is_skin[theirs]
+    part_of[pieces[mine[given]]] = parts[theirs[given]]
+    return part_of[pieces]
+
+
 def without_stubs(
     parts: np.ndarray, links: np.ndarray, points: np.ndarray, cells: np.ndarray, areas: np.ndarray, hub: int
 ) -> np.ndarray:

@@ -1,0 +1,104 @@
+"""Once new pieces are in place, leaves no end in the air and nothing loose, on their side or the host's."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dc_tf.fitting.joints import POST, Joint
+from dc_tf.fitting.linking import LINKS
+from dc_tf.fitting.pieces import Piece
+from dc_tf.fitting.sites import Site
+from dc_tf.fitting.skins import Skin, gap, some_of, ways_to
+from dc_tf.fitting.tenons import Extension, apron, dowel, tenon, touches
+from dc_tf.geometry.patches import norm
+
+_CLOSED = 0.002  # A gap this small counts as none.
+_BEND = 0.2  # The furthest that an end goes in a curve.
+_FURTHEST = 0.5  # Nothing reaches further than this for something to hold on to.
+
+
+def made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extension]]:
+    """The pieces, each moved until it touches if it was loose, and what lengthens ends on both sides."""
+    added: list[Extension | None] = []
+    pieces, bearers = list(pieces), site.donor.bearers(site.names, site.donor_hub)
+    for i, piece in enumerate(() if site.hub in site.names else pieces):
+        joints = [j for j in piece.joints if j.share_with(bearers) > 0.2 or j.is_foot] or piece.joints
+        ends = _ends(piece, joints, site.targets)
+        start, way = gap(piece.skin, site.targets, _FURTHEST)
+        if any(ends) or not _CLOSED < norm(way) < np.inf:
+            added += ends
+            continue
+        is_centred = site.is_symmetric and len(pieces) == 1 and abs(way[0]) > _CLOSED
+        if is_centred or piece.box[0, 1] + min(way[1], 0) < site.host.floor + 0.01:
+            added += _dowels(site, piece, start, way)
+        else:
+            pieces[i] = piece.shifted(way * (1 + 0.001 / norm(way)))
+    extensions = [each for each in (*added, *_hosts_ends(site, pieces)) if each]
+    if extensions:
+        site.remarks.append(f"{len(extensions)} end{'s' * (len(extensions) > 1)} extended")
+    return pieces, extensions
+
+
+def _ends(piece: Piece, joints: Sequence[Joint], targets: Sequence[Skin]) -> list[Extension | None]:
+    return [
+        apron(piece, joint, targets, 0.14)
+        if joint.is_cut and joint.width > POST
+        else tenon(piece, joint, targets, 0.22 if joint.is_cut else 0.12, _BEND * joint.is_cut)
+        for joint in joints
+    ]
+
+
+def _hosts_ends(site: Site, pieces: list[Piece]) -> Iterator[Extension | None]:
+    """Carries on what met the old parts until it meets the new ones, or the post that faces it."""
+    if not site.old:
+        return
+    is_hub, kept = site.hub in site.names, site.host.pieces(site.kept)
+    skins = [piece.skin for piece in pieces]
+    body = None if is_hub else max(kept, key=lambda p: (site.hub in p.parts, np.ptp(p.box, axis=0).sum()))
+    for piece in kept:
+        if not any(joint.share_with(site.names) for joint in piece.joints):
+            continue
+        above = [other.skin for other in kept if is_hub and other.box[1, 1] > piece.box[1, 1]]
+        joints = [joint for joint in piece.joints if joint.share_with(site.names) > 0.3]
+        ends = [_hosts_end(site, piece, joint, pieces, above) for joint in joints]
+        yield from ends
+        if piece is not body and not any(ends):
+            start, way = gap(piece.skin, [*skins, body.skin] if body else skins, _FURTHEST)
+            if _CLOSED < norm(way) < np.inf:
+                yield from _dowels(site, piece, start, way)
+
+
+def _hosts_end(
+    site: Site, piece: Piece, joint: Joint, pieces: list[Piece], above: list[Skin]
+) -> Extension | None:
+    skins, is_hub = [each.skin for each in pieces], site.hub in site.names
+    name = min(piece.parts, key=lambda name: site.host.skin(name).distances(joint.centre[None], 1)[0])
+    if name in (site.hub, LINKS):
+        return tenon(piece, joint, skins + above, 0.08 if name == site.hub else 0.25)
+    others = [site.host.skin(other) for other in site.kept if other != name]
+    was_held = is_hub or bool(set(site.names) & set(site.host.bearers([name], site.hub)))
+    if joint.width > POST:
+        is_held = is_hub and abs(joint.direction[1]) < 0.3 and touches(joint, skins)
+        end = None if is_held else apron(piece, joint, skins, 0.14 if is_hub else 0.25)
+    elif not is_hub and others and touches(joint, others):
+        return tenon(piece, joint, skins, 0.08)
+    else:
+        end = tenon(piece, joint, skins + above, 0.25 if was_held else 0.08)
+        if not end and (was_held or joint.is_cut):
+            end = tenon(piece, joint, skins + (above if is_hub else others), 0.1, _BEND if was_held else 0.12)
+    lay_against = not joint.is_cut and (joint.width > POST or not joint.direction.any())
+    if not end and was_held and not is_hub and lay_against and not touches(joint, skins + others):
+        points = some_of(joint.points, 24)
+        ways = ways_to(skins, points, _BEND / 2)
+        if np.isfinite(ways).any() and np.ptp(joint.box[:, 1]) < 0.1:
+            end = dowel(piece, points[norm(ways).argmin()], ways[norm(ways).argmin()])
+    return end
+
+
+def _dowels(site: Site, piece: Piece, start: np.ndarray, way: np.ndarray) -> list[Extension | None]:
+    """One, and its mirror image if the piece spans the middle of a symmetric shape."""
+    dowels = [dowel(piece, start, way)]
+    spans = piece.box[0, 0] < site.middle < piece.box[1, 0]
+    if site.is_symmetric and spans and abs(start[0] - site.middle) > 0.02:
+        dowels.append(dowel(piece, start * (-1, 1, 1) + (2 * site.middle, 0, 0), way * (-1, 1, 1)))
+    return dowels

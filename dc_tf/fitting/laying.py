@@ -1,0 +1,192 @@
+"""Lays a new slab, such as a seat or a table's top, where the old one lay.
+
+It takes the old one's outline, level and slope, and grows until every neighbour has it to hold on to. Where
+the old one was a block and the new one is thin, the block stays as a base, with a recess for it.
+"""
+
+import numpy as np
+from scipy import ndimage
+
+from dc_tf.fitting.anatomy import UP
+from dc_tf.fitting.joints import POST
+from dc_tf.fitting.pieces import Piece, box_of
+from dc_tf.fitting.planes import Plane
+from dc_tf.fitting.reliefs import Relief
+from dc_tf.fitting.sites import Site, joints_of
+from dc_tf.fitting.skins import cast, some_of
+from dc_tf.fitting.stretching import Grain, is_round
+
+_THICKER = 0.05  # By how much it may be thicker than the old one.
+_BLOCK = 0.11  # An old one that is thicker by more than this stays as a base.
+_LIFT = 0.05  # The most that it is raised, as a share of its height.
+_GROWTH = 0.2  # The most that a side moves out to reach a neighbour, as a share of the breadth.
+_OUTWARDS = np.array([[-1.0], [1.0]])
+
+
+def lay(site: Site) -> list[Piece]:
+    assert site.reliefs
+    theirs, pieces = site.reliefs[1], site.given
+    mine = site.donor.given_relief(site.names, site.donor_hub)
+    box, goal = _box(mine), _box(theirs)
+    is_disc = is_round(mine.core_points, 1)
+    scale = _scale(box, goal, is_disc)
+    stood = all(skin.box[0, 1] > site.host.floor + 0.01 for skin in site.targets)
+    underside = site.host.floor if stood else _underside(theirs)
+    rim = theirs.core & ~ndimage.binary_erosion(theirs.core, iterations=4)
+    usual = site.host.floor if stood else np.quantile(theirs.bottom[theirs.core], 0.25)
+    spare = (goal[1, 1] - usual) - scale * (box[1, 1] - _underside(mine))
+    is_inlaid = spare > _BLOCK and (stood or np.median(theirs.top[rim] - theirs.bottom[rim]) > _BLOCK)
+    if is_inlaid:
+        goal = recess = _recess(site, goal)
+    else:
+        goal = _reaching(site, mine, box, goal, is_disc)
+    scale = _scale(box, goal, is_disc)
+
+    start, end = box.mean(axis=0), goal.mean(axis=0)
+    start[1], end[1] = box[1, 1], goal[1, 1]
+    pieces, box = site.scaled(scale, start, end), (box - start) * scale + end
+    for axis in () if is_disc else (0, 2):
+        pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis])
+    own_slope = mine.slope * np.ptp(box[:, 2]) / np.ptp(goal[:, 2])
+    is_thin = max(np.ptp(box[:, 1]), np.ptp(goal[:, 1])) < 0.25
+    tilt = np.clip(theirs.slope * (is_thin and not is_inlaid) - own_slope * is_thin, -0.3, 0.3)
+    if abs(tilt) > 0.04 and not stood:
+        site.remarks.append(f"tilted {np.degrees(np.arctan(abs(tilt))):.0f}°")
+        pieces = [p.moved(lambda points: points + np.outer(points[:, 2] - end[2], tilt * UP)) for p in pieces]
+    hollow = (np.quantile(mine.top[mine.core & mine.covered], 0.15) - start[1]) * scale + end[1]
+    hollow = max(hollow - abs(tilt + own_slope) * np.ptp(goal[:, 2]) / 3, end[1] - 0.07)
+    if is_inlaid:
+        pieces = _as_thick(site, pieces, hollow, goal[1, 1] - 0.14, np.inf)
+        level = (np.quantile(mine.bottom[mine.core], 0.3) - start[1]) * scale + end[1] + 0.002
+        level = min(max(level, box_of(pieces)[0, 1] + 0.002), hollow - 0.004)
+        return _within_walls(site, pieces) + _base(site, recess, level)
+    lowest = max(min(min(goal[0, 1], underside) - _THICKER, end[1] - 0.13), site.host.floor)
+    pieces = _as_thick(site, pieces, hollow, lowest, site.host.floor if stood else _rail(site))
+    return _within_walls(site, pieces if stood else _clear_of_legs(site, pieces))
+
+
+def _box(slab: Relief) -> np.ndarray:
+    """From its underside to the usual height of its top."""
+    heights = np.quantile(slab.bottom[slab.core], 0.03), np.median(slab.top[slab.covered])
+    return np.insert(slab.span, 1, heights, axis=1)
+
+
+def _underside(slab: Relief) -> float:
+    return float(np.quantile(slab.bottom[slab.core], 0.12))
+
+
+def _scale(box: np.ndarray, goal: np.ndarray, is_disc: bool) -> float:
+    ratios = np.ptp(goal, axis=0)[::2] / np.ptp(box, axis=0)[::2]
+    return float(ratios.max() if is_disc else np.sqrt(ratios.prod()))
+
+
+def _reaching(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray, is_disc: bool) -> np.ndarray:
+    """The goal, with each side moved out as far as the new outline falls short of the sockets there."""
+    joints = [joint for joint in joints_of(site.host.pieces(site.kept)) if joint.share_with(site.names) > 0.3]
+    limits = goal + _OUTWARDS * _GROWTH * np.ptp(goal, axis=0) * (1, 0, 1)
+    # What stands on it or under it is to be covered. Anything else need only be met.
+    needs = [
+        (some_of(j.points, 40), 0.3 if abs(j.direction[1]) < 0.6 else 0.9 if j.width < POST else 0.7)
+        for j in joints
+    ]
+    for _ in range(4):
+        middle, growth = goal.mean(axis=0), np.zeros((2, 3))
+        ratios = np.ptp(goal, axis=0).clip(1e-6) / np.ptp(box, axis=0).clip(1e-6)
+        ratios = np.full(3, ratios[::2].max()) if is_disc else ratios
+        for points, share in needs:
+            own = (points - middle) / ratios + box.mean(axis=0)
+            outside = slab.outside(own)
+            one = np.argsort(outside)[[int(share * len(own))]]
+            way = ((outside[one] + 0.003).clip(0) * slab.outwards(own[one]) * ratios)[0]
+            for axis in (0, 2):
+                side = int(way[axis] > 0)
+                growth[side, axis] = max(growth[side, axis], abs(way[axis]))
+        growth[:, 0] = growth[:, 0].max() if site.is_symmetric else growth[:, 0]
+        goal = (goal + _OUTWARDS * growth).clip(*limits)
+    return goal
+
+
+def _as_thick(site: Site, pieces: list[Piece], hollow: float, lowest: float, highest: float) -> list[Piece]:
+    """With their underside between two heights. They change only below the `hollow` of their top."""
+    bottom = box_of(pieces)[0, 1]
+    top = max(hollow, bottom + 0.002)
+    goal = min(max(bottom, min(lowest, top - 0.02)), highest)
+    if goal > bottom:
+        grain = Grain([patch for piece in pieces for patch in piece.patches], 1, bottom, top)
+        if grain.shortest > 1.4 * (top - goal):
+            site.remarks.append("trimmed below")
+            return [kept for piece in pieces if (kept := piece.behind(Plane(-UP, -goal)))] or pieces
+    return site.spread(pieces, 1, np.array([bottom, top]), np.array([goal, top]))
+
+
+def _rail(site: Site) -> float:
+    """The height of a frame that the hub must lie on, as it has no ends to lengthen. Else infinity."""
+    legs = [name for name in site.kept if site.host.stands_on([name], site.hub)]
+    joints = [j for j in joints_of(site.host.pieces(legs)) if j.share_with(site.names) > 0.3] if legs else []
+    tops = [np.median(joint.points[:, 1]) for joint in joints if joint.width > POST and not joint.is_cut]
+    return float(min(tops, default=np.inf))
+
+
+def _clear_of_legs(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """Raises the hub a little if what it stands on would show through its top."""
+    legs = [site.host.skin(name).points for name in site.kept if site.host.stands_on([name], site.hub)]
+    points = np.concatenate([np.empty((0, 3)), *legs])
+    points = some_of(points[points[:, 1] > site.levels[1] - 0.06], 120)
+    if not len(points):
+        return pieces
+    drops = cast([piece.skin for piece in pieces], points + 0.1 * UP, -UP, 0.14) - 0.1
+    lift = min(drops[np.isfinite(drops)].max(initial=-1) + 0.005, _LIFT * (site.levels[1] - site.host.floor))
+    return [piece.shifted(lift * UP) for piece in pieces] if lift > 0.005 else pieces
+
+
+def _within_walls(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """Saws off corners that would stick out through a wall that curves around the old hub."""
+    assert site.reliefs
+    joints = [
+        j for j in joints_of(site.host.pieces(site.kept)) if j.share_with(site.names) and j.width > POST
+    ]
+    joints = [joint for joint in joints if joint.box[1, 1] > site.levels[1] - 0.02]
+    points = np.concatenate([np.empty((0, 3)), *(joint.points for joint in joints)])
+    points = points[points[:, 1] < site.reliefs[1].at(site.reliefs[1].top, points) - 0.012]
+    turns = np.radians([turn for turn in range(0, 360, 15) if turn % 90])
+    normals = np.c_[np.cos(turns), 0 * turns, np.sin(turns)]
+    walls, old = (
+        (each @ normals.T).max(axis=0, initial=-1) for each in (points, site.reliefs[1].core_points)
+    )
+    new = np.max([(some_of(piece.skin.points, 2000) @ normals.T).max(axis=0) for piece in pieces], axis=0)
+    planes = [Plane(normal, max(wall, own)) for normal, wall, own in zip(normals, walls, old, strict=True)]
+    sticks_out = (walls > old - 0.01) & (new > np.maximum(walls, old) + 0.012)
+    if not (sticks_out & (new > np.maximum(walls, old) + 0.045)).any():
+        return pieces
+    site.remarks.append("corners trimmed")
+    planes = [plane for plane, out in zip(planes, sticks_out, strict=True) if out]
+    return [kept for piece in pieces if (kept := piece.behind(*planes))] or pieces
+
+
+def _recess(site: Site, box: np.ndarray) -> np.ndarray:
+    """The part of the old hub's box that lies between what stands on it."""
+    recess, middle = box.copy(), box.mean(axis=0)
+    middle[1] = max(site.host.skin(site.hub).box[1, 1], box[1, 1]) + 0.01
+    for axis, other in ((0, 2), (2, 0)):
+        origins = middle + np.outer(np.linspace(-0.22, 0.22, 7) * np.ptp(box[:, other]), np.eye(3)[other])
+        for side, sign in enumerate((-1, 1)):
+            half = np.ptp(box[:, axis]) / 2
+            free = np.median(cast(site.targets, origins, sign * np.eye(3)[axis], half + 0.05))
+            if np.isfinite(free):
+                recess[side, axis] = middle[axis] + sign * max(free + 0.004, 0.3 * half)
+    if site.is_symmetric:
+        recess[:, 0] = site.middle + np.abs(recess[:, 0] - site.middle).max() * np.array([-1, 1])
+    return recess
+
+
+def _base(site: Site, recess: np.ndarray, level: float) -> list[Piece]:
+    """The old hub up to a level, and above that its walls around the recess."""
+    site.remarks.append("let into the old base")
+    old = Piece(site.host.closed([site.hub]), [])
+    above, walls, between = old.behind(Plane(-UP, -level)), [], list[Plane]()
+    for axis, side, sign in ((0, 0, -1), (0, 1, 1), (2, 0, -1), (2, 1, 1)):
+        outwards, edge = sign * np.eye(3)[axis], recess[side, axis]
+        if above and sign * (site.hubs[1][side, axis] - edge) > 0.03:
+            walls.append(above.behind(*between, Plane(-outwards, -sign * edge)))
+            between += [Plane(outwards, sign * edge)] * (axis == 0)
+    return [piece for piece in (old.behind(Plane(UP, level)), *walls) if piece]

@@ -1,0 +1,109 @@
+"""What lies between a hub and its neighbours belongs to whichever of them stays."""
+
+import numpy as np
+
+from dc_tf.fitting.anatomy import UP, Anatomy
+from dc_tf.fitting.joints import POST, Joint
+from dc_tf.fitting.paring import fittings
+from dc_tf.fitting.pieces import Piece
+from dc_tf.fitting.planes import Plane
+from dc_tf.fitting.reliefs import Relief
+from dc_tf.fitting.sawing import parted, sawn
+from dc_tf.fitting.sites import joints_of
+from dc_tf.geometry.patches import bounds_of, join
+from dc_tf.geometry.topology import bodies, weld
+
+LINKS = ""  # The name of the part that `unlinked` adds.
+
+
+def prepare(shape: Anatomy) -> None:
+    """Works out now what most fits will ask of a shape."""
+    hub = shape.hub
+    for name in shape.parts:
+        host = unlinked(shape, hub) if name == hub else blocked(shape, hub, name)
+        host.pieces([name])
+        if others := [other for other in host.parts if other != name]:
+            host.pieces(others)
+        blocked(shape, hub, None if name == hub else name).given([name], hub)
+    if shape.is_slab(hub):
+        blocked(shape, hub, None).given_relief([hub], hub)
+
+
+def unlinked(shape: Anatomy, hub: str) -> Anatomy:
+    """With the hub's links as a part of their own: brackets, and lengths of post between two other parts."""
+    if (key := (LINKS, hub)) not in shape.variants:
+        rest, links = parted(shape.parts[hub], _posts(shape, hub) | _brackets(shape, hub))
+        parts = {**shape.parts, hub: rest, LINKS: links}
+        shape.variants[key] = Anatomy(parts) if links and rest else shape
+    return shape.variants[key]
+
+
+def _posts(shape: Anatomy, hub: str) -> np.ndarray:
+    """bool [F], over the hub's triangles."""
+    vertices, faces = join(shape.parts[hub])
+    others = [join(patches)[0] for name, patches in shape.parts.items() if name != hub]
+    if not len(faces) or len(others) < 2 or not shape.lids([hub]):
+        return np.zeros(len(faces), bool)
+    sites, *theirs = np.split(
+        weld(np.concatenate([vertices, *others])), np.cumsum([len(v) for v in (vertices, *others)])[:-1]
+    )
+    body = bodies(vertices, faces)
+    joined = np.sum(
+        [np.bincount(body, np.isin(sites, some)[faces].any(axis=1)) > 0 for some in theirs], axis=0
+    )
+    small = [
+        each
+        for each in np.flatnonzero(joined > 1)[:64]
+        if np.ptp(vertices[faces[body == each].ravel()], axis=0)[::2].max() < 1.5 * POST
+    ]
+    return np.isin(body, small)
+
+
+def _brackets(shape: Anatomy, hub: str) -> np.ndarray:
+    """bool [F], over the hub's triangles: the fittings under a slab, such as a swivel's mechanism."""
+    vertices, faces = join(shape.parts[hub])
+    if not shape.is_slab(hub) or shape.skin(hub).box[0, 1] < shape.floor + 0.1:
+        return np.zeros(len(faces), bool)
+    whole = Piece({hub: shape.parts[hub]}, joints_of(shape.pieces([hub])))
+    found = fittings(whole, shape.relief(hub), whole.joints)
+    is_under = found.any() and np.median(vertices[faces[found, 0], 1]) < shape.faces_of(hub)[1] - 0.08
+    return found & is_under
+
+
+def blocked(shape: Anatomy, hub: str, legs: str | None) -> Anatomy:
+    """With the tops of some legs, or of any, as the hub's own where they are the corners of its frame."""
+    for name in shape.parts if legs is None else {legs} & set(shape.parts):
+        if (name, hub) not in shape.variants:
+            shape.variants[name, hub] = _blocked(shape, hub, name)
+        if shape.variants[name, hub] is not shape:
+            return shape.variants[name, hub]
+    return shape
+
+
+def _blocked(shape: Anatomy, hub: str, legs: str) -> Anatomy:
+    if legs == hub or not shape.is_slab(hub) or not shape.stands_on([legs], hub):
+        return shape
+    levels = [_frame_beside(shape.relief(hub), joint) for joint in joints_of(shape.pieces([legs]))]
+    found = [level for level in levels if level is not None]
+    if len(found) < 2 or np.ptp(found) > 0.012:
+        return shape
+    below, tops = sawn(shape.parts[legs], Plane(UP, min(found)))
+    if not below or not tops or bounds_of(tops)[1, 1] > shape.level(hub) + 0.03:
+        return shape
+    return Anatomy({**shape.parts, legs: below, hub: [*shape.parts[hub], *tops]})
+
+
+def _frame_beside(slab: Relief, joint: Joint) -> float | None:
+    """The lower edge of the rails that end at a post, if one does from each of two sides."""
+    halves = np.ptp(joint.box, axis=0) / 2
+    if halves[::2].max() > POST / 2 or halves[1] < 0.012:
+        return None
+    edges: list[float] = []
+    for axis, other in ((0, 2), (2, 0)):
+        across = np.outer(np.linspace(-1, 1, 9) * halves[other], np.eye(3)[other])
+        beside = [joint.centre + across + way * (halves[axis] + 0.015) * np.eye(3)[axis] for way in (-1, 1)]
+        cells = slab.cells(np.concatenate(beside))
+        edges.append(np.where(slab.covered[cells], slab.bottom[cells], np.inf).min())
+    cell = slab.cells(joint.centre[None])
+    own = slab.bottom[cell][0] if slab.covered[cell][0] else joint.box[1, 1]
+    return float(min(edges)) if own > max(edges) + 0.02 and max(edges) < min(edges) + 0.012 else None

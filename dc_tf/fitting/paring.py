@@ -1,0 +1,145 @@
+"""Pares a donor's part of what only held its old neighbours: stubs, brackets and lips.
+
+Those are whatever juts out of the part's relief and ends in a joint that is no longer needed. A body of its
+own is left off. What is of a piece with the part is pressed flat, so that a closed surface stays closed.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from dc_tf.fitting.joints import Joint
+from dc_tf.fitting.pieces import Piece
+from dc_tf.fitting.reliefs import Relief, spread_from
+from dc_tf.geometry.patches import Patch, join, norm, unit
+from dc_tf.geometry.topology import bodies
+
+_SLIGHT, _JUTS = 0.005, 0.013  # Where a stub begins, and how far out its joint is at least.
+_RAIL, _BOSS = 0.36, 0.55  # Of the breadth: a longer ridge is no stub, nor in mid-part a broader one.
+_SMALL = 0.15  # Of the part's area: a larger body is never left off.
+_THINNEST, _LONG = 0.008, 0.1  # Of what is left of the part, and of a stub's triangles.
+_LEFT = 0.03  # Of a stub's height. With none, its faces would lie in one another.
+
+
+def pared(piece: Piece, spare: Sequence[Joint], axis: int) -> Piece:
+    """Less the stubs that end in its `spare` joints. It is flat as seen along the axis."""
+    if not spare or any(patch.faces is None for patch in piece.patches):
+        return piece
+    relief = Relief(piece.skin, axis)
+    if (goes := fittings(piece, relief, spare)).any():
+        piece = piece.without(goes)
+        relief = Relief(piece.skin, axis)
+    fused = [
+        joint for joint in spare if joint.is_cut and piece.skin.distances(joint.points, 0.012).min() < np.inf
+    ]
+    if not fused:
+        return piece
+    stubs = Stubs(relief, _points(fused), _points([joint for joint in piece.joints if joint not in spare]))
+    stubs.spare_what_would_drag(*join(piece.patches))
+    return piece.with_each(stubs.pressed)
+
+
+def fittings(piece: Piece, relief: Relief, spare: Sequence[Joint]) -> np.ndarray:
+    """Which triangles [F] are on small bodies that jut out: much of them, or any if the part has no need."""
+    vertices, faces = join(piece.patches)
+    needed = _points([joint for joint in piece.joints if joint not in spare])
+    stubs = Stubs(relief, _points(spare), needed)
+    if not stubs.places.any() or len(faces) < len(piece.skin.triangles):
+        return np.zeros(len(faces), bool)
+    body, skin = bodies(vertices, faces), piece.skin
+    of_sample, count = body[skin.owners], body.max() + 1
+    sizes = np.bincount(of_sample, minlength=count)
+    jutting = np.bincount(of_sample, norm(stubs.ways(skin.points)) > _SLIGHT / 2, count)
+    unsampled = np.bincount(body, norm(stubs.ways(vertices))[faces[:, 0]] > _SLIGHT / 2) > 0
+    goes = np.where(sizes > 0, jutting > 0.25 * sizes, unsampled) & (sizes < _SMALL * sizes.sum())
+    if len(needed):
+        holds = of_sample[skin.tree.query(needed)[1]]
+        idle = (jutting > 0) & (sizes < _SMALL * sizes.sum()) & ~np.isin(np.arange(count), holds)
+        cells = np.ravel_multi_index(stubs.relief.cells(skin.points), stubs.top.shape)
+        rest = np.zeros(stubs.top.shape, bool)
+        rest.flat[cells[~idle[of_sample]]] = True
+        is_hidden = ndimage.maximum_filter(rest, 5).flat[cells]  # The outline is the same without it.
+        goes |= idle & (np.bincount(of_sample, is_hidden, count) > 0.6 * sizes)
+    return goes[body] & ~goes.all()
+
+
+def _points(joints: Sequence[Joint]) -> np.ndarray:
+    return np.concatenate([np.empty((0, 3)), *(joint.points for joint in joints)])
+
+
+class Stubs:
+    """`places` [3, C, C] numbers the stubs that jut out sideways, on top and underneath, from 1."""
+
+    def __init__(self, relief: Relief, spare: np.ndarray, needed: np.ndarray) -> None:
+        """Those that end in `spare` points [N, 3], and in none of those that are `needed`."""
+        self.relief = relief
+        top, bottom = _without_peaks(relief, relief.top), -_without_peaks(relief, -relief.bottom)
+        bottom = np.where(_rim(relief), ndimage.minimum_filter(bottom, 7), bottom)  # As posts flank rails.
+        self.top = spread_from(relief.core, np.maximum(top, relief.bottom + _THINNEST))
+        self.bottom = spread_from(relief.core, np.minimum(bottom, relief.top - _THINNEST))
+        over, under = relief.top - self.top, self.bottom - relief.bottom
+        self.places = np.zeros((3, *top.shape), np.intp)
+        juts = [self._excess(points) > _JUTS for points in (spare, needed)]
+        for kind, excess in enumerate((1.0 * ~relief.core, over, under)):
+            excess = excess.clip(0) * relief.filled
+            found = ndimage.label(ndimage.maximum_filter(excess > _SLIGHT, 3))[0]
+            chosen = np.zeros(found.max() + 1, bool)
+            for points, jut in zip((spare, needed), juts, strict=True):
+                chosen[found[relief.cells(points[jut[kind]])]] = points is spare
+            steep = ndimage.morphological_gradient(excess, 2) > _JUTS  # As a dish or a dome is not.
+            chosen &= np.bincount(found.ravel(), steep.ravel()) > 0
+            chosen &= np.bincount(found.ravel()) < (0.15, 0.2, 0.45)[kind] * relief.filled.sum()
+            self.places[kind] = np.where(chosen[found] & (found > 0), 3 * found + kind, 0)
+        self.places = np.where(self.places[0] > 0, self.places[0], self.places)
+
+    def spare_what_would_drag(self, vertices: np.ndarray, faces: np.ndarray) -> None:
+        """Leaves the stubs that share long triangles with the rest of the part."""
+        moves = norm(self.ways(vertices)) > _SLIGHT
+        within = self.places.any(axis=0)[self.relief.cells(vertices)]
+        faces = faces[moves[faces].any(axis=1) & ~within[faces].all(axis=1)]
+        long = np.ptp(vertices[faces][..., self.relief.across], axis=1).max(axis=1) > _LONG
+        dragging = vertices[faces[long][moves[faces[long]]]]
+        self.places[np.isin(self.places, self.places[:, *self.relief.cells(dragging)])] = 0
+
+    def _excess(self, points: np.ndarray) -> np.ndarray:
+        """How far [3, N] points jut out in each way."""
+        relief, heights = self.relief, points[:, self.relief.axis]
+        over, under = heights - relief.at(self.top, points), relief.at(self.bottom, points) - heights
+        return np.array([relief.outside(points), over, under]).clip(0)
+
+    def ways(self, points: np.ndarray) -> np.ndarray:
+        """The shift [N, 3] that presses each point back."""
+        inside = self.places[:, *self.relief.cells(points)] > 0
+        near, ways = inside.any(axis=0), np.zeros(points.shape)
+        aside, over, under = self._excess(points[near]) * inside[:, near] * (1 - _LEFT)
+        ways[near] = -aside[:, None] * unit(self.relief.outwards(points[near]))
+        ways[near, self.relief.axis] = under - over
+        return ways
+
+    def pressed(self, patch: Patch) -> Patch:
+        ways = self.ways(patch.vertices)
+        if not ways.any():
+            return patch
+        normals = patch.unit_normals
+        if normals is not None:
+            normals = np.where(norm(ways)[:, None] > _SLIGHT, -unit(ways), normals)
+        return dataclasses.replace(patch, vertices=patch.vertices + ways, normals=normals)
+
+
+def _without_peaks(relief: Relief, heights: np.ndarray) -> np.ndarray:
+    """A height map [C, C] less whatever is short both ways. A rail stays if it runs along the outline."""
+    rail, boss = relief.window(_RAIL), relief.window(_BOSS)
+    heights = np.where(relief.core, heights, -np.inf)
+    along, across, broad = (
+        ndimage.grey_opening(heights, size, mode="constant", cval=-np.inf)
+        for size in ((1, rail), (rail, 1), (boss, boss))
+    )
+    rim = _rim(relief) | np.isinf(broad)
+    opened = np.where(rim, np.maximum(along, across), broad)
+    return spread_from(np.isfinite(opened), opened) if np.isfinite(opened).any() else heights.max() + 0 * rim
+
+
+def _rim(relief: Relief) -> np.ndarray:
+    return ~ndimage.minimum_filter(relief.core, relief.window(_RAIL), mode="constant")
