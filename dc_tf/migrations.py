@@ -14,6 +14,8 @@ _DECODER = (
 def upgrade(described: dict[str, Any]) -> dict[str, str]:
     """Rewrites a model's description in place, and returns the new path of each layer whose weights move."""
     config = described["config"]
+    if (described["class_name"], config.get("networks")) == ("TreeNetwork", "paper"):
+        return {} if "categories" in config else _resnet_moves()
     if (described["class_name"], config.get("networks")) != ("DecomposerComposer", "paper"):
         return {}
     kept = ("name", "part_names", "category", "resolution", "anchor", "learned_projections")
@@ -38,6 +40,18 @@ def upgrade(described: dict[str, Any]) -> dict[str, str]:
     old, new = "composer/layers/paper_localiser", "composer/layers/localiser"
     moves |= {f"{old}/{name}": f"{new}/{name}/layers/dense" for name in ("code_features", "joint_features")}
     return moves | {f"{old}/part_features": f"{new}/part_features/layers", f"{old}/offsets": f"{new}/offsets"}
+
+
+def _resnet_moves() -> dict[str, str]:
+    """In 0.1.0 each of the 20 convolutions was one layer with its batch normalisation."""
+    places = ["conv2d/vars/0", *(f"batch_normalization/vars/{place}" for place in range(4))]
+    return {
+        f"encoder/trunk/layers/normalised_convolution{number}/vars/{old}": (
+            f"encoder/trunk/layers/sequential{number}/layers/{new}"
+        )
+        for number in ("", *(f"_{n}" for n in range(1, 20)))
+        for old, new in enumerate(places)
+    }
 
 
 def move_weights(path: str, moves: dict[str, str]) -> None:

@@ -131,11 +131,17 @@ def _tree_signatures(network: TreeNetwork) -> dict[str, tf.types.experimental.Co
 
     size = network.image_size
     images, grids = (tf.TensorSpec((None, *shape), tf.uint8) for shape in ((size, size, 3), (32, 32, 32)))
-    signatures = {"serving_default": _trace(lambda images: with_leaves(network.call(images)), images=images)}
+    signatures = {}
     if network.fast:
         signatures["from_voxels"] = _trace(
             lambda voxels: with_leaves(network.split(voxels > 0)), voxels=grids
         )
+    # The photo networks' search for an object, and their backbone, belong to the package.
+    signatures["serving_default"] = (
+        signatures["from_voxels"]
+        if network.networks == "photo"
+        else _trace(lambda images: with_leaves(network.call(images)), images=images)
+    )
     return signatures
 
 

@@ -4,8 +4,8 @@ usage: dc-tf train [--config PRESET|FILE] [--dataset NAME] --workdir DIR [--SETT
        dc-tf train --source FOLDER [--init MODEL]
        dc-tf train --workdir DIR          (resumes, with the settings and data that DIR records)
 
-The presets fast, tune and paper train a model of named parts. tree-fast and tree-paper train one for
-dc-tf abstract, which needs no labels: --source may then be any folder of meshes.
+The presets fast, tune and paper train a model of named parts. tree-photo, tree-fast and tree-paper train
+one for dc-tf abstract, which needs no labels: --source may then be any folder of meshes.
 Your own shapes start from the nearest bundled model, unless --init names another, or none.
 FILE is TOML: preset = "fast" or another, then the settings that differ. Flags override both.
 The result is DIR/model.keras. Ctrl-C saves before it stops. Watch with: tensorboard --logdir DIR
@@ -93,7 +93,7 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     data = _data(flags, config, workdir, recorded, origin)
     if recorded is None and isinstance(config, Config):
         config = _starting_from_a_model(flags, config, cast("LabelledShapes", data))
-    task = _task(config, data)
+    task = _task(config, data, workdir)
     if recorded is not None and runs.migrate(workdir, recorded, task.data_checksum, origin):
         report(
             _SPEAKER,
@@ -128,7 +128,11 @@ def _data(
     return own or sources.shapes_at(origin, _SPEAKER)
 
 
-def _task(config: Config | TreeConfig, data: Any) -> "Task":
+def _task(config: Config | TreeConfig, data: Any, workdir: Path) -> "Task":
+    if isinstance(config, TreeConfig) and config.networks == "photo":
+        from dc_tf.hierarchy.photo_task import PhotoTask
+
+        return PhotoTask(config, data, workdir / "shots")
     if isinstance(config, TreeConfig):
         from dc_tf.hierarchy.task import TreeTask
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dc_tf.datasets.augment import augment
-from dc_tf.datasets.shapes import LabelledShapes, checksum
+from dc_tf.datasets.shapes import SPLITS, LabelledShapes, checksum
 from dc_tf.datasets.symmetry import UNPAIRED
 from dc_tf.geometry.frames import centre_of, voxel_of
 from dc_tf.geometry.meshing import voxel_faces
@@ -31,7 +31,7 @@ class Solid:
     def __init__(self, name: str, grid: np.ndarray, labels: np.ndarray | None = None) -> None:
         self.name, self.resolution = name, len(grid)
         self.bits = np.packbits(grid > 0)
-        self.labels = labels  # The true parts [R, R, R], which only ever score a model.
+        self.labels = labels  # The true parts [R, R, R], which only score a model and choose its paints.
 
     @property
     def grid(self) -> np.ndarray:
@@ -75,12 +75,28 @@ class Solid:
 
 @dataclasses.dataclass(frozen=True)
 class Solids:
-    """One category. `splits` has "train", "validation" and "test"."""
+    """One category, or several `joined`. `splits` has "train", "validation" and "test"."""
 
     category: str
     splits: dict[str, Sequence[Solid]]
     part_names: tuple[str, ...] = ()  # Where the solids have labels.
     skipped: tuple[str, ...] = ()  # A line for each file that could not be used.
+    members: tuple["Solids", ...] = ()  # The data sets that were joined.
+
+    @classmethod
+    def joined(cls, members: Sequence["Solids"]) -> "Solids":
+        """Several data sets as one, which is called after the first."""
+        splits = {name: [solid for data in members for solid in data.splits[name]] for name in SPLITS}
+        return cls(members[0].category, dict(splits), members=tuple(members))
+
+    @property
+    def categories(self) -> list["Solids"]:
+        """Each category, in order. Data sets of one category are one, with the first's part names."""
+        members = self.members or (self,)
+        kinds = [
+            [m for m in members if m.category == name] for name in dict.fromkeys(m.category for m in members)
+        ]
+        return [dataclasses.replace(kind[0], splits=Solids.joined(kind).splits) for kind in kinds]
 
     @property
     def checksum(self) -> str:

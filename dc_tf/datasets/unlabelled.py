@@ -6,10 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from dc_tf.categories import CATEGORIES
 from dc_tf.datasets import copies, occupancy_networks, partnet
 from dc_tf.datasets.folder_layout import Entry, find_shapes, shape_files
 from dc_tf.datasets.loading import Report, load_shapes
 from dc_tf.datasets.plans import progress
+from dc_tf.datasets.shapenet_part_vox import ShapenetPartVox
 from dc_tf.datasets.shapes import SPLITS
 from dc_tf.datasets.solids import Solid, Solids
 from dc_tf.datasets.splitting import split_shapes
@@ -63,8 +65,9 @@ def load_solids(
 ) -> Solids:
     """The shapes in `source` if that is a folder of the user's own, and else the data set of that name.
 
-    The name is `figures`, or any that `load_shapes` takes. A folder is in the layout of Occupancy Networks,
-    or holds a shape in each file, with +Y up. `checksum` is that of a stored run, to find its split again.
+    The name is `figures`, any that `load_shapes` takes, `shapenet_part_vox` for all of its categories, or
+    several with commas between. A folder is in the layout of Occupancy Networks, or holds a shape in each
+    file, with +Y up. `checksum` is that of a stored run, to find its split again.
     """
     if source is not None:
         from dc_tf.datasets.preparing import is_public
@@ -76,7 +79,19 @@ def load_solids(
             return _photographed(folder, categories)
         if folder.is_dir() and not is_public(folder):
             return _files(folder, checksum)
-    return figures() if name == "figures" else Solids.of(load_shapes(name, data_dir, source, report))
+    members = [
+        figures() if one == "figures" else Solids.of(load_shapes(one, data_dir, source, report))
+        for one in _each_of(name)
+    ]
+    return members[0] if len(members) == 1 else Solids.joined(members)
+
+
+def _each_of(names: str) -> list[str]:
+    """The benchmark's categories come chairs first, and then by name."""
+    others = sorted(set(CATEGORIES) - {"chair"})
+    every = [f"{ShapenetPartVox.name}/{name}" for name in ("chair", *others)]
+    listed = (name.strip() for name in names.split(","))
+    return [one for name in listed for one in (every if name == ShapenetPartVox.name else [name])]
 
 
 def figures(counts: tuple[int, int, int] = (1024, 48, 48)) -> Solids:

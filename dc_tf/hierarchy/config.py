@@ -1,4 +1,4 @@
-"""Every setting of a run of the tree model, and its two presets."""
+"""Every setting of a run of the tree model, and its presets."""
 
 import dataclasses
 
@@ -6,6 +6,7 @@ from dc_tf.config import Settings
 from dc_tf.errors import InputError
 
 MOST_DEPTH = 8
+BACKBONE = "facebook/dinov2-small"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -13,7 +14,7 @@ class TreeConfig(Settings):
     """The defaults are the `tree-fast` preset."""
 
     # The networks.
-    networks: str = "fast"  # "fast" or "paper".
+    networks: str = "fast"  # "photo", "fast" or "paper".
     depth: int = 5  # Of the tree, which has 2^depth leaves.
     image_size: int = 64  # Pixels a side.
     width: int = 64  # Scales the channels of the fast networks.
@@ -21,7 +22,7 @@ class TreeConfig(Settings):
 
     # The stages, in steps. A stage of 0 steps is left out.
     tree_steps: int = 1200  # The tree networks. In tree-paper, the image encoder too.
-    solid_steps: int = 18000  # For tree-fast: the network that turns an image into a solid.
+    solid_steps: int = 18000  # Not for tree-paper: the network that turns an image into a solid.
 
     # The weights of the losses.
     w_structure: float = 20.0  # Of the centroids' distances to their points.
@@ -53,22 +54,32 @@ class TreeConfig(Settings):
         default="auto", metadata={"before": "always", "mends": True}
     )  # "auto": augmenting mirrors a symmetric category, and exchanges paired parts. Or "always" or "never".
 
+    # For tree-photo.
+    backbone: str = dataclasses.field(
+        default=BACKBONE, metadata={"before": BACKBONE}
+    )  # DINOv2-small's weights: a hub name or a .safetensors file.
+    scenery: str = dataclasses.field(
+        default="", metadata={"before": ""}
+    )  # Pictures to stage shapes among: a folder of backdrops/, textures/, clutter/.
+
     def __post_init__(self) -> None:
-        fast = self.networks == "fast"
+        fast, photo, paper = (self.networks == name for name in ("fast", "photo", "paper"))
         for holds, fault in (
-            (self.networks in ("fast", "paper"), f"networks must be fast or paper, not {self.networks!r}"),
+            (fast or photo or paper, f"networks must be photo, fast or paper, not {self.networks!r}"),
             (1 <= self.depth <= MOST_DEPTH, f"depth must be from 1 to {MOST_DEPTH}, not {self.depth}"),
             (32 <= self.image_size <= 512, f"image_size must be from 32 to 512, not {self.image_size}"),
             (not fast or self.image_size % 16 == 0, "image_size must be a multiple of 16"),
+            (not photo or self.image_size % 28 == 0, "image_size must be a multiple of 28"),
             (4 <= self.width <= 512, f"width must be from 4 to 512, not {self.width}"),
             (16 <= self.points <= 100_000, f"points must be from 16 to 100,000, not {self.points}"),
             (self.generated_share <= 1, "generated_share must be at most 1"),
+            (not photo or self.views > 0, "views must be at least 1: tree-photo keeps what it renders"),
+            (self.views * self.image_size**2 <= 2**31 * (3 if photo else 1), "views would take over 10 GB"),
             (
-                self.views * self.image_size**2 <= 2**31,
-                "views would take over 10 GB; lower it, or set it to 0",
+                not paper or not self.solid_steps,
+                "solid_steps must be 0: the paper's networks predict no solid",
             ),
-            (fast or not self.solid_steps, "solid_steps must be 0: the paper's networks predict no solid"),
-            (not fast or not self.imagenet, "imagenet weights fit the paper's networks only"),
+            (paper or not self.imagenet, "imagenet weights fit the paper's networks only"),
         ):
             if not holds:
                 raise InputError(fault)
@@ -76,6 +87,19 @@ class TreeConfig(Settings):
 
 TREE_PRESETS = {
     "tree-fast": TreeConfig(),
+    "tree-photo": TreeConfig(
+        networks="photo",
+        image_size=168,
+        tree_steps=900,
+        solid_steps=8000,
+        views=46000,
+        batch_size=32,
+        learning_rate=3e-3,
+        w_structure=6.0,
+        w_proximity=0.0,
+        points=512,
+        validate_every=2000,
+    ),
     # The authors' released settings. Their config allows 750,000 steps, and this stops far sooner.
     "tree-paper": TreeConfig(
         networks="paper",

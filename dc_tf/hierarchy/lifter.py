@@ -24,8 +24,8 @@ from dc_tf.parts import blocks
 
 RESOLUTION = 32  # Of the solid.
 _PROBES = 16  # Points a side that read the image.
-_CHANNELS = 16  # That each reads. The first four are the surface: its coverage's logit, and where it is.
-_OVERVIEW = 192
+CHANNELS = 16  # That each reads. The first four are the surface: its coverage's logit, and where it is.
+OVERVIEW = 192
 _SHIFT = 2  # Pixels: half of the first convolution's stride.
 _COPIES = [(x * side, y * side, side) for x in (0, _SHIFT) for y in (0, _SHIFT) for side in (1, -1)]
 _WORST_CAMERA = 0.3  # The most that an entry is wrong by, of a camera that training looks through.
@@ -40,11 +40,13 @@ class Lifter(keras.Layer):
 
     def __init__(self, size: int, width: int, normalised: bool, **kwargs: Any) -> None:
         super().__init__(**kwargs, autocast=False)
-        self.seer, self.builder = _seer(size, width), _builder(width, normalised)
+        self.seer, self.builder = (
+            _seer(size, width),
+            builder(width, normalised, (2 * width // 3, 4 * width // 3), 12),
+        )
         # What a probe reads is clipped. Batch norm makes that needless, but for the surface's four channels.
-        self._limits = np.where(normalised & (np.arange(_CHANNELS) >= 4), 1e4, 2)
-        places = centre_of(np.indices((_PROBES,) * 3), _PROBES).astype("float32")
-        self._probes = _folded(places)
+        self._limits = np.where(normalised & (np.arange(CHANNELS) >= 4), 1e4, 2)
+        self._probes = probes()
         self.built = True
 
     def call(self, images: Tensor) -> Tensor:
@@ -73,14 +75,14 @@ class Lifter(keras.Layer):
         direct, mirrored = ops.unstack(chances, axis=1)
         return ops.reshape((direct + ops.flip(mirrored, 1)) / 2, (-1, *[RESOLUTION] * 3))
 
-    def loss_terms(self, images: Tensor, batch: Mapping[str, Tensor], training: bool) -> dict[str, Tensor]:
+    def loss_terms(self, batch: Mapping[str, Tensor], training: bool) -> dict[str, Tensor]:
         """Against the true solid, camera and, where the image was rendered here, visible surface.
 
         It looks once, through a wrong camera: `batch["slips"]` of the way from the true one to its guess,
         and then moved by `batch["jolts"]`. Its own errors alone would teach the correction nothing, for they
         are just what it cannot tell from the image.
         """
-        pixels, overview, guessed = self._see(images, training)
+        pixels, overview, guessed = self._see(ops.cast(batch["images"], "float32") / 255, training)
         error = guessed - batch["cameras"]
         slip = batch["slips"] * ops.stop_gradient(ops.clip(error, -_WORST_CAMERA, _WORST_CAMERA))
         wrong = _moved(batch["cameras"] + slip, batch["jolts"])
@@ -115,14 +117,14 @@ class Lifter(keras.Layer):
             for x in (column, row)
         )
         first = ops.expand_dims(ops.arange(ops.shape(pixels)[0], dtype="int32") * size**2, 1)
-        seen = rows_at(ops.reshape(pixels, (-1, _CHANNELS)), first + row * size + column)
+        seen = rows_at(ops.reshape(pixels, (-1, CHANNELS)), first + row * size + column)
         # The visible surface's place becomes its offset from the probe.
-        places = np.zeros((_PROBES**3, _CHANNELS), "float32")
+        places = np.zeros((_PROBES**3, CHANNELS), "float32")
         places[:, 1:4] = 4 * self._probes[:3].T
         seen = fused_if_large(_offsets, seen)(
             seen, *(ops.cast(x, seen.dtype) for x in (places, self._limits))
         )
-        return ops.reshape(seen, (-1, *blocks.CELLS, 16 * _CHANNELS))
+        return ops.reshape(seen, (-1, *blocks.CELLS, 16 * CHANNELS))
 
 
 def jolts(count: int, rng: np.random.Generator) -> np.ndarray:
@@ -142,16 +144,21 @@ def _offsets(seen: Tensor, places: Tensor, limits: Tensor) -> Tensor:
     return ops.minimum(ops.maximum(seen - places, -limits), limits)
 
 
-def _grid_losses(predicted: tuple[Tensor, Tensor], grids: Tensor, surfaces: Tensor) -> dict[str, Tensor]:
-    logits, pixels = predicted
-    solid, chances, axes = ops.cast(grids, "float32"), ops.sigmoid(logits), (1, 2, 3)
+def solid_losses(logits: Tensor, solid: Tensor) -> dict[str, Tensor]:
+    chances, axes = ops.sigmoid(logits), (1, 2, 3)
     both = ops.sum(chances * solid, axes)
-    covered, places = ops.split(surfaces, [1], axis=-1)
-    outline, found = ops.split(ops.cast(pixels[..., :4], "float32"), [1], axis=-1)
-    is_known = ops.max(covered, axes, keepdims=True)
     return {
         "solid": ops.mean(cross_entropy(logits, solid)),
         "overlap": 1 - ops.mean(both / (ops.sum(chances, axes) + ops.sum(solid, axes) - both + 1)),
+    }
+
+
+def _grid_losses(predicted: tuple[Tensor, Tensor], grids: Tensor, surfaces: Tensor) -> dict[str, Tensor]:
+    logits, pixels = predicted
+    covered, places = ops.split(surfaces, [1], axis=-1)
+    outline, found = ops.split(ops.cast(pixels[..., :4], "float32"), [1], axis=-1)
+    is_known = ops.max(covered, (1, 2, 3), keepdims=True)
+    return solid_losses(logits, ops.cast(grids, "float32")) | {
         "outline": ops.mean(is_known * cross_entropy(outline, covered)),
         "surface": ops.mean(covered * ops.abs(found / 4 - places)),
     }
@@ -171,8 +178,9 @@ def _undistorted(cameras: Tensor) -> Tensor:
     return cameras + ops.pad(change, ((0, 0), (0, 1), (0, 1)))
 
 
-def _folded(places: np.ndarray) -> np.ndarray:
-    """Places [3,P,P,P] as homogeneous columns [4,P³], in the order in which `blocks.fold` leaves them."""
+def probes() -> np.ndarray:
+    """Their places as homogeneous columns [4,P³], in the order in which `blocks.fold` leaves them."""
+    places = centre_of(np.indices((_PROBES,) * 3), _PROBES).astype("float32")
     columns = np.asarray(blocks.fold(places)).reshape(3, -1)
     return np.concatenate([columns, np.ones_like(columns[:1])])
 
@@ -195,35 +203,37 @@ def _seer(size: int, width: int) -> keras.Model:
     fine = residual(blocks.Positioned()(blocks.pointwise(fine, width)))
     middle = residual(convolve(fine, 2 * width, stride=2))
     coarse = residual(convolve(middle, 2 * width, stride=2))
-    overview = blocks.activated(layers.Dense(_OVERVIEW)(layers.Flatten()(coarse)))
-    overview = blocks.activated(layers.Dense(_OVERVIEW)(overview))
+    overview = blocks.activated(layers.Dense(OVERVIEW)(layers.Flatten()(coarse)))
+    overview = blocks.activated(layers.Dense(OVERVIEW)(overview))
     camera = layers.Dense(12, kernel_initializer="zeros", dtype="float32")(overview) / 2
-    coarse = coarse + _everywhere(overview, coarse)
+    coarse = coarse + everywhere(overview, coarse)
     middle = convolve(middle + doubled(coarse, 2 * width), 2 * width)
     fine = residual(fine + doubled(middle, width))
-    return keras.Model(images, [doubled(fine, _CHANNELS), overview, camera], name="seer")
+    return keras.Model(images, [doubled(fine, CHANNELS), overview, camera], name="seer")
 
 
-def _builder(width: int, normalised: bool) -> keras.Model:
+def builder(width: int, normalised: bool, inner: tuple[int, int], corrections: int) -> keras.Model:
+    """What the probes see, and an overview -> the solid's logits, and numbers that correct the camera."""
+
     def dense(x: Tensor, channels: int) -> Tensor:
         if normalised:
             return blocks.activated(blocks.pointwise(x, channels, use_bias=False))
         return blocks.pointwise(x, channels, activation="relu")
 
-    seen, overview = keras.Input((*blocks.CELLS, 16 * _CHANNELS)), keras.Input((_OVERVIEW,))
+    seen, overview = keras.Input((*blocks.CELLS, 16 * CHANNELS)), keras.Input((OVERVIEW,))
     fine = dense(seen, 2 * width)
     fine = blocks.Positioned()(blocks.pointwise(fine, width))
-    fine = blocks.residual(fine + _everywhere(overview, fine), 2 * width // 3, normalised)
-    coarse = blocks.residual(blocks.coarsen(fine, 2 * width), 4 * width // 3, normalised)
-    whole = blocks.activated(layers.Dense(_OVERVIEW)(layers.Flatten()(blocks.pointwise(coarse, width // 2))))
-    correction = layers.Dense(12, kernel_initializer="zeros", dtype="float32")(whole)
-    coarse = coarse + _everywhere(whole, coarse)
-    fine = blocks.residual(fine + blocks.refine(coarse, width), 2 * width // 3, normalised)
+    fine = blocks.residual(fine + everywhere(overview, fine), inner[0], normalised)
+    coarse = blocks.residual(blocks.coarsen(fine, 2 * width), inner[1], normalised)
+    whole = blocks.activated(layers.Dense(OVERVIEW)(layers.Flatten()(blocks.pointwise(coarse, width // 2))))
+    correction = layers.Dense(corrections, kernel_initializer="zeros", dtype="float32")(whole)
+    coarse = coarse + everywhere(whole, coarse)
+    fine = blocks.residual(fine + blocks.refine(coarse, width), inner[0], normalised)
     logits = blocks.paint(dense(fine, 3 * width), RESOLUTION, 1)
     return keras.Model([seen, overview], [ops.squeeze(logits, 1) - 2, correction], name="builder")
 
 
-def _everywhere(overview: Tensor, features: Tensor) -> Tensor:
+def everywhere(overview: Tensor, features: Tensor) -> Tensor:
     """A vector [B,n], made ready to add to every place of the features."""
     shape = (-1, *[1] * (len(features.shape) - 2), features.shape[-1])
     return ops.reshape(layers.Dense(features.shape[-1], kernel_initializer="zeros")(overview), shape)

@@ -3,17 +3,19 @@
 import dataclasses
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.images import Picture, open_image
+from dc_tf.geometry.images import Picture, name_of, open_image, open_photo
 from dc_tf.geometry.posing import Judge
 from dc_tf.geometry.scenes import find_subject
 from dc_tf.geometry.shape import Grid, Points, Shape
-from dc_tf.hierarchy import refining
+from dc_tf.hierarchy import finding, refining
 from dc_tf.hierarchy.network import TreeNetwork
+from dc_tf.hierarchy.seeing import Eye
 from dc_tf.hierarchy.tree import Tree, check_pruning
 from dc_tf.io.reading import as_shape, read_shape
 from dc_tf.kernels.graphs import Graphs
@@ -44,7 +46,14 @@ class TreeModel:
         """`judge` loads a pose finder for the network's category, if there is one."""
         self.network, self._judge = network, functools.cache(judge)
         self.category, self.depth, self.image_size = network.category, network.depth, network.image_size
-        self._graphs = Graphs()
+        self.categories, self._graphs = network.categories, Graphs()
+        self.sees_photographs = network.networks == "photo"
+
+    @functools.cached_property
+    def eye(self) -> Eye:
+        if not self.sees_photographs:
+            raise InputError("this model cannot find an object in a photograph; use object-tree")
+        return Eye(self.network)
 
     @property
     def threshold(self) -> float:
@@ -57,21 +66,70 @@ class TreeModel:
         threshold: float | None = None,
         max_primitives: int | None = None,
         refine: bool = True,
+        box: Sequence[float] | None = None,
+        mask: Picture | None = None,
+        category: str | None = None,
+        force: bool = False,
     ) -> Tree:
-        """The tree of the object in a picture, in the project's frame.
+        """The tree of the object in a picture, in the project's frame. The last four are as in `sight`.
 
-        `image` is a path, a file's bytes, a Pillow image or an array. The fast networks refine the tree
-        against the solid that they see in it, and the paper's have no solid.
+        `image` is a path, a file's bytes, a Pillow image or an array. The tree is refined against the solid
+        that is seen in it, except by the paper's networks, which have no solid.
         """
         check_pruning(threshold, max_primitives)
-        images = open_image(image, self.image_size)[None]
-        solid = self.solids(images)[0] if self.network.fast else None
+        found: dict[str, Any]
+        if self.sees_photographs:
+            sighting = self.sight(image, box, mask, category, force)
+            solid, found = sighting.solid, {"category": sighting.category, "seen": sighting.marked()}
+            found["note"] = sighting.note
+        else:
+            self._check_category(category)
+            images = open_image(_cut_out(image, box, mask), self.image_size)[None]
+            solid = self.solids(images)[0] if self.network.fast else None
+            found = {"category": self.category, "note": f"taken to show one {self.category}"}
         tree = self.predict(images)[0] if solid is None else self.split(solid[None])[0]
         if not refine or solid is None:
-            return tree.pruned(self.threshold if threshold is None else threshold, max_primitives)
-        if threshold is None:
-            tree, threshold = self.to_refine(tree), 1
-        return refining.refine(tree.pruned(threshold, max_primitives), solid)
+            tree = tree.pruned(self.threshold if threshold is None else threshold, max_primitives)
+        else:
+            if threshold is None:
+                tree, threshold = self.to_refine(tree), 1
+            tree = refining.refine(tree.pruned(threshold, max_primitives), solid, self.sees_photographs)
+        return dataclasses.replace(tree, **found)
+
+    def sight(
+        self,
+        image: Picture,
+        box: Sequence[float] | None = None,
+        mask: Picture | None = None,
+        category: str | None = None,
+        force: bool = False,
+        name: str | None = None,
+    ) -> finding.Sighting:
+        """Finds the object in a photograph, and sees its category and its solid.
+
+        Args:
+          box: The object's left, top, right and bottom, in pixels. By default it is found.
+          mask: A picture that is white, or else opaque, on the object.
+          category: Looks for one of `categories` alone.
+          force: Takes a picture that shows none of them for the one that it is most like.
+          name: What messages call the picture, by default its path.
+        """
+        self._check_category(category)
+        picture, corners = open_photo(image, name, box, mask)
+        sighting = finding.sight(self.eye, picture, corners, category)
+        if not (sighting.is_known or force):
+            known = (
+                f"no {category}"
+                if category
+                else f"nothing that this model knows ({', '.join(self.categories)})"
+            )
+            remedy = "to use it anyway, pass --force (force=True in Python)"
+            raise InputError(f"{name or name_of(image)}: shows {known}; {remedy}")
+        return sighting
+
+    def _check_category(self, category: str | None) -> None:
+        if category not in (None, *self.categories):
+            raise InputError(f"this model knows no {category!r}, only {', '.join(self.categories)}")
 
     def to_refine(self, tree: Tree) -> Tree:
         """A complete tree, pruned at the model's threshold, but to no fewer than a third of its leaves.
@@ -118,9 +176,11 @@ class TreeModel:
         return _trees(self._graphs.run(self.network.call, _CHUNK, self._images(images)))
 
     def solids(self, images: np.ndarray) -> np.ndarray:
-        """The bool grids [B,32,32,32] that the fast networks see in framed uint8 images [B,S,S,3]."""
+        """The bool grids [B,32,32,32] that it sees in framed uint8 images [B,S,S,3]."""
         if not self.network.fast:
             raise InputError("the paper's networks predict no solid")
+        if self.sees_photographs:
+            return np.stack([self.sight(image, force=True).solid for image in self._images(images)])
         return self._graphs.run(self.network.solid, _CHUNK, self._images(images))
 
     def split(self, grids: np.ndarray) -> list[Tree]:
@@ -139,6 +199,14 @@ class TreeModel:
                 f"images must be uint8 [batch, {size}, {size}, 3], not {images.dtype} {list(images.shape)}"
             )
         return images
+
+
+def _cut_out(image: Picture, box: Sequence[float] | None, mask: Picture | None) -> Picture:
+    """The part of a picture that is marked, if any is."""
+    if box is None and mask is None:
+        return image
+    photo, corners = open_photo(image, None, box, mask)
+    return photo.crop(tuple((np.asarray(corners) + 1) / 2 * np.tile(photo.size, 2)))
 
 
 def _trees(nodes: dict[str, np.ndarray]) -> list[Tree]:

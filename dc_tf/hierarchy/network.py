@@ -1,6 +1,6 @@
 """The tree model as it is trained and stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -9,9 +9,11 @@ from keras import ops
 
 from dc_tf.geometry.frames import centre_of
 from dc_tf.hierarchy import losses
+from dc_tf.hierarchy.backbone import PATCH
 from dc_tf.hierarchy.config import TreeConfig
 from dc_tf.hierarchy.lifter import Lifter
 from dc_tf.hierarchy.paper_networks import FeatureEncoder, TreeDecoder
+from dc_tf.hierarchy.photo_lifter import PhotoLifter
 from dc_tf.hierarchy.splitter import Splitter
 from dc_tf.hierarchy.superquadrics import Nodes, levels
 from dc_tf.hierarchy.tree import quality_needed
@@ -23,6 +25,8 @@ _LEAST_CHANCE = 0.35  # Of a voxel of the solid. On validation chairs more gains
 @keras.saving.register_keras_serializable("dc_tf")
 class TreeNetwork(keras.Model):
     """uint8 images [B,S,S,3] -> the nodes of complete trees. The arguments are those of `TreeConfig`.
+
+    The photo networks take no image themselves, but what `seeing.Eye` and its backbone make of one.
 
     Example:
         >>> TreeNetwork(depth=2)(np.zeros((1, 64, 64, 3), "uint8"))["sizes"].shape
@@ -37,13 +41,21 @@ class TreeNetwork(keras.Model):
         width: int = 64,
         category: str = "shape",
         normalised: bool = True,
+        categories: Sequence[str] = (),
+        backbone: str = "",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs, autocast=False)
-        TreeConfig(networks, depth, image_size, width, solid_steps=0, views=0)  # Checks them.
+        TreeConfig(networks, depth, image_size, width, solid_steps=0, views=1)  # Checks them.
         self.networks, self.depth, self.image_size, self.width = networks, depth, image_size, width
-        self.category, self.normalised, self.fast = category, normalised, networks == "fast"
-        if self.fast:
+        self.category, self.normalised, self.backbone = category, normalised, backbone
+        self.categories = tuple(categories or [category])
+        self.fast = networks != "paper"  # It has a solid between the image and the tree.
+        self.lifter: Lifter | PhotoLifter
+        if networks == "photo":
+            self.lifter = PhotoLifter(image_size // PATCH, width, len(self.categories))
+            self.splitter = Splitter(depth, width, at_joints=True)
+        elif self.fast:
             self.lifter, self.splitter = Lifter(image_size, width, normalised), Splitter(depth, width)
         else:
             self.encoder, self.decoder = FeatureEncoder(image_size), TreeDecoder(depth)
@@ -52,7 +64,16 @@ class TreeNetwork(keras.Model):
         self.built = True
 
     def get_config(self) -> dict[str, Any]:
-        names = ("networks", "depth", "image_size", "width", "category", "normalised")
+        names = (
+            "networks",
+            "depth",
+            "image_size",
+            "width",
+            "category",
+            "normalised",
+            "categories",
+            "backbone",
+        )
         return {"name": self.name, **{name: getattr(self, name) for name in names}}
 
     @classmethod
@@ -88,12 +109,13 @@ class TreeNetwork(keras.Model):
 
     def loss_terms(self, batch: Mapping[str, Tensor], stage: Any, training: bool) -> losses.Terms:
         if "solid" in stage.weights:
-            return self.lifter.loss_terms(_in_unit_range(batch["images"]), batch, training)
+            return self.lifter.loss_terms(batch, training)
         if self.fast:
-            nodes = self.splitter(batch["centres"], batch["volumes"], pitch=1 / 32)
+            nodes, compactness = self.splitter.grown(batch["centres"], batch["volumes"], 1 / 32, learns=True)
         else:
             nodes = self(batch["images"])
-        return losses.fused_tree_losses(nodes, batch["points"], batch["inside"], batch["weights"])
+        terms = losses.fused_tree_losses(nodes, batch["points"], batch["inside"], batch["weights"])
+        return terms | {"compactness": compactness} if "compactness" in stage.weights else terms
 
 
 def _in_unit_range(images: Tensor) -> Tensor:

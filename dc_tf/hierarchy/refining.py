@@ -1,14 +1,14 @@
 """Refines a predicted tree against a solid. Trees and grids are in the project's frame."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage, optimize, spatial
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from dc_tf.geometry.frames import centre_of
-from dc_tf.hierarchy import fitting, grouping
+from dc_tf.hierarchy import fitting, grouping, joining
 from dc_tf.hierarchy.tree import Tree, ancestor, depth_of
 
 _LEAF_STEPS, _ANCESTOR_STEPS = 150, 40
@@ -16,9 +16,9 @@ _LEAST_WORTH = 0.5  # Of a leaf: the voxels that it alone holds, over the empty 
 _BOX_EXPONENT = 0.2
 
 
-def refine(tree: Tree, grid: np.ndarray) -> Tree:
-    """Fits the leaves to the solid, and then the levels above them."""
-    return refit_ancestors(rebuild(tree, grid), grid)
+def refine(tree: Tree, grid: np.ndarray, joins: bool = False) -> Tree:
+    """Fits the leaves to the solid, and then the levels above them. `joins` makes the leaves one piece."""
+    return refit_ancestors(rebuild(tree, grid, joins=joins), grid)
 
 
 def polish(tree: Tree, grid: np.ndarray, steps: int) -> Tree:
@@ -26,23 +26,46 @@ def polish(tree: Tree, grid: np.ndarray, steps: int) -> Tree:
     return _without_strays(_fitted(tree, grid, steps), grid)
 
 
-def rebuild(tree: Tree, grid: np.ndarray, steps: int = _LEAF_STEPS) -> Tree:
+def rebuild(tree: Tree, grid: np.ndarray, steps: int = _LEAF_STEPS, joins: bool = False) -> Tree:
     """Shares the solid out anew among the leaves, and fits them. A plain shape ends with fewer."""
     voxels = np.argwhere(grid)
     centres = centre_of(voxels, len(grid))
     groups = grouping.regroup(voxels, tree.owners(centres), len(tree.leaves))
-    tree = tree.pruned(max_primitives=len(groups))
+    whole, tree = Tree.complete(**vars(tree)), tree.pruned(max_primitives=len(groups))
     places = list(tree.leaves)
-    fitted = _with_rows(tree, places, _boxes([voxels[group] for group in groups], len(grid)))
+    fitted = tree.with_rows(places, _boxes([voxels[group] for group in groups], len(grid)))
     fitted = polish(_reseeded(_fitted(fitted, grid, steps // 2), grid), grid, steps)
 
-    # Each primitive goes to the leaf that was predicted nearest to it, so that a node keeps its meaning.
-    useful = np.unique(fitted.owners(centres))
-    distances = spatial.distance.cdist(tree.centroids[places], fitted.translations[useful], "sqeuclidean")
-    rows, columns = optimize.linear_sum_assignment(distances)
-    leaves = [places[row] for row in rows]
-    tree = _with_rows(tree, leaves, _rows(fitted, useful[columns]))
-    return dataclasses.replace(tree, leaves=tuple(leaves))
+    fitted = dataclasses.replace(fitted, leaves=tuple(np.unique(fitted.owners(centres))))
+    return _seated(joining.joined(fitted) if joins else fitted, whole, centres)
+
+
+def _seated(fitted: Tree, predicted: Tree, centres: np.ndarray) -> Tree:
+    """Hands the primitives down from the root, each to the child that was predicted to hold most of it.
+
+    So a node keeps its meaning, however refinement has moved them.
+    """
+    owners, held = fitted.owners(centres), predicted.owners(centres)
+    seats: dict[int, int] = {}
+
+    def hand_down(node: int, rows: list[int]) -> None:
+        if len(rows) == 1:
+            seats[node] = rows[0]
+            return
+        depth, left, right = depth_of(node) + 1, 2 * node + 1, 2 * node + 2
+        sides = np.array([ancestor(leaf, depth) for leaf in range(len(predicted.sizes))])[held]
+        votes = (sides == right) - (sides == left).astype(float)
+        gaps = np.linalg.norm(fitted.translations[rows, None] - predicted.centroids[[left, right]], axis=2)
+        leanings = np.array([votes[owners == row].sum() for row in rows]) + gaps[:, 0] - gaps[:, 1]
+        room = 2 ** (predicted.depth - depth)
+        count = np.clip(np.sum(leanings < 0), max(1, len(rows) - room), min(room, len(rows) - 1))
+        ordered = [rows[place] for place in np.argsort(leanings)]
+        hand_down(left, ordered[:count])
+        hand_down(right, ordered[count:])
+
+    hand_down(0, list(fitted.leaves))
+    tree = predicted.with_rows(list(seats), _rows(fitted, list(seats.values())))
+    return dataclasses.replace(tree, leaves=tuple(sorted(seats)))
 
 
 def refit_ancestors(tree: Tree, grid: np.ndarray) -> Tree:
@@ -54,21 +77,23 @@ def refit_ancestors(tree: Tree, grid: np.ndarray) -> Tree:
         node: np.isin(owners, [leaf for leaf in tree.leaves if ancestor(leaf, depth_of(node)) == node])
         for node in nodes
     }
+    for node, part in parts.items():  # Joining may have grown a neighbour over all that a leaf held.
+        part[np.linalg.norm(centres - tree.translations[node], axis=1).argmin()] |= not part.any()
     for depth in range(tree.depth):
         inner = [node for node in tree.level(depth) if node not in tree.leaves]
-        level = _with_rows(tree, inner, _boxes([voxels[parts[node]] for node in inner], len(grid))).cut(depth)
+        level = tree.with_rows(inner, _boxes([voxels[parts[node]] for node in inner], len(grid))).cut(depth)
         level = _fitted(level, grid, _ANCESTOR_STEPS)
-        tree = _with_rows(tree, inner, _rows(level, inner))
+        tree = tree.with_rows(inner, _rows(level, inner))
     members = np.array(list(parts.values()))
     both = (tree.inside(centres, nodes) & members).sum(axis=1)
     either = np.maximum(tree.volumes[nodes] * grid.size, both) + members.sum(axis=1) - both
     means = members @ centres / members.sum(axis=1, keepdims=True)
-    return _with_rows(tree, nodes, {"qualities": both / either, "centroids": means})
+    return tree.with_rows(nodes, {"qualities": both / either, "centroids": means})
 
 
 def _fitted(tree: Tree, grid: np.ndarray, steps: int) -> Tree:
     leaves = list(tree.leaves)
-    return _with_rows(tree, leaves, fitting.fit(_rows(tree, leaves), grid, steps))
+    return tree.with_rows(leaves, fitting.fit(_rows(tree, leaves), grid, steps))
 
 
 def _without_strays(tree: Tree, grid: np.ndarray) -> Tree:
@@ -97,7 +122,7 @@ def _reseeded(tree: Tree, grid: np.ndarray) -> Tree:
         if gains[weakest] >= sizes[piece]:
             break
         held[weakest], idle[weakest] = pieces == piece + 1, False
-        tree = _with_rows(tree, [tree.leaves[weakest]], _boxes([voxels[held[weakest]]], len(grid)))
+        tree = tree.with_rows([tree.leaves[weakest]], _boxes([voxels[held[weakest]]], len(grid)))
     return tree
 
 
@@ -113,10 +138,3 @@ def _boxes(groups: Sequence[np.ndarray], resolution: int) -> dict[str, np.ndarra
         "translations": centre_of(centres, resolution),
         "rotations": Rotation.from_matrix(axes).as_quat(scalar_first=True),
     }
-
-
-def _with_rows(tree: Tree, nodes: Sequence[int] | np.ndarray, rows: Mapping[str, np.ndarray]) -> Tree:
-    arrays = {name: getattr(tree, name).copy() for name in rows}
-    for name, values in rows.items():
-        arrays[name][nodes] = values
-    return dataclasses.replace(tree, **arrays)

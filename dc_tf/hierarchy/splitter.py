@@ -3,6 +3,10 @@
 In the paper a node knows only its parent's feature. Here it also measures its own part of the solid, and
 predicts its primitive and its children's centroids relative to that part. So an untrained tree already
 fits roughly, and a trained one carries over to shapes of other kinds.
+
+The paper's structure loss is 2-means, which halves whatever it is given, through the middle of a seat as
+readily as under it. `compactness_loss` asks instead that each half be dense, as a slab or a bar is, and so
+finds the joints. Its centroids only mark out the cuts.
 """
 
 from typing import Any
@@ -13,42 +17,85 @@ from keras import layers, ops
 
 from dc_tf.hierarchy.superquadrics import Nodes, unit
 from dc_tf.kernels import Tensor
+from dc_tf.kernels.gradients import rows_at
 from dc_tf.parts.blocks import Positioned
 
 EXPONENTS = (0.1, 1.5)  # The paper stops at 0.4, which rounds an eighth of a box away.
 _BINS = 4  # A side, of the histogram that describes a part.
 _DESCRIPTION = 10 + _BINS**3
 _FIRST_AXES = (1, 0, 2)  # Until it learns better, the root is cut across Y, its children across X, and so on.
+_FIRST_AXES_AT_JOINTS = (1, 1, 0, 2, 1, 0)  # Most things are stacked.
+_BLUR = 0.6  # Of a cut, in voxels, as the compactness loss sees it.
 
 
 class Splitter(keras.Layer):
     """A solid -> every node. The solid is voxel centres [B,N,3] and the volume [B,N] that each stands for."""
 
-    def __init__(self, depth: int, width: int, **kwargs: Any) -> None:
+    def __init__(self, depth: int, width: int, at_joints: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs, autocast=False)
-        self.features = 4 * width // 3
+        self.features, self.at_joints = 4 * width // 3, at_joints
         self.levels = [_level(2**level, self.features) for level in range(depth + 1)]
         self.built = True
 
     def call(self, centres: Tensor, volumes: Tensor, pitch: float) -> Nodes:
+        return self.grown(centres, volumes, pitch)[0]
+
+    def grown(
+        self, centres: Tensor, volumes: Tensor, pitch: float, learns: bool = False
+    ) -> tuple[Nodes, Tensor]:
+        """The nodes and, if it `learns` to cut at joints, the compactness loss."""
         count = ops.shape(centres)[0]
         owners = ops.reshape(ops.repeat(ops.arange(count, dtype="int32"), centres.shape[1]), (-1,))
         centres, volumes = ops.reshape(centres, (-1, 3)), ops.reshape(volumes, (-1, 1))
         inherited, centroids = ops.zeros((count, 1, self.features)), ops.zeros((count, 1, 3))
-        found = []
+        found, loss, axes = [], 0.0, _FIRST_AXES_AT_JOINTS if self.at_joints else _FIRST_AXES
         for depth, level in enumerate(self.levels):
             mean, spread, description = _measure(centres, volumes, owners, centroids, pitch)
             raw, inherited = level([description, inherited])
             geometry, offsets = ops.split(raw, [13], axis=-1)
-            found.append({"centroids": centroids if depth else mean, **_geometry(geometry, mean, spread)})
+            marks_cuts = depth and (learns or not self.at_joints)
+            found.append(
+                {"centroids": centroids if marks_cuts else mean, **_geometry(geometry, mean, spread)}
+            )
 
-            first = np.outer((-0.8, 0.8), np.eye(3)[_FIRST_AXES[depth % 3]]).astype("float32")
+            first = np.outer((-0.8, 0.8), np.eye(3)[axes[depth % len(axes)]]).astype("float32")
             offsets = ops.reshape(offsets, (-1, 2**depth, 2, 3)) + first
             children = ops.expand_dims(mean, 2) + ops.expand_dims(spread, 2) * offsets
             centroids = ops.reshape(children, (-1, 2 ** (depth + 1), 3))
             inherited = ops.reshape(inherited, (-1, 2 ** (depth + 1), self.features))
+            if learns and self.at_joints and level is not self.levels[-1]:
+                loss += compactness_loss(centres, volumes, owners, children, pitch)
             owners = _descend(centres, owners, ops.stop_gradient(children))
-        return {name: ops.concatenate([nodes[name] for nodes in found], axis=1) for name in found[0]}
+        return {name: ops.concatenate([nodes[name] for nodes in found], axis=1) for name in found[0]}, loss
+
+
+def compactness_loss(
+    centres: Tensor, volumes: Tensor, owners: Tensor, children: Tensor, pitch: float
+) -> Tensor:
+    """Of the cuts that the centroids [B,M,2,3] make: the mean over the solid of -log of its part's density.
+
+    A part's density is its volume over that of a box with its covariance.
+    """
+    left, right = ops.unstack(ops.reshape(children, (-1, 2, 3)), axis=1)
+    normals = unit(right - left)
+    planes = ops.concatenate([normals, -ops.sum(normals * (left + right) / 2, axis=1, keepdims=True)], axis=1)
+    rows = ops.concatenate([centres, ops.ones_like(volumes)], axis=1)
+    beyond = ops.matmul(rows * rows_at(planes, owners), np.ones((4, 1), "float32"))
+    moments = volumes * ops.concatenate([rows, centres * centres, centres * _turned(centres)], axis=1)
+    both, far = (
+        ops.segment_sum(values, owners, planes.shape[0])
+        for values in (moments, moments * ops.sigmoid(beyond / (_BLUR * pitch)))
+    )
+    sums = ops.reshape(ops.stack([both - far, far], axis=1), (children.shape[0], -1, 10))
+    volume = ops.maximum(sums[..., 3:4], 0) + 0.5 * pitch**3
+    mean, squares, products = (sums[..., start : start + 3] / volume for start in (0, 4, 7))
+    variances = ops.maximum(squares - mean * mean, 0) + pitch**2 / 4
+    (xx, yy, zz), (xy, yz, zx) = (
+        ops.unstack(x, axis=-1) for x in (variances, products - mean * _turned(mean))
+    )
+    determinant = xx * yy * zz + 2 * xy * yz * zx - xx * yz**2 - yy * zx**2 - zz * xy**2
+    sparseness = ops.log(12**3 * ops.maximum(determinant, pitch**6 / 64)) / 2 - ops.log(volume[..., 0])
+    return ops.mean(ops.sum(sums[..., 3] * sparseness, axis=1) / ops.sum(sums[..., 3], axis=1))
 
 
 def _level(nodes: int, features: int) -> keras.Model:

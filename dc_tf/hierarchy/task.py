@@ -31,7 +31,7 @@ _LIFTING_WEIGHTS = {
 }
 _VARIED_SHARE = 0.65  # Of the training shapes are stretched and bent.
 _VIEWS_OF_A_SHAPE = 3  # Among the kept views.
-_CENTRES = 2048  # Voxels of a solid that the fast tree networks measure in training.
+_CENTRES = {"fast": 2048, "photo": 1024}  # Voxels of a solid that the fast tree networks measure in training.
 _MOST_VALIDATED = 128  # Shapes.
 _MIRROR = np.array([-1, 1, 1, 1], np.float32)
 
@@ -42,11 +42,11 @@ class TreeTask:
     batch_multiple = 1
 
     def __init__(self, config: TreeConfig, data: Solids) -> None:
-        self.config, self.category, self.fast = config, data.category, config.networks == "fast"
+        self.config, self.category, self.fast = config, data.category, config.networks != "paper"
         self._train, validation = data.splits["train"], data.splits["validation"]
         if not self._train or not validation:
             raise InputError(f"{data.category}: training needs both training and validation shapes")
-        self._validation = validation[:: -(-len(validation) // _MOST_VALIDATED)]
+        self.validation = validation[:: -(-len(validation) // _MOST_VALIDATED)]
         self.data_checksum = data.checksum
         some = self._train[:: -(-len(self._train) // symmetry.MOST_SHAPES)]
         self._mirrors = symmetry.mirror_of([s.grid.view(np.uint8) for s in some], config.mirror) is not None
@@ -55,7 +55,7 @@ class TreeTask:
         self._model: TreeModel | None = None
 
         names = ("structure", "whole", "part", "proximity", "compatibility")
-        tree = {name: getattr(config, f"w_{name}") for name in names}
+        self.tree_weights = tree = {name: getattr(config, f"w_{name}") for name in names}
         stages = (
             Stage("tree", config.tree_steps, tree, ("splitter",) if self.fast else ("encoder", "decoder")),
             Stage("solid", config.solid_steps, _LIFTING_WEIGHTS, ("lifter",), optimiser=config.optimiser),
@@ -75,8 +75,8 @@ class TreeTask:
         if stage.name == "solid":
             return self._lifting_batch(size, rng)
         if self.fast:
-            solids = [self._solid(rng) for _ in range(size)]
-            rows = [(*s.near_samples(self.config.points, rng), *s.centres(_CENTRES, rng)) for s in solids]
+            solids, count = [self.random_solid(rng) for _ in range(size)], _CENTRES[self.config.networks]
+            rows = [(*s.near_samples(self.config.points, rng), *s.centres(count, rng)) for s in solids]
             return _stacked(("points", "inside", "weights", "centres", "volumes"), rows)
         shown, seen = zip(*(self._view(rng) for _ in range(size)), strict=True)
         batch = _stacked(("points", "inside", "weights"), [s.samples(self.config.points, rng) for s in shown])
@@ -84,11 +84,11 @@ class TreeTask:
 
     def validate(self, network: keras.Model) -> dict[str, float]:
         """IoUs of the deepest level as predicted, with no pruning and no refinement."""
-        model, grids = self._model_of(network), [solid.grid for solid in self._validation]
+        model, grids = self.model_of(network), [solid.grid for solid in self.validation]
         trees = {"image_iou": model.predict(self._images)}
         if self.fast:
             trees["shape_iou"] = model.split(np.stack(grids))
-        figures = {name: float(np.mean(list(map(_iou, some, self._samples)))) for name, some in trees.items()}
+        figures = {name: sampled(some, self.samples) for name, some in trees.items()}
         if self.fast:
             seen, true = model.solids(self._images), np.stack([coarsen(grid, RESOLUTION) for grid in grids])
             figures["solid_iou"] = float(np.mean((seen & true).sum((1, 2, 3)) / (seen | true).sum((1, 2, 3))))
@@ -96,10 +96,10 @@ class TreeTask:
 
     def pictures(self, network: keras.Model) -> dict[str, np.ndarray]:
         images = self._images[:4]
-        trees = self._model_of(network).predict(images)
+        trees = self.model_of(network).predict(images)
         rows: list[list[drawing.Drawable]] = [
             [Image.fromarray(image), solid.grid, tree.figure()]
-            for image, solid, tree in zip(images, self._validation, trees, strict=False)
+            for image, solid, tree in zip(images, self.validation, trees, strict=False)
         ]
         return {"trees": drawing.sheet(rows, column_titles=("image", "truth", "tree"), size=112)}
 
@@ -111,7 +111,7 @@ class TreeTask:
         for weight in network.lifter.trainable_weights if self.fast else ():
             if weight.name == "kernel":
                 weight.assign(keras.ops.cast(keras.ops.cast(weight, "bfloat16"), "float32"))
-        trees = self._model_of(network).predict(self._images)
+        trees = self.trees_of_images(network)
         for threshold in np.arange(100, -1, -1) / 100:
             if np.mean([len(tree.pruned(threshold).leaves) for tree in trees]) <= 2 ** (
                 self.config.depth - 1
@@ -119,21 +119,24 @@ class TreeTask:
                 network.threshold.assign(threshold)
                 return
 
+    def trees_of_images(self, network: keras.Model) -> list[Tree]:
+        return self.model_of(network).predict(self._images)
+
     @functools.cached_property
     def _images(self) -> np.ndarray:
-        return fixed_views(self._validation, self.config.image_size)[:, 0]
+        return fixed_views(self.validation, self.config.image_size)[:, 0]
 
     @functools.cached_property
-    def _samples(self) -> list[Samples]:
-        return [solid.samples(10_000, np.random.default_rng(0)) for solid in self._validation]
+    def samples(self) -> list[Samples]:
+        return [solid.samples(10_000, np.random.default_rng(0)) for solid in self.validation]
 
-    def _model_of(self, network: keras.Model) -> TreeModel:
+    def model_of(self, network: keras.Model) -> TreeModel:
         """The same one each time, which keeps its traced graphs."""
         if self._model is None or self._model.network is not network:
             self._model = TreeModel(network)
         return self._model
 
-    def _solid(self, rng: np.random.Generator) -> Solid:
+    def random_solid(self, rng: np.random.Generator) -> Solid:
         solid = self._train[int(rng.integers(len(self._train)))]
         if self._generates and rng.random() < self.config.generated_share:
             solid = Solid("generated", chairs.chairs(1, int(rng.integers(2**31)), solid.resolution)[0])
@@ -142,7 +145,7 @@ class TreeTask:
 
     def _view(self, rng: np.random.Generator) -> tuple[Solid, views.View]:
         if not self.config.views:
-            solid = self._solid(rng)
+            solid = self.random_solid(rng)
             return solid, solid.views(1, self.config.image_size, rng)[0]
         shape, view = divmod(int(rng.integers(self.config.views)), _VIEWS_OF_A_SHAPE)
         solid, seen = self._kept_views(shape)
@@ -150,7 +153,7 @@ class TreeTask:
 
     def _views_of_a_shape(self, number: int) -> tuple[Solid, list[views.View]]:
         rng = np.random.default_rng([self.config.seed, number])
-        solid = self._solid(rng)
+        solid = self.random_solid(rng)
         return solid, solid.views(_VIEWS_OF_A_SHAPE, self.config.image_size, rng)
 
     def _lifting_batch(self, size: int, rng: np.random.Generator) -> Batch:
@@ -173,5 +176,7 @@ def _stacked(names: Sequence[str], rows: Sequence[Sequence[np.ndarray]]) -> Batc
     return dict(zip(names, map(np.stack, zip(*rows, strict=True)), strict=True))
 
 
-def _iou(tree: Tree, samples: Samples) -> float:
-    return sampled_iou(tree.contains(samples.points), samples)
+def sampled(trees: Sequence[Tree], samples: Sequence[Samples]) -> float:
+    """The trees' mean IoU."""
+    pairs = zip(trees, samples, strict=True)
+    return float(np.mean([sampled_iou(tree.contains(some.points), some) for tree, some in pairs]))

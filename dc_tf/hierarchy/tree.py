@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import heapq
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +68,9 @@ class Tree:
     leaves: tuple[int, ...]
     # Takes its coordinates to the project's frame, in which pictures are drawn.
     upright: np.ndarray = dataclasses.field(default_factory=lambda: np.eye(4))
-    note: str = ""  # Of a shape's tree: the pose that was used, and what was set aside.
+    note: str = ""  # What was decided: a shape's pose and what was set aside, or a photograph's category.
+    category: str | None = None  # That was seen in an image.
+    seen: np.ndarray | None = None  # uint8 [H,W,3]: a photograph, marked with what was taken for its object.
 
     @classmethod
     def complete(cls, **fields: Any) -> "Tree":
@@ -136,6 +138,13 @@ class Tree:
             else:
                 leaves.append(node)
         return dataclasses.replace(self, leaves=tuple(sorted(leaves)))
+
+    def with_rows(self, nodes: Sequence[int] | np.ndarray, rows: Mapping[str, np.ndarray]) -> "Tree":
+        """The tree with new values of some fields at some nodes."""
+        arrays = {name: getattr(self, name).copy() for name in rows}
+        for name, values in rows.items():
+            arrays[name][nodes] = values
+        return dataclasses.replace(self, **arrays)
 
     def in_file(self, frame: Frame) -> "Tree":
         """A tree in the project's frame, moved to a file's coordinates."""
@@ -236,13 +245,15 @@ class Tree:
         return writing.glb(self.parts(), parents)
 
     def save(self, path: outputs.PathLike, inputs: Iterable[outputs.PathLike] = ()) -> list[Path]:
-        """Writes the meshes, and beside them NAME.json and NAME_levels.png. Returns the three paths.
+        """Writes the meshes, and beside them NAME.json, NAME_levels.png and any NAME_seen.png.
 
-        Where another's file has one of those two names, they become NAME_2.json and so on.
+        Returns their paths. Where another's file has one of those names, they become NAME_2.json and so on.
         """
         inputs = list(inputs)
         path = check_destination(path, inputs)
         beside = {".json": self.to_json().encode(), "_levels.png": drawing.png_bytes(self.preview())}
+        if self.seen is not None:
+            beside["_seen.png"] = drawing.png_bytes(self.seen)
         if path.suffix.lower() == ".glb":
             outputs.write_bytes(path, self.glb(), inputs)
         else:

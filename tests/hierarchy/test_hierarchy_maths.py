@@ -1,20 +1,20 @@
 """Superquadrics, the released losses, and the networks of the paper."""
 
 import itertools
-import sys
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.numpy import save_file
 from trees import random_tree
 
 from dc_tf.errors import InputError
 from dc_tf.hierarchy import imagenet, losses, superquadrics
 from dc_tf.hierarchy.config import TREE_PRESETS
 from dc_tf.hierarchy.network import TreeNetwork
-from dc_tf.hierarchy.paper_networks import NormalisedConvolution, _convolve_small
+from dc_tf.hierarchy.paper_networks import convolution
 from dc_tf.hierarchy.tree import FIELDS
 
 # A tree and samples whose loss the authors' code gives as 0.0983094.
@@ -114,34 +114,31 @@ def test_the_paper_networks_have_the_released_size_and_ranges(paper):
     assert len(np.unique(nodes["centroids"][0], axis=0)) == 7
 
 
-def test_the_folded_normalisation_is_batch_normalisation_after_pytorch_padding():
-    layer, rng = NormalisedConvolution(4, 3, 2), np.random.default_rng(0)
+def test_a_strided_convolution_pads_as_pytorch_does_and_keeps_its_statistics():
+    layer, rng = convolution(4, 3, 2, name="conv"), np.random.default_rng(0)
     images = rng.random((1, 6, 6, 2), "float32")
     layer.build(images.shape)
     layer.set_weights([rng.uniform(0.5, 1.5, weight.shape) for weight in layer.weights])
-    convolved = tf.nn.conv2d(images, layer.kernel, 2, [(0, 0), (1, 1), (1, 1), (0, 0)])
-    expected = tf.nn.batch_normalization(
-        convolved, layer.mean, layer.variance, layer.offset, layer.scale, 1e-5
-    )
+    kernel, scale, offset, mean, variance = layer.get_weights()
+    convolved = tf.nn.conv2d(images, kernel, 2, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    expected = tf.nn.batch_normalization(convolved, mean, variance, offset, scale, 1e-5)
     np.testing.assert_allclose(layer(images), expected, atol=1e-4)
 
 
 def test_imagenet_weights_go_to_their_layers(paper, tmp_path):
-    save_file = pytest.importorskip("safetensors.numpy").save_file
     tensors = {}
     for layer in paper.encoder.trunk.layers:
-        if isinstance(layer, NormalisedConvolution):
-            name = layer.name.replace("_", ".")
-            tensors[f"{name}.weight"] = np.ascontiguousarray(
-                layer.kernel.numpy().transpose(3, 2, 0, 1), "float16"
-            )
+        if layer.weights:
+            name, kernel = layer.name.replace("_", "."), layer.get_weights()[0]
+            tensors[f"{name}.weight"] = np.ascontiguousarray(kernel.transpose(3, 2, 0, 1), "float16")
             norm = name[:-1] + "1" if "downsample" in name else name.replace("conv", "bn")
             for value, part in enumerate(("weight", "bias", "running_mean", "running_var"), start=1):
-                tensors[f"{norm}.{part}"] = np.full(layer.filters, value, "float16")
+                tensors[f"{norm}.{part}"] = np.full(kernel.shape[-1], value, "float16")
     save_file(tensors, tmp_path / "whole.safetensors")
     imagenet.load_into(paper.encoder.trunk, str(tmp_path / "whole.safetensors"))
-    layer = paper.encoder.trunk.get_layer("layer3_0_downsample_0")
-    assert [float(weight[0]) for weight in (layer.scale, layer.offset, layer.mean, layer.variance)] == [
+    paper.encoder(np.ones((1, 32, 32, 3), "float32"), training=True)
+    norm = paper.encoder.trunk.get_layer("layer3_0_downsample_0").layers[-1]
+    assert [float(x[0]) for x in (norm.gamma, norm.beta, norm.moving_mean, norm.moving_variance)] == [
         1,
         2,
         3,
@@ -153,24 +150,3 @@ def test_imagenet_weights_go_to_their_layers(paper, tmp_path):
     for name, cause in (("part", "not a ResNet-18"), ("text", "cannot be read"), ("none", "neither a file")):
         with pytest.raises(InputError, match=cause):
             imagenet.load_into(paper.encoder.trunk, str(tmp_path / f"{name}.safetensors"))
-
-
-def test_imagenet_weights_name_their_extra(paper, monkeypatch):
-    monkeypatch.setitem(sys.modules, "safetensors.numpy", None)
-    with pytest.raises(InputError, match=r"\.\[imagenet\]"):
-        imagenet.load_into(paper.encoder.trunk, __file__)
-
-
-def test_a_small_convolution_has_the_stock_gradients():
-    features, kernel = (
-        tf.random.stateless_normal((2, 5, 4, 3), (0, 0)),
-        tf.random.stateless_normal((3, 3, 3, 6), (0, 1)),
-    )
-    results = []
-    for convolve in _convolve_small, lambda *both: tf.nn.conv2d(*both, 1, "SAME"):
-        with tf.GradientTape() as tape:
-            tape.watch([features, kernel])
-            outputs = tf.sin(convolve(features, kernel))
-        results.append(tape.gradient(outputs, [features, kernel]))
-    for found, expected in zip(*results, strict=True):
-        np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -1,0 +1,171 @@
+"""Trains the `tree-photo` preset: the tree networks as `tree-fast` does, and the lifter on kept shots."""
+
+import functools
+import warnings
+from pathlib import Path
+
+import keras
+import numpy as np
+from scipy.cluster import vq
+
+from dc_tf.config import Batch, Stage
+from dc_tf.datasets.solids import Solid, Solids
+from dc_tf.hierarchy import photo_lifter, shots
+from dc_tf.hierarchy.backbone import Backbone
+from dc_tf.hierarchy.config import TreeConfig
+from dc_tf.hierarchy.lifter import RESOLUTION
+from dc_tf.hierarchy.network import TreeNetwork
+from dc_tf.hierarchy.task import TreeTask, sampled
+from dc_tf.hierarchy.tree import Tree
+from dc_tf.render import drawing, lenses
+from dc_tf.render.staging import Scenery
+
+_LIFTING_WEIGHTS = {
+    "solid": 4.0,
+    "overlap": 1.0,
+    "presence": 1.0,
+    "azimuth": 0.15,
+    "camera": 0.4,
+    "correction": 0.4,
+    "outline": 1.0,
+    "surface": 4.0,
+    "kind": 0.3,
+}
+_VALIDATED = 512  # Shots.
+# A photograph's features lie off a render's. So a crop's are all moved one way, and each patch's its own way.
+_DRIFT, _NOISE = 0.6, 0.4
+_NOISE_BANK = 4096  # Patches.
+
+
+class PhotoTask(TreeTask):
+    """`folder` keeps the shots, for a run that is resumed."""
+
+    def __init__(self, config: TreeConfig, data: Solids, folder: Path) -> None:
+        super().__init__(config, data)
+        self._categories, self._shares = data.categories, shots.shares_of(data.categories)
+        self._shots = shots.Shots(
+            data,
+            Scenery.read(config.scenery),
+            functools.cache(lambda: Backbone(config.backbone)),
+            folder,
+            config.image_size,
+            config.seed,
+            config.augment,
+            config.generated_share,
+        )
+        solid = Stage("solid", config.solid_steps, _LIFTING_WEIGHTS, ("lifter",), optimiser=config.optimiser)
+        tree = Stage("tree", config.tree_steps, self.tree_weights | {"compactness": 1.0}, ("splitter",))
+        self.stages = [stage for stage in (solid, tree) if stage.steps]
+
+    def network(self) -> TreeNetwork:
+        config, names = self.config, [data.category for data in self._categories]
+        sizes = (config.depth, config.image_size, config.width)
+        return TreeNetwork("photo", *sizes, names[0], categories=names, backbone=config.backbone)
+
+    def start(self, network: keras.Model) -> None:
+        """Renders the shots, and tells the lifter how the backbone's features lie."""
+        basis, kept = self._shots.basis, self._training
+        network.lifter.mean.assign(basis["mean"])
+        network.lifter.axes.assign(basis["axes"] * self._gains)
+        kinds = range(len(self._categories))
+        network.lifter.exemplars.assign([_exemplars(kept["wholes"][kept["categories"] == k]) for k in kinds])
+
+    def batch(self, stage: Stage, size: int, rng: np.random.Generator) -> Batch:
+        if stage.name != "solid":
+            return super().batch(stage, size, rng)
+        rows = rng.integers(len(self._training["lenses"]), size=size)
+        chosen = {name: values[rows] for name, values in self._training.items()}
+        components = self._components(chosen)
+        if self.config.augment:
+            drifts = rng.standard_normal((size, 1, 1, shots.COMPONENTS), np.float32) * self._unit_noise
+            components += 2 * _DRIFT * rng.random((size, 1, 1, 1), np.float32) * drifts
+            components += self._noise[rng.integers(_NOISE_BANK, size=components.shape[:-1])]
+        jolts = (
+            rng.standard_normal((size, lenses.SIZE)) * rng.uniform(0, 1.1, (size, 1)) * photo_lifter.ERRORS
+        )
+        jolts[:, lenses.AZIMUTH] = rng.laplace(
+            0, 0.7 * photo_lifter.ERRORS[lenses.AZIMUTH], size
+        )  # It has no slip.
+        jolts = jolts.astype(np.float32)
+        grids, is_mirrored = _grids(chosen), photo_lifter.side_of(chosen["lenses"] + jolts)[:, 0] < 0
+        grids[is_mirrored] = grids[is_mirrored, ::-1]
+        marks = np.eye(1 + len(self._categories), dtype=np.float32) / 4
+        return {
+            "components": components,
+            "grids": grids,
+            "kinds": sum(marks[chosen["kinds"][:, y::2, x::2]] for y, x in np.ndindex(2, 2)),
+            "slips": rng.uniform(0.3, 1, (size, 1)).astype(np.float32),
+            "jolts": jolts,
+            **{name: chosen[name] for name in ("lenses", "surfaces", "categories")},
+        }
+
+    def validate(self, network: keras.Model) -> dict[str, float]:
+        """IoUs of the solids of validation shots, from one look each, and of the trees of their shapes."""
+        seen, true = self._seen_solids(network), _grids(self._validation_shots)
+        ious = (seen & true).sum((1, 2, 3)) / (seen | true).sum((1, 2, 3))
+        trees = self.model_of(network).split(np.stack([solid.grid for solid in self.validation]))
+        figures = {"solid_iou": float(ious.mean()), "shape_iou": sampled(trees, self.samples)}
+        first = float(ious[self._validation_shots["categories"] == 0].mean())
+        return {"score": float(np.mean(list(figures.values()))), **figures, "first_category_iou": first}
+
+    def pictures(self, network: keras.Model) -> dict[str, np.ndarray]:
+        seen, true = self._seen_solids(network, 4), _grids(self._validation_shots)
+        rows: list[list[drawing.Drawable]] = [[a, b] for a, b in zip(true, seen, strict=False)]
+        return {"solids": drawing.sheet(rows, column_titles=("truth", "seen"), size=112)}
+
+    def trees_of_images(self, network: keras.Model) -> list[Tree]:
+        return self.model_of(network).split(self._seen_solids(network))
+
+    def random_solid(self, rng: np.random.Generator) -> Solid:
+        solids = self._categories[rng.choice(len(self._shares), p=self._shares)].splits["train"]
+        solid = solids[int(rng.integers(len(solids)))]
+        return solid.varied(rng, mirrors=False) if self.config.augment and rng.random() < 0.25 else solid
+
+    def _seen_solids(self, network: keras.Model, count: int | None = None) -> np.ndarray:
+        kept = {name: values[:count] for name, values in self._validation_shots.items()}
+        stretches = kept["lenses"][:, lenses.STRETCH]
+        return self.model_of(network).eye.glance(self._components(kept), stretches, kept["categories"])
+
+    def _components(self, kept: Batch) -> np.ndarray:
+        return kept["components"] * (self._gains / shots.UNIT)
+
+    @functools.cached_property
+    def _gains(self) -> np.ndarray:
+        """The spread that each component is given: halfway to equal, in logarithms."""
+        roots = np.sqrt(self._shots.basis["spreads"])
+        return (roots / np.sqrt(np.mean(roots**2))).astype(np.float32)
+
+    @functools.cached_property
+    def _unit_noise(self) -> np.ndarray:
+        """The spread of each component under noise that is as large in every direction of the features."""
+        return (self._gains / self._shots.basis["spreads"]).astype(np.float32)
+
+    @functools.cached_property
+    def _noise(self) -> np.ndarray:
+        """Drawing it anew would take longer than a step."""
+        rng = np.random.default_rng(self.config.seed)
+        return _NOISE * self._unit_noise * rng.standard_normal((_NOISE_BANK, shots.COMPONENTS), np.float32)
+
+    @functools.cached_property
+    def _training(self) -> Batch:
+        return self._shots.training(self.config.views)
+
+    @functools.cached_property
+    def _validation_shots(self) -> Batch:
+        return self._shots.validation(min(_VALIDATED, self.config.views))
+
+
+def _grids(kept: Batch) -> np.ndarray:
+    return np.unpackbits(kept["bits"], axis=1).view(bool).reshape(-1, *[RESOLUTION] * 3)
+
+
+def _exemplars(wholes: np.ndarray) -> np.ndarray:
+    """Unit vectors [24,384] that stand for one category's pictures: the centres of their clusters."""
+    if not len(wholes):
+        return np.zeros((photo_lifter.EXEMPLARS, wholes.shape[1]), np.float32)
+    units = wholes[:4000].astype(np.float32)
+    units /= np.linalg.norm(units, axis=1, keepdims=True)
+    first = np.resize(np.random.default_rng(0).permutation(units), (photo_lifter.EXEMPLARS, units.shape[1]))
+    with warnings.catch_warnings(action="ignore"):  # That a cluster is empty, where there are few pictures.
+        centres = vq.kmeans2(units, first, minit="matrix")[0]
+    return centres / np.linalg.norm(centres, axis=1, keepdims=True)

@@ -1,0 +1,120 @@
+"""Runs the photo networks on crops of a picture: what each shows, and the solid that several agree on."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from keras import ops
+from PIL import Image
+from scipy import special
+
+from dc_tf.hierarchy import solidifying
+from dc_tf.hierarchy.backbone import Backbone
+from dc_tf.hierarchy.network import TreeNetwork
+from dc_tf.hierarchy.photo_lifter import AZIMUTHS, mirrored
+from dc_tf.kernels.graphs import Graphs
+from dc_tf.render import lenses
+
+_CHUNK = 16
+_CORRECTIONS = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Look:
+    """One crop, through the backbone."""
+
+    box: np.ndarray  # (left, top, right, bottom) in the picture, which spans -1 to 1.
+    stretch: float  # As in a lens.
+    is_mirrored: bool
+    components: np.ndarray  # [P,P,C]
+    kinds: np.ndarray  # [P,P,1+K]: the chance that a patch shows nothing known, or each category.
+    likenesses: np.ndarray  # [K]: the cosine of the whole crop with each category's nearest exemplar.
+
+
+class Eye:
+    """A photo network with its backbone, which is loaded at the first look."""
+
+    def __init__(self, network: TreeNetwork) -> None:
+        self.categories, self.size = network.categories, network.image_size
+        self._lifter: Any = network.lifter
+        self._source, self._graphs = network.backbone, Graphs()
+
+    @functools.cached_property
+    def backbone(self) -> Backbone:
+        return Backbone(self._source)
+
+    def look(self, picture: Image.Image, box: np.ndarray, is_mirrored: bool = False) -> Look:
+        """At a box that lies within an RGB picture."""
+        corners = (box + 1) / 2 * np.tile(picture.size, 2)
+        crop = np.asarray(picture.resize((self.size,) * 2, Image.Resampling.BICUBIC, tuple(corners)))
+        patches, whole = self.backbone(crop[None, :, ::-1] if is_mirrored else crop[None])
+        components, logits = self._graphs.run(self._spot, 1, patches)
+        likenesses = (self._lifter.exemplars.numpy() @ whole[0]).max(axis=1) / np.linalg.norm(whole)
+        width, height = corners[2:] - corners[:2]
+        stretch = float(np.log(height / width) / 2)
+        return Look(box, stretch, is_mirrored, components[0], special.softmax(logits[0], -1), likenesses)
+
+    def outline(self, look: Look, category: int) -> np.ndarray:
+        """The chance [3P,3P] that each pixel of a crop is of its subject, hidden or not."""
+        return special.expit(self._see([look], category)["pixels"][0, ..., 0])
+
+    def chances(self, looks: Sequence[Look], category: int) -> tuple[np.ndarray, np.ndarray]:
+        """The chance [32,32,32] that each voxel is filled, and the lens of the whole picture.
+
+        The looks agree on one camera, correct it, and then each paints the solid.
+        """
+        seen = self._see(looks, category)
+
+        def agreed(own: np.ndarray) -> np.ndarray:
+            upright = [
+                mirrored(lens) if look.is_mirrored else lens for look, lens in zip(looks, own, strict=True)
+            ]
+            return np.mean(
+                [lenses.uncropped(x, look.box) for look, x in zip(looks, upright, strict=True)], axis=0
+            )
+
+        lens, votes = agreed(seen["lenses"]), special.softmax(seen["azimuths"], axis=1)
+        flips = np.array([look.is_mirrored for look in looks])
+        votes[flips] = votes[flips][:, -np.arange(len(AZIMUTHS))]
+        lens[lenses.AZIMUTH] = _likeliest(votes.mean(axis=0))
+        for _ in range(1 + _CORRECTIONS):
+            through = np.array([lenses.cropped(lens, look.box) for look in looks], np.float32)
+            through[flips] = mirrored(through[flips])
+            chances, better = self._build(seen, through)
+            used, lens = lens, agreed(better)
+        chances[flips] = chances[flips, ::-1]
+        return chances.mean(axis=0), used
+
+    def glance(self, components: np.ndarray, stretches: np.ndarray, categories: np.ndarray) -> np.ndarray:
+        """The bool solids [B,32,32,32] of many crops, from one look at each."""
+        seen = self._graphs.run(self._in_float32, _CHUNK, components, stretches, categories)
+        through = seen["lenses"]
+        through[:, lenses.AZIMUTH] = list(map(_likeliest, special.softmax(seen["azimuths"], axis=1)))
+        return solidifying.likely(self._build(seen, self._build(seen, through)[1])[0])
+
+    def _see(self, looks: Sequence[Look], category: int) -> dict[str, np.ndarray]:
+        components, stretches = (
+            np.stack([look.components for look in looks]),
+            [look.stretch for look in looks],
+        )
+        given = np.array(stretches, np.float32), np.full(len(looks), category, np.int32)
+        return self._graphs.run(self._in_float32, _CHUNK, components, *given)
+
+    def _build(self, seen: dict[str, np.ndarray], through: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._graphs.run(self._lifter.build_solids, _CHUNK, seen["pixels"], seen["overview"], through)
+
+    def _in_float32(self, *crops: Any) -> dict[str, Any]:
+        return {name: ops.cast(values, "float32") for name, values in self._lifter.see(*crops).items()}
+
+    def _spot(self, patches: Any) -> tuple[Any, Any]:
+        components = self._lifter.components(patches)
+        return components, self._lifter.spot(components)
+
+
+def _likeliest(votes: np.ndarray) -> float:
+    """The mean azimuth around the votes' highest peak. Other peaks are other readings of the picture."""
+    peak = AZIMUTHS[(votes + (np.roll(votes, 1) + np.roll(votes, -1)) * 0.7).argmax()]
+    near = votes * (np.cos(AZIMUTHS - peak) > np.cos(np.radians(35)))
+    return float(np.angle(near @ np.exp(1j * AZIMUTHS)))
