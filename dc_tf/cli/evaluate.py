@@ -43,6 +43,8 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     absl_flags.DEFINE_integer("seed", 0, "Of those draws.", 0, flag_values=flags)
     text = "For a tree model: how many shapes also give Chamfer-L1 and each primitive count."
     absl_flags.DEFINE_integer("detailed", 16, text, 0, flag_values=flags)
+    text = "For a tree model: the most shapes of each category to score. By default all."
+    absl_flags.DEFINE_integer("shapes", None, text, 1, flag_values=flags)
     absl_flags.DEFINE_integer(
         "classifier_steps", CLASSIFIER_STEPS, "How long to train the classifier.", 1, flag_values=flags
     )
@@ -67,7 +69,9 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
         if renamed:
             raise InputError("--rename is for a model of named parts, and this is a tree model")
         solids = _unseen(sources.solids_at(origin, recorded, _SPEAKER), origin, workdir, recorded)
-        print(tree_report.evaluate(model, solids, folder, flags.split, flags.seed, flags.detailed))
+        print(
+            tree_report.evaluate(model, solids, folder, flags.split, flags.seed, flags.detailed, flags.shapes)
+        )
         common.say(f"Wrote {report.TABLE}, {report.SCORES} and {tree_report.SHEET} in {folder}")
         return 0
     data = sources.own_shapes(flags, workdir, recorded, origin) if workdir and recorded else None

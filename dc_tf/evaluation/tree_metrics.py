@@ -55,8 +55,13 @@ def outer_surface(triangles: np.ndarray, rng: np.random.Generator, count: int = 
 
 
 def part_table(tree: Tree, labels: np.ndarray, parts: int) -> np.ndarray:
-    """int [nodes, parts]: how many voxels of each true part lie deepest in each leaf, summed up the tree."""
+    """int [nodes, parts]: how many voxels of each true part lie deepest in each leaf, summed up the tree.
+
+    A leaf above the last level stands for itself on the levels below, as its first descendant.
+    """
     owners = tree.owners(centre_of(np.argwhere(labels), len(labels)))
+    while (is_high := owners < len(tree.sizes) // 2).any():
+        owners = np.where(is_high, 2 * owners + 1, owners)
     table = np.zeros((len(tree.sizes), parts), int)
     np.add.at(table, (owners, labels[labels > 0] - 1), 1)
     for node in range(len(table) - 1, 0, -1):
@@ -65,7 +70,7 @@ def part_table(tree: Tree, labels: np.ndarray, parts: int) -> np.ndarray:
 
 
 def part_agreement(tables: np.ndarray, naming: np.ndarray, depth: int) -> dict[str, float]:
-    """How the nodes of one level agree with the true parts, given the `part_table`s of complete trees.
+    """How the nodes of one level agree with the true parts, given the `part_table`s of their trees.
 
     Purity lets a node stand for another part in each shape. Accuracy and mIoU hold it to the one part
     that it mostly has in the `naming` tables, which are of other shapes.

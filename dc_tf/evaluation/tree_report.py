@@ -34,51 +34,37 @@ _MOST_FOR_NAMING = 200
 _SHOWN = 6
 
 Scores = dict[str, Any]
+Shown = tuple[float, np.ndarray, Solid, Tree, Tree]  # An IoU, the image, the truth, and the tree of each.
 
 
 def evaluate(
-    model: TreeModel, data: Solids, folder: Path, split: str = "test", seed: int = 0, detailed: int = 16
+    model: TreeModel,
+    data: Solids,
+    folder: Path,
+    split: str = "test",
+    seed: int = 0,
+    detailed: int = 16,
+    most: int | None = None,
 ) -> str:
-    """Writes the scores, their tables and a sheet, and returns the tables.
+    """Writes the scores, their tables and a sheet, and returns the tables. Each category has its own.
 
-    Every shape gives the IoU of each prediction, and of the refined trees that users get by default.
-    Chamfer-L1 and the other refined trees are slow, so `detailed` evenly spaced shapes give those.
+    Every shape, or `most` evenly spaced ones, gives the IoU of each prediction, and of the refined trees that
+    users get by default. Chamfer-L1 and the other refined trees are slow, so `detailed` shapes give those.
     """
-    solids = data.splits[split]
-    if not solids:
+    if not data.splits[split]:
         raise InputError(f"{data.category}: has no {split} shapes")
-    training = _spaced(data.splits["train"], _MOST_FOR_REFERENCE)
-    slow, twins = set(_spaced(solids, detailed)), {}
-    if training:
-        grids = _grids(training)
-        mean_shape, twins = (
-            _mean_shape(grids),
-            dict(zip(solids, has_twin(_grids(solids), grids).tolist(), strict=True)),
-        )
-    found: dict[str, list[dict[str, float]]] = collections.defaultdict(list)
-    shown, predicted = [], []
-    for solid in tqdm.tqdm(solids, "scoring", unit="shape", leave=False, disable=None):
-        image, rng = fixed_views([solid], model.image_size, seed=seed)[0], generator_of(solid)
-        trees, samples = _trees(model, image, solid.grid, solid in slow), solid.samples(IOU_POINTS, rng)
-        surface = metrics.outer_surface(solid.surface(), rng) if solid in slow else None
-        twin = {"twin": twins[solid]} if twins else {}
-        for name, tree in trees.items():
-            figures = {"primitives": len(tree.leaves), "iou": metrics.iou(tree, samples), **twin}
-            if surface is not None:
-                figures["chamfer_l1"] = metrics.chamfer_l1(metrics.tree_surface(tree, rng), surface)
-            found[name].append(figures)
-        if training:
-            guess = mean_shape[tuple(voxel_of(samples.points, _RESOLUTION).T)]
-            found["The mean training shape"].append({"iou": sampled_iou(guess, samples), **twin})
-        predicted.append(trees[f"Image, predicted, depth {model.depth}"])
-        pruned = trees.get("Image, refined, pruned", trees["Image, predicted, pruned"])
-        shown.append((metrics.iou(pruned, samples), image[0], solid, pruned, trees["Shape, refined"]))
-
-    scores: Scores = {"rows": {name: _summary(found[name]) for name in sorted(found, key=_in_order)}}
-    if data.part_names and training:
-        naming = _spaced(training, _MOST_FOR_NAMING)
-        scores["parts"] = _agreement(model, naming, solids, predicted, len(data.part_names))
-    tables = _tables(scores)
+    shown: list[Shown] = []
+    each = {
+        one.category: _scores(model, one, _spaced(solids, most or len(solids)), seed, detailed, shown)
+        for one in data.categories
+        if (solids := one.splits[split])
+    }
+    if len(each) == 1:
+        (scores,) = each.values()
+        tables = _tables(scores)
+    else:
+        scores = {"categories": each}
+        tables = "\n\n".join(f"## {name}\n\n{_tables(own)}" for name, own in each.items())
     with outputs.whole_folder(folder, job="evaluate") as draft:
         (draft / SCORES).write_text(json.dumps({"split": split, "seed": seed, **scores}, indent=2) + "\n")
         (draft / TABLE).write_text(tables + "\n", encoding="utf-8")
@@ -86,21 +72,68 @@ def evaluate(
     return tables
 
 
-def _trees(model: TreeModel, image: np.ndarray, grid: np.ndarray, detailed: bool) -> dict[str, Tree]:
+def _scores(
+    model: TreeModel, data: Solids, solids: Sequence[Solid], seed: int, detailed: int, shown: list[Shown]
+) -> Scores:
+    """Of some solids of one category, each of which it adds to `shown`."""
+    training = _spaced(data.splits["train"], _MOST_FOR_REFERENCE)
+    slow, twins, mean_shape = set(_spaced(solids, detailed)), {}, None
+    if training:
+        grids = _grids(training)
+        mean_shape, twins = (
+            _mean_shape(grids),
+            dict(zip(solids, has_twin(_grids(solids), grids).tolist(), strict=True)),
+        )
+    found: dict[str, list[dict[str, float]]] = collections.defaultdict(list)
+    predicted, recognised = [], []
+    for solid in tqdm.tqdm(solids, "scoring", unit="shape", leave=False, disable=None):
+        image, rng = fixed_views([solid], model.image_size, seed=seed)[0], generator_of(solid)
+        if model.sees_photographs:
+            sighting = model.sight(image[0], force=True)
+            recognised.append(sighting.is_known and sighting.category == data.category)
+            seen = sighting.solid
+        else:
+            seen = model.solids(image)[0] if model.network.fast else None
+        trees, samples = _trees(model, image, seen, solid.grid, solid in slow), solid.samples(IOU_POINTS, rng)
+        surface = metrics.outer_surface(solid.surface(), rng) if solid in slow else None
+        twin = {"twin": twins[solid]} if twins else {}
+        for name, tree in trees.items():
+            figures = {"primitives": len(tree.leaves), "iou": metrics.iou(tree, samples), **twin}
+            if surface is not None:
+                figures["chamfer_l1"] = metrics.chamfer_l1(metrics.tree_surface(tree, rng), surface)
+            found[name].append(figures)
+        for name, grid in (("Image, as voxels", seen), ("The mean training shape", mean_shape)):
+            if grid is not None:
+                guess = grid[tuple(voxel_of(samples.points, _RESOLUTION).T)]
+                found[name].append({"iou": sampled_iou(guess, samples), **twin})
+        pruned = trees.get("Image, refined, pruned", trees["Image, predicted, pruned"])
+        predicted.append((trees[f"Image, predicted, depth {model.depth}"], trees["Shape, refined"]))
+        shown.append((metrics.iou(pruned, samples), image[0], solid, pruned, trees["Shape, refined"]))
+
+    scores: Scores = {"rows": {name: _summary(found[name]) for name in sorted(found, key=_in_order)}}
+    if data.part_names and training:
+        naming = _spaced(training, min(_MOST_FOR_NAMING, 3 * len(solids)))
+        scores["parts"] = _agreement(model, naming, solids, predicted, len(data.part_names))
+    return scores | ({"recognised": float(np.mean(recognised))} if recognised else {})
+
+
+def _trees(
+    model: TreeModel, image: np.ndarray, seen: np.ndarray | None, grid: np.ndarray, detailed: bool
+) -> dict[str, Tree]:
     """The trees of one shape, by the titles of their rows."""
-    from_image, from_shape = model.predict(image)[0], model.split(grid[None])[0]
+    from_image = model.predict(image)[0] if seen is None else model.split(seen[None])[0]
+    from_shape = model.split(grid[None])[0]
     trees = {f"Image, predicted, depth {depth}": from_image.cut(depth) for depth in range(model.depth + 1)}
     trees["Image, predicted, pruned"] = from_image.pruned(model.threshold)
     trees["Shape, predicted"], trees["Shape, refined"] = from_shape, refining.rebuild(from_shape, grid)
     counts = [2**depth for depth in range(2, model.depth)] if detailed else []
     for count in counts:
         trees[f"Shape, refined, at most {count}"] = refining.rebuild(from_shape.pruned(1, count), grid)
-    if model.network.fast:
-        fit = functools.partial(refining.rebuild, grid=model.solids(image)[0])
-        trees["Image, refined"], trees["Image, refined, pruned"] = (
-            fit(from_image),
-            fit(model.to_refine(from_image)),
-        )
+    if seen is not None:
+        fit = functools.partial(refining.rebuild, grid=seen, joins=model.sees_photographs)
+        trees["Image, refined, pruned"] = fit(model.to_refine(from_image))
+        if detailed:
+            trees["Image, refined"] = fit(from_image)
         trees |= {f"Image, refined, at most {count}": fit(from_image.pruned(1, count)) for count in counts}
     else:
         trees |= {f"Image, predicted, at most {count}": from_image.pruned(1, count) for count in counts}
@@ -118,9 +151,16 @@ def _mean_shape(grids: np.ndarray) -> np.ndarray:
 
 
 def _agreement(
-    model: TreeModel, naming: Sequence[Solid], solids: Sequence[Solid], from_images: list[Tree], parts: int
+    model: TreeModel,
+    naming: Sequence[Solid],
+    solids: Sequence[Solid],
+    found: list[tuple[Tree, Tree]],
+    parts: int,
 ) -> Scores:
-    """Each node is named after the part that it mostly holds in training shapes."""
+    """Each node is named after the part that it mostly holds in training shapes.
+
+    `found` has each solid's predicted tree from its image, and its refined tree from itself.
+    """
 
     def tables(some: Sequence[Solid], trees: list[Tree] | None = None) -> np.ndarray:
         trees = trees or model.split(np.stack([solid.grid for solid in some]))
@@ -129,10 +169,12 @@ def _agreement(
             [metrics.part_table(tree, labels, parts) for tree, labels in pairs if labels is not None]
         )
 
+    from_images, refined = map(list, zip(*found, strict=True))
     names, results = tables(naming), {"image": tables(solids, from_images), "shape": tables(solids)}
+    results["shape, refined"] = tables(solids, refined)
     return {
-        source: [metrics.part_agreement(found, names, depth) for depth in range(model.depth + 1)]
-        for source, found in results.items()
+        source: [metrics.part_agreement(own, names, depth) for depth in range(model.depth + 1)]
+        for source, own in results.items()
     }
 
 
@@ -163,6 +205,8 @@ def _tables(scores: Scores) -> str:
         for name, row in scores["rows"].items()
     ]
     tables = [markdown(["", *columns], rows)]
+    if "recognised" in scores:
+        tables.append(f"The category was found in {scores['recognised']:.0%} of the images.")
     if parts := scores.get("parts"):
         cell = "{purity:.2f} / {accuracy:.2f} / {miou:.2f}".format_map
         rows = [
@@ -172,7 +216,7 @@ def _tables(scores: Scores) -> str:
     return "\n\n".join(tables)
 
 
-def _sheet(shown: list[tuple[float, np.ndarray, Solid, Tree, Tree]]) -> np.ndarray:
+def _sheet(shown: list[Shown]) -> np.ndarray:
     """Shapes evenly spaced from the best prediction to the worst."""
     columns = _spaced(sorted(shown, key=lambda case: -case[0]), _SHOWN)
     ious, images, solids, from_images, from_shapes = zip(*columns, strict=True)
