@@ -38,6 +38,7 @@ _HOMES = {
     "TreeNetwork": "dc_tf.hierarchy.network",
     "PointLabeller": "dc_tf.labelling.network",
     "PlausibilityClassifier": "dc_tf.evaluation.classifier",
+    "RecognitionNetwork": "dc_tf.parts.recogniser",
 }
 _PLAIN_DATA = ("__tuple__", "DTypePolicy")
 

@@ -162,7 +162,7 @@ def centre_of(voxels: np.ndarray, resolution: int) -> np.ndarray:
 
 def _turn(grid: np.ndarray, rotation: np.ndarray) -> np.ndarray:
     flipped = tuple(np.flatnonzero(rotation.sum(axis=1) < 0).tolist())
-    return np.flip(grid.transpose(np.abs(rotation).argmax(axis=1)), flipped)
+    return np.flip(np.moveaxis(grid, np.abs(rotation).argmax(axis=1).tolist(), (0, 1, 2)), flipped)
 
 
 def _parse_axis(flag: str, typed: str | None) -> str | None:
