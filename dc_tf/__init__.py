@@ -22,6 +22,7 @@ _HOMES = {
     "interpolate": "dc_tf.editing.inventing",
     "load": "dc_tf.models.loading",
     "mix": "dc_tf.editing.mixing",
+    "recognise": "dc_tf.editing.inputs",
     "redraw": "dc_tf.editing.inventing",
     "sample": "dc_tf.editing.inventing",
     "swap": "dc_tf.editing.mixing",

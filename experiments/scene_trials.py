@@ -1,88 +1,79 @@
-"""Measures how shapes are read when turned, on floors and among other things: the table of docs/poses.md.
+"""Measures how shapes are read when turned, on floors and among other things: a table of docs/poses.md.
 
-    python experiments/scene_trials.py --half held_back pix3d/* sweethome3d/*/*/*[cC]hair*/*.obj
+    python experiments/scene_trials.py --half held_back --furniture sweethome3d --shapes pix3d chair 1
 
-The files are clean meshes with +Y up. Each is put in every scene of staging.py and taken apart as the
-commands do it. The answer is right if nine tenths of the shape's area have the labels of the clean file, and
+Each clean mesh is stood upright, put in scenes of staging.py, and taken apart as the commands do it, with no
+model named. The answer is right if nine tenths of the shape's area have the labels of the clean file, and
 under a hundredth of the rest has any label. For a cloud, the clean file is its own points, upright and alone.
 """
 
 import argparse
 import collections
-import hashlib
-from pathlib import Path
+import itertools
 
 import numpy as np
+import real_shapes
 import staging
 
 import dc_tf
-from dc_tf.geometry.rotations import angle_between
 from dc_tf.geometry.scenes import SeveralObjects
-from dc_tf.geometry.shape import Mesh
-from dc_tf.io.reading import read_shape
 from dc_tf.render import drawing
 
-COLUMNS = ("Right", "Silently wrong", "Refused", "Rotation within 2°")
+COLUMNS = ("Right", "Silently wrong", "Refused", "Up within 2°")
 
 
-def is_held_back(path: Path) -> bool:
-    return hashlib.sha256(path.stem.encode()).digest()[0] % 2 == 1
+def taken_apart(staged: staging.Staged, scene: str) -> dc_tf.Decomposition:
+    try:
+        return dc_tf.take_apart(staged.source)
+    except SeveralObjects:
+        if scene != staging.TWO:
+            raise
+        return dc_tf.take_apart(staged.source, pick=1)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument(
-        "--half", choices=("tuning", "held_back"), required=True, help="by a hash of the name"
-    )
-    parser.add_argument("--model", default="chair")
+    real_shapes.add_flags(parser)
+    parser.add_argument("--each", type=int, default=len(staging.SCENES), help="scenes for each file, in turn")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--sheet", help="a picture of the wrong answers, each beside the clean file's")
-    args = parser.parse_args()
-    model, wrong = dc_tf.load(args.model), list[drawing.Drawable]()
-    tally = {scene: collections.Counter[str]() for scene in staging.SCENES}
-    files = [path for path in args.files if is_held_back(path) == (args.half == "held_back")]
-    for number, path in enumerate(files):
-        shape = read_shape(path)
-        assert isinstance(shape, Mesh)
-        mesh = staging.on_origin(shape.vertices, shape.faces)
+    args, wrong = parser.parse_args(), list[drawing.Drawable]()
+    tally = {scene: collections.Counter[str]() for scene in (*staging.SCENES, "Seats", "Other categories")}
+    files = [shape for shapes in real_shapes.chosen(args).values() for shape in shapes if shape.category]
+    scenes = itertools.cycle(enumerate(staging.SCENES.items()))
+    for number, shape in enumerate(files):
+        mesh, name = shape.upright(), shape.path.stem
         try:
-            clean = dc_tf.take_apart(model, mesh)
+            clean = dc_tf.take_apart(mesh)
         except dc_tf.InputError as error:
-            print(f"{path.stem}, left out: {error}", flush=True)
+            print(f"{name}, left out: {str(error)[:100]}", flush=True)
             continue
-        if not (clean.frame.pose.is_square and clean.frame.pose.up == "+y" and clean.labels.all()):
-            print(f"{path.stem}, clean: {clean.frame.pose}, {(clean.labels == 0).sum()} faces set aside")
-        for index, (scene, stage) in enumerate(staging.SCENES.items()):
-            staged, counts = stage(mesh, np.random.default_rng([args.seed, number, index])), tally[scene]
-            counts["Trials"] += 1
+        mesh = staging.on_origin(clean.frame.to_project(mesh.vertices), mesh.faces)
+        for index, (scene, stage) in itertools.islice(scenes, args.each):
+            staged, outcome = stage(mesh, np.random.default_rng([args.seed, number, index])), ["Trials"]
             try:
-                try:
-                    found = dc_tf.take_apart(model, staged.source)
-                except SeveralObjects:
-                    if scene != staging.TWO:
-                        raise
-                    found = dc_tf.take_apart(model, staged.source, pick=1)
+                found = taken_apart(staged, scene)
             except dc_tf.InputError as error:
-                print(f"{path.stem}, {scene}: {str(error)[:120]}", flush=True)
-                counts["Refused"] += 1
-                continue
-            own, rest = np.split(found.labels, [staged.own])
-            if staged.cloud is None:
-                agreement = np.average(own == clean.labels, weights=mesh.area_faces)
+                print(f"{name}, {scene}: {str(error)[:120]}", flush=True)
+                outcome.append("Refused")
             else:
-                agreement = np.mean(own == dc_tf.take_apart(model, staged.cloud, force=True).labels)
-            angle = angle_between(found.frame.pose.rotation @ staged.rotation, clean.frame.pose.rotation)
-            is_right = agreement >= 0.9 and np.count_nonzero(rest) <= 0.01 * len(rest)
-            counts.update(
-                {"Right": int(is_right), "Silently wrong": int(not is_right), COLUMNS[3]: int(angle < 2)}
-            )
-            if not is_right:
-                print(
-                    f"{path.stem}, {scene}: {agreement:.0%} agree, {np.sum(rest > 0)} more, {angle:.0f}° off"
-                )
-                wrong += [clean.figure(), found.figure()] if args.sheet and len(wrong) < 64 else []
-    tally["All"] = sum(tally.values(), collections.Counter[str]())
+                own, rest = np.split(found.labels, [staged.own])
+                if staged.cloud is None:
+                    agreement = np.average(own == clean.labels, weights=mesh.area_faces)
+                else:
+                    alone = dc_tf.take_apart(clean.model, staged.cloud, "+y", "+z", force=True)
+                    agreement = np.mean(own == alone.labels)
+                angle = np.degrees(np.arccos(min((found.frame.pose.rotation @ staged.rotation)[1, 1], 1)))
+                is_right = agreement >= 0.9 and np.count_nonzero(rest) <= 0.01 * len(rest)
+                is_right &= found.recognised == clean.recognised
+                outcome += [COLUMNS[not is_right], *COLUMNS[3:] * int(angle < 2)]
+                if not is_right:
+                    more = f"{np.sum(rest > 0)} more, up {angle:.0f}° off, as {found.recognised}"
+                    print(f"{name}, {clean.recognised}, {scene}: {agreement:.0%} agree, {more}", flush=True)
+                    wrong += [clean.figure(), found.figure()] if args.sheet and len(wrong) < 64 else []
+            for row in (scene, "Seats" if shape.category == "chair" else "Other categories"):
+                tally[row].update(outcome)
+    tally["All"] = tally["Seats"] + tally["Other categories"]
     print(f"\n| Scene | Trials | {' | '.join(COLUMNS)} |\n{'|---' * 6}|")
     for scene, counts in tally.items():
         print(f"| {scene} | {' | '.join(str(counts[name]) for name in ('Trials', *COLUMNS))} |")

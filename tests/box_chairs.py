@@ -8,8 +8,8 @@ import trimesh
 import dc_tf
 from dc_tf.errors import InputError
 from dc_tf.geometry.chairs import PART_NAMES
+from dc_tf.geometry.judges import OwnJudge
 from dc_tf.geometry.patches import join
-from dc_tf.geometry.posing import Judge
 
 
 def box(*ranges):
@@ -61,7 +61,7 @@ class RuleModel:
     """The widest slab is the seat, with legs below it, and a back and arms above."""
 
     part_names, resolution, category, shares = PART_NAMES, 32, "chair", False
-    judge = Judge(lambda views: np.zeros((len(views), 2)), "chair")
+    judge = OwnJudge(lambda views: np.zeros((len(views), 2)), "chair")
     network = types.SimpleNamespace(
         pose_finder=lambda views: np.zeros((len(views), 2)), prior=types.SimpleNamespace(pairings=[0])
     )

@@ -1,5 +1,7 @@
 """The flags and steps that the commands on users' shapes share."""
 
+import contextlib
+import dataclasses
 import functools
 import os
 from collections.abc import Mapping, Sequence
@@ -22,6 +24,7 @@ from dc_tf.errors import InputError, printable
 if TYPE_CHECKING:
     from dc_tf.editing.assembly import Assembly
     from dc_tf.editing.decomposition import Decomposition
+    from dc_tf.editing.inputs import OpenedShape
     from dc_tf.geometry.shape import Shape
     from dc_tf.models.part_model import PartModel
 
@@ -34,7 +37,8 @@ def define_model_flag(flags: absl_flags.FlagValues, default: str = "chair") -> N
 
 
 def define_input_flags(flags: absl_flags.FlagValues) -> None:
-    define_model_flag(flags)
+    text = "A bundled model, a run's folder or a .keras file. auto recognises each input's category."
+    absl_flags.DEFINE_string("model", "auto", text, flags)
     for name, example in (("up", "+z"), ("front", "-y")):
         text = f"The inputs' {name} axis, such as {example}, or one for each, such as auto,{example}."
         absl_flags.DEFINE_list(name, "auto", text, flags)
@@ -46,7 +50,7 @@ def define_input_flags(flags: absl_flags.FlagValues) -> None:
     text = "Which object of a file that has several, from 1, or all. Give one, or one for each input."
     absl_flags.DEFINE_list("object", "auto", text, flags)
     absl_flags.DEFINE_boolean(
-        "force", False, "Take a shape that does not look like the model's category.", flags
+        "force", False, "Take a shape that is not of the model's category, or of the other inputs'.", flags
     )
 
 
@@ -110,44 +114,100 @@ class Inputs:
             if None in self._labels:
                 raise InputError("with --model none, --labels must be named or a file for every input")
             self.uses_model = False
+        self.recognises = self.uses_model and flags.model.strip().lower() == "auto"
+        self._draws = draws
 
     @functools.cached_property
     def model(self) -> "PartModel":
-        from dc_tf.models.loading import part_model
+        """That of --model, or else that of the shapes from `take_all_apart`, or else the chair's."""
+        from dc_tf.models.loading import for_category, part_model
 
-        return part_model(self._flags.model)
+        return for_category("chair") if self.recognises else part_model(self._flags.model)
 
     def read(self, index: int) -> "Shape":
         from dc_tf.io.reading import read_shape
 
         return read_shape(self.paths[index])
 
-    def take_apart(self, index: int, shape: "Shape", part_names: Sequence[str] = ()) -> "Decomposition":
-        """Says which pose was found. Named objects that mention one of `part_names` are gathered under it."""
-        from dc_tf.editing.decomposition import take_apart
-        from dc_tf.editing.inputs import open_shape
-
-        model, axes, labels = self.model if self.uses_model else None, self._axes[index], self._labels[index]
-        force = self._flags.force or labels is not None  # Whoever labels a shape knows what it is.
-        opened = open_shape(model, shape, *axes, force, name=self.paths[index], pick=self.picks[index])
-        say(opened.note)
-        part_names = part_names if labels == "named" else ()
-        parts = take_apart(model, opened, *axes, labels=labels or "auto", part_names=part_names)
-        if labels not in (None, "named") and (count := (opened.kept & (parts.labels == 0)).sum()):
-            say(f"{labels}: {count:,} of its labels name no part, so those are left out; parts count from 1")
-        return parts
+    def take_apart(self, index: int, shape: "Shape") -> "Decomposition":
+        """One file, whatever the others are. Says what was found."""
+        return self._divide(index, self._open(index, shape, ()), ())
 
     def take_all_apart(self, part_names: Sequence[str] = ()) -> list["Decomposition"]:
-        """Checks the files, then the parts' names, before any slow work."""
+        """As shapes of one category. Named objects that mention one of `part_names` are gathered under it."""
         shapes = [self.read(index) for index in range(len(self.paths))]
-        for name in () if any(self._labels) else part_names:
+        for name in () if any(self._labels) or self.recognises else part_names:
             self.model.part_index(name)
-        taken = [self.take_apart(index, shape, part_names) for index, shape in enumerate(shapes)]
-        for name in () if self.uses_model else part_names:
+        if self.recognises and shapes:
+            opened = self._open_alike(shapes, part_names)
+            if model := next((one.model for one in opened if one.model), None):
+                self.model = model
+        else:
+            opened = [self._open(index, shape, part_names) for index, shape in enumerate(shapes)]
+        taken = [self._divide(index, one, part_names) for index, one in enumerate(opened)]
+        for name in () if any(shape.model for shape in taken) else part_names:
             found = dict.fromkeys(part for shape in taken for part in shape.parts)
             if name.casefold() not in map(str.casefold, found):
                 raise InputError(f"no input has a part {name!r}; they have {', '.join(list(found)[:30])}")
         return taken
+
+    def _open(
+        self, index: int, shape: "Shape", parts: Sequence[str], model: "PartModel | None" = None
+    ) -> "OpenedShape":
+        """For that model, which it must suit, or else for the command's."""
+        from dc_tf.editing.inputs import AUTO, open_shape
+
+        is_labelled = self._labels[index] is not None  # Whoever labels a shape knows what it is.
+        force = not model and (self._flags.force or is_labelled)
+        how: Any = model or (AUTO if self.recognises else self.model if self.uses_model else None)
+        opened = open_shape(
+            how, shape, *self._axes[index], force, self.paths[index], self.picks[index], parts
+        )
+        if how == AUTO and is_labelled and not (opened.category or self._draws or self._flags.force):
+            return dataclasses.replace(opened, model=None)  # No category's part names suit it.
+        return opened
+
+    def _open_alike(self, shapes: list["Shape"], parts: Sequence[str]) -> list["OpenedShape"]:
+        """One shape's category is evidence for the others: beside a chair, a stool is no side table."""
+        from dc_tf.editing.decomposition import describe_kinds
+        from dc_tf.editing.inputs import ForeignShape
+
+        opened, refusals = dict[int, "OpenedShape"](), []
+        for index, shape in enumerate(shapes):
+            try:
+                opened[index] = self._open(index, shape, parts)
+            except ForeignShape as refusal:
+                refusals.append(refusal)
+        models = {one.category: one.model for one in opened.values() if one.category}
+        for category, model in models.items():
+            with contextlib.suppress(ForeignShape):
+                return [
+                    opened[index]
+                    if index in opened and opened[index].category == category
+                    else self._open(index, shape, parts, model)
+                    for index, shape in enumerate(shapes)
+                ]
+        if refusals:
+            raise refusals[0]
+        kinds = {one.category: one.name for i, one in opened.items() if one.category and not self._labels[i]}
+        if len(kinds) > 1 and not self._flags.force:
+            raise InputError(
+                f"{describe_kinds(kinds)}; give shapes of one category, or pass --force to mix them"
+            )
+        return list(opened.values())
+
+    def _divide(self, index: int, opened: "OpenedShape", part_names: Sequence[str]) -> "Decomposition":
+        from dc_tf.editing.decomposition import take_apart
+
+        say(opened.note)
+        labels = self._labels[index]
+        names = part_names if labels == "named" else ()
+        parts = take_apart(
+            opened.model, opened, *self._axes[index], self._flags.force, labels or "auto", part_names=names
+        )
+        if labels not in (None, "named") and (count := (opened.kept & (parts.labels == 0)).sum()):
+            say(f"{labels}: {count:,} of its labels name no part, so those are left out; parts count from 1")
+        return parts
 
     def _each(self, name: str) -> list[str | None]:
         values = [

@@ -4,11 +4,12 @@ usage: dc-tf decompose FILE_OR_FOLDER... --out DIR
 
 Each file, a mesh, a point cloud or a grid, gets a folder DIR/NAME that holds
   parts.glb    its own geometry in its own coordinates, with one coloured node for each part
-  labels.npy   a label for each of its faces, points or voxels, counting the model's parts from 1;
+  labels.npy   a label for each of its faces, points or voxels, counting its category's parts from 1;
                a floor or whatever else was set aside has 0
   preview.png  a picture
 
-A folder stands for all the shapes below it. A bad file is named and skipped, and the exit status is then 1.
+Each file's category is recognised, unless --model is given. A folder stands for all the shapes below it, less
+earlier results. A bad file is named and skipped, and the exit status is then 1.
 """
 
 import contextlib
@@ -52,8 +53,10 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     inputs = common.Inputs(flags, [path for arg in args for path in _shapes_at(arg, out)])
     places, count = _places(inputs, out), len(inputs.paths)
     jobs = min(flags.jobs or workers.count_for(count), count)
-    model = inputs.model if jobs > 1 and inputs.uses_model else None
+    model = inputs.model if jobs > 1 and inputs.uses_model and not inputs.recognises else None
     if jobs > 1 and not (model and model.needs_tensorflow):  # TensorFlow has threads of its own.
+        if inputs.recognises or (model and model.shares):
+            _export_shared()
         start = functools.partial(_start, flags.flag_values_dict(), inputs.paths, places, model)
         outcomes = workers.each(start, count, jobs)
     else:
@@ -80,6 +83,14 @@ def write_parts(parts: "Decomposition", folder: Path) -> None:
     save_png(parts.preview(), folder / "preview.png")
 
 
+def _export_shared() -> None:
+    """Or on first use every worker would import TensorFlow to do it."""
+    from dc_tf.models import shared
+
+    for file in shared.FOLDER.glob("*.keras"):
+        shared.graph(file.stem)
+
+
 def _start(
     values: dict[str, Any], paths: list[str], places: list[_Place], model: Any
 ) -> Callable[[int], _Outcome]:
@@ -89,7 +100,8 @@ def _start(
         flags[name].value = value
     flags.mark_as_parsed()
     inputs = common.Inputs(flags, paths)
-    inputs.model, inputs.uses_model = model, model is not None
+    if model:
+        inputs.model, inputs.uses_model = model, True
     return functools.partial(_decompose, inputs, places)
 
 
@@ -98,7 +110,8 @@ def _decompose(inputs: common.Inputs, places: list[_Place], index: int) -> _Outc
         shape = inputs.read(index)
     except (InputError, OSError) as error:
         return "", describe(error)
-    inputs.uses_model and inputs.model  # noqa: B018 (a model that does not load ends the batch)
+    if inputs.uses_model and not inputs.recognises:
+        inputs.model  # noqa: B018 (a model that does not load ends the batch)
     folder, job = places[index]
     with contextlib.redirect_stdout(io.StringIO()) as said:
         try:
@@ -118,21 +131,19 @@ def _shapes_at(typed: str, out: Path) -> list[str]:
     """The shapes below a folder, less our own results. A folder of one is read whole, with its textures."""
     if not os.path.isdir(path := os.path.expanduser(typed)):  # noqa: PTH111, PTH112 (these never raise)
         return [typed]
-    files = list(_walk(Path(path), out.resolve()))
+    found = list(_walk(Path(path)))
+    files = [file for file in found if not (file.name in FILES and (file.parent / outputs.RECORD).exists())]
+    holds_results = len(files) < len(found) or out.resolve().is_relative_to(Path(path).resolve())
     files = [file for file in files if file.suffix.lower() not in _NOTES] or files
-    holds_out = out.resolve().is_relative_to(Path(path).resolve())
-    return [str(file) for file in files] if len(files) > (0 if holds_out else 1) else [typed]
+    return [str(file) for file in files] if len(files) > (0 if holds_results else 1) else [typed]
 
 
-def _walk(top: Path, out: Path) -> Iterator[Path]:
+def _walk(top: Path) -> Iterator[Path]:
     from dc_tf.io.reading import SUFFIXES
 
     for parent, folders, names in os.walk(top):
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        is_result = outputs.RECORD in names and Path(parent).resolve().parent == out
-        for name in sorted(names):
-            if name.lower().endswith(SUFFIXES) and name[0] != "." and not (is_result and name in FILES):
-                yield Path(parent, name)
+        yield from (Path(parent, n) for n in sorted(names) if n.lower().endswith(SUFFIXES) and n[0] != ".")
 
 
 def _places(inputs: common.Inputs, out: Path) -> list[_Place]:

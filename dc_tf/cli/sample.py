@@ -1,6 +1,6 @@
 """Invent shapes, or a new part for a given shape.
 
-usage: dc-tf sample --count 16 --out DIR
+usage: dc-tf sample [--model lamp] --count 16 --out DIR
        dc-tf sample FILE --part arm --count 8 --out DIR
 
 Writes DIR/sample_00.glb and so on, and DIR/preview.png. Given a file, the model redraws that one part, or

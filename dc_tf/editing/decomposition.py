@@ -1,20 +1,21 @@
 """Takes a shape apart, by a model's labels or the user's, and decodes shapes from codes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dc_tf.editing.assembly import Assembly
 from dc_tf.editing.automatic import divide_with
-from dc_tf.editing.inputs import OpenedShape, check_model, open_shape
+from dc_tf.editing.inputs import AUTO, OpenedShape, check_model, open_shape
 from dc_tf.editing.labels import divide_by
 from dc_tf.errors import InputError
 from dc_tf.fitting.dividing import Division
 from dc_tf.geometry.frames import POSES, Frame
 from dc_tf.geometry.meshing import smooth_parts
 from dc_tf.geometry.patches import bounds_of
+from dc_tf.geometry.scenes import with_article
 
 if TYPE_CHECKING:
     from dc_tf.models.part_model import PartModel
@@ -26,7 +27,10 @@ class Decomposition(Assembly):
     Attributes:
       labels: uint8, one for each face, point or voxel of the input, counting `part_names` from 1. A face
         that was cut has the label of its larger share, and what was set aside has 0.
+      recognised: The category as which a bundled model took it apart, unless it was forced.
     """
+
+    recognised: str | None = None
 
     def __init__(
         self, division: Division, part_names: Sequence[str], frame: Frame, **attributes: Any
@@ -37,8 +41,8 @@ class Decomposition(Assembly):
 
 
 def take_apart(
-    model: "PartModel | None",
-    source: Any,
+    model: Any = None,
+    source: Any = None,
     up: str | None = None,
     front: str | None = None,
     force: bool = False,
@@ -48,24 +52,32 @@ def take_apart(
 ) -> Decomposition:
     """Labels a shape's own faces, points or voxels, and cuts it into parts.
 
+        lamp = dc_tf.take_apart("lamp.glb")
         chair = dc_tf.take_apart(dc_tf.load("chair"), "chair.obj")
         vase = dc_tf.take_apart(None, "vase.obj", labels="named")
 
     Args:
-      model: From `dc_tf.load`. It may be None unless the labels are "auto".
+      model: From `dc_tf.load`. If it is left out, the category is recognised, and its bundled model is
+        used. With None, "named" and "whole" parts and your own labels keep the file's axes.
       source: A file, a grid [X, Y, Z], points [N, 3], or a trimesh mesh, scene or point cloud.
       up, front: Its axes, such as "+z" and "-y". The model finds those that are left out.
-      force: Go on even if it does not look like the model's category.
+      force: Go on even if it does not look like the model's category, or like any.
       labels: "auto" for the model's; "named" for the file's objects, groups or nodes; "whole" for one part;
         or a file or array with a name or number for each face, point or voxel.
       pick: Which object of a file that has several, from 1, or "all".
       part_names: Without a model: the names that numbers count, and that named objects are gathered under.
     """
     is_auto = isinstance(labels, str) and labels == "auto"
-    if is_auto or model is not None:
+    if source is None or (model is None and is_auto):
+        model, source = AUTO, model if source is None else source
+    elif model is not None:
         check_model(model)
     if not isinstance(source, OpenedShape):
-        source = open_shape(model, source, up, front, force, pick=pick)
+        source = open_shape(model, source, up, front, force or (model == AUTO and not is_auto), pick=pick)
+    if model == AUTO:
+        model = source.model if is_auto or force or source.category else None
+    if is_auto:
+        check_model(model)
     names, files = list(model.part_names if model else part_names), list(source.files)
     try:
         if model and is_auto:
@@ -88,6 +100,7 @@ def take_apart(
     )
     if is_auto:
         shape.voxel_labels = voxel_labels
+    shape.recognised = source.category if is_auto and not force and getattr(model, "shares", False) else None
     return shape
 
 
@@ -97,14 +110,25 @@ def check_shapes(*shapes: Assembly) -> None:
             raise InputError(
                 f"only a shape from take_apart, sample or an edit has parts, not a {type(shape).__name__}"
             )
+    kinds = {kind: shape.name for shape in shapes if (kind := getattr(shape, "recognised", None))}
+    if len(kinds) > 1:
+        raise InputError(
+            f"{describe_kinds(kinds)}; take them apart with one model, or with force=True to mix them anyway"
+        )
+
+
+def describe_kinds(names: Mapping[str, str]) -> str:
+    """Says that shapes, given by their categories, do not go together."""
+    return " and ".join(f"{name} is {with_article(category)}" for category, name in names.items())
 
 
 def shared_model(*shapes: Assembly) -> "PartModel":
     """The model that can draw between these shapes."""
     check_shapes(*shapes)
-    if len({id(shape.needed_model()) for shape in shapes}) > 1:
+    models = [shape.needed_model() for shape in shapes]
+    if len({model.category if getattr(model, "shares", False) else id(model) for model in models}) > 1:
         raise InputError("the shapes must all be taken apart by the same model")
-    return shapes[0].needed_model()
+    return models[0]
 
 
 def decode(

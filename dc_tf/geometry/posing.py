@@ -1,59 +1,35 @@
-"""Which way up a shape is. Geometry suggests rotations, and a model's pose finder judges them."""
+"""Which way up a shape is, and what it is. Geometry suggests rotations, and a network judges them."""
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from dc_tf.geometry.elements import Elements
-from dc_tf.geometry.frames import POSES, VIEW_RESOLUTION, Pose, poses_with
-from dc_tf.geometry.patches import box_around
+from dc_tf.geometry.frames import POSES, Pose, poses_with
+from dc_tf.geometry.judges import Judge, OwnJudge
 from dc_tf.geometry.rotations import Cues, angle_between, cos
-from dc_tf.geometry.voxelising import binned, fill
 
-# Scores are in logits of the pose finder.
-_LEAST_MEMBERSHIP = -1.0  # Chosen on validation chairs: refusing a real one is the worse mistake.
-_FAINT = 2.0
-_UNKNOWN = -3.0  # Below the least.
-_MANY_SHAPES = 500  # In training. A finder that has seen fewer doubts more true shapes.
+# Scores are in the judge's logits.
+_FAINT, _PLAIN, _UNKNOWN = 3.0, 4.0, -3.0  # Memberships.
 _CLEAR_LEAD = 4.0  # Of the found pose over the given one, before the user is told.
 _FOOTING, _SYMMETRY, _SQUARENESS = 6.0, 12.0, 4.0  # What each cue is worth at its best.
 _AS_IT_IS, _OWN_UP = 2.0, 3.0  # For lying along the file's axes, and for having the file's own up.
 
 _SAME = 1.5  # Degrees. A rotation so near the file's axes is taken to be them.
 _FINALISTS = 4
-_NUDGES = np.array([(0, 0, 0), (-1, -1, 0), (0, 1, -1), (1, 0, 1)]) / (2 * VIEW_RESOLUTION)
 _TURNS = Rotation.from_euler("y", np.arange(10, 90, 10)[:, None], degrees=True).as_matrix()
 _ON_END = [pose for pose in POSES if pose.up[1] == "y"]
-
-
-@dataclasses.dataclass(frozen=True)
-class Judge:
-    """A model's pose finder."""
-
-    logits: Callable[[np.ndarray], np.ndarray]  # Of bool views [B, 16, 16, 16]: uprightness and membership.
-    category: str
-    shapes_seen: float = _MANY_SHAPES
-
-    @property
-    def least_membership(self) -> float:
-        """The fewer shapes a pose finder has seen, the surer it must be before it refuses one."""
-        return _LEAST_MEMBERSHIP - 0.6 * np.log(max(_MANY_SHAPES / (self.shapes_seen or _MANY_SHAPES), 1))
-
-    @functools.cached_property
-    def is_trained(self) -> bool:
-        """The last layer starts at zero."""
-        return bool(np.any(self.logits(np.ones((1, *[VIEW_RESOLUTION] * 3), bool))))
+_BLIND = OwnJudge(lambda views: np.zeros((len(views), 2)), "")
 
 
 @dataclasses.dataclass(frozen=True)
 class Verdict:
     pose: Pose
-    membership: float | None = (
-        None  # 0 or more for a shape of the model's category. None if it was not judged.
-    )
+    membership: float | None = None  # 0 or more for a shape of the category. None if it was not judged.
+    category: str = ""  # The one that it is most like.
     rival: Pose | None = None  # One that looks clearly better than the given axes.
 
     @property
@@ -73,12 +49,14 @@ class _Trial:
     rotation: np.ndarray
     uprightness: float
     membership: float
+    category: str
+    footing: float
     prior: float
 
-    @functools.cached_property
+    @property
     def stance(self) -> float:
         """The parts of the score that are quick to find."""
-        return self.uprightness + _FOOTING * self.cues.footing(self.rotation[1])
+        return self.uprightness + _FOOTING * self.footing
 
     @functools.cached_property
     def order(self) -> float:
@@ -107,15 +85,16 @@ def find_pose(elements: Elements, judge: Judge | None, allowed: Sequence[Pose], 
     chosen = best = search.best(POSES)
     if len(allowed) < len(POSES):
         chosen = search.best(allowed)
-    membership = max(best.membership, chosen.membership) - judge.least_membership
-    if membership < _UNKNOWN:  # The pose finder has nothing to say of it, so geometry decides.
-        search = _Search(cues, Judge(lambda views: np.zeros((len(views), 2)), judge.category), own_up)
-    if membership < 0:
-        return Verdict(Pose.of((search.best(upright) if upright else chosen).rotation), membership)
+    surest = chosen if chosen.membership >= max(best.membership - _CLEAR_LEAD, 0) else best
+    found = max(best.membership, chosen.membership), surest.category
+    if found[0] < _UNKNOWN:  # The network has nothing to say of it, so geometry decides.
+        search = _Search(cues, _BLIND, own_up)
+    if found[0] < 0:
+        return Verdict(Pose.of((search.best(upright) if upright else chosen).rotation), *found)
     is_outdone = (
         best.score - chosen.score > _CLEAR_LEAD and angle_between(best.rotation, chosen.rotation) > 10
     )
-    return Verdict(Pose.of(chosen.rotation), membership, Pose.of(best.rotation) if is_outdone else None)
+    return Verdict(Pose.of(chosen.rotation), *found, Pose.of(best.rotation) if is_outdone else None)
 
 
 class _Search:
@@ -150,7 +129,7 @@ class _Search:
 
     def _closely(self, rotations: list[np.ndarray]) -> _Trial:
         return max(
-            (self._try(rotation, POSES[:1], _NUDGES)[0] for rotation in rotations), key=lambda t: t.score
+            (self._try(rotation, POSES[:1], closely=True)[0] for rotation in rotations), key=lambda t: t.score
         )
 
     def _stands_as_it_is(self) -> bool:
@@ -160,7 +139,7 @@ class _Search:
     def _is_settled(self, trial: _Trial) -> bool:
         """Whether a square pose is so plainly right that no search could better it."""
         cues, rotation = self._cues, trial.rotation
-        is_sound = trial.membership > 3 and cues.footing(rotation[1]) == 1 and cues.symmetry(rotation) > 0.75
+        is_sound = trial.membership > _PLAIN and trial.footing == 1 and cues.symmetry(rotation) > 0.75
         return is_sound and angle_between(cues.polished(rotation, False), rotation) < _SAME / 2
 
     def _snapped(self, rotation: np.ndarray) -> np.ndarray:
@@ -174,22 +153,16 @@ class _Search:
         side /= np.linalg.norm(side)
         return np.array([side, square[1], np.cross(side, square[1])])
 
-    def _try(
-        self, basis: np.ndarray, poses: Sequence[Pose], nudges: np.ndarray = _NUDGES[:1]
-    ) -> list[_Trial]:
-        """Scores the poses of the shape as it lies in a basis.
-
-        Logits are the mean over mirrored and nudged views, since one coarse view can mislead.
-        """
-        cues = self._cues
-        low, high = box_around(cues.hull[0] @ basis.T)
-        points = (cues.points @ basis.T - (low + high) / 2) * (31 / 32 / max(high - low))
-        views = [fill(binned(points + nudge, VIEW_RESOLUTION)) for nudge in nudges]
-        turned = np.stack([pose.turn(view) for view in views for pose in poses])
-        logits = np.asarray(self._judge.logits(np.concatenate([turned, turned[:, ::-1]])))
-        rotations = [pose.rotation @ basis for pose in poses]
-        means = logits.reshape(-1, len(poses), 2).mean(axis=0).tolist()
-        return [_Trial(cues, r, a, b, self._prior(r)) for r, (a, b) in zip(rotations, means, strict=True)]
+    def _try(self, basis: np.ndarray, poses: Sequence[Pose], closely: bool = False) -> list[_Trial]:
+        """Scores the poses of the shape as it lies in a basis."""
+        cues, judge, trials = self._cues, self._judge, []
+        for pose, rating in zip(poses, judge.rate(cues, basis, poses, closely), strict=True):
+            rotation = pose.rotation @ basis
+            membership = rating.membership - judge.caution * (rotation[1] @ self._own_up < cos(_SAME))
+            footing = judge.footing(cues, rotation[1], rating.category)
+            rating = rating._replace(membership=float(membership))
+            trials.append(_Trial(cues, rotation, *rating, footing, self._prior(rotation)))
+        return trials
 
     def _prior(self, rotation: np.ndarray) -> float:
         """Most files are square and have their own up, or else +Y or +Z. That settles ties, too."""
@@ -198,7 +171,7 @@ class _Search:
         return (
             _AS_IT_IS * is_square
             + _OWN_UP * (has_own_up + has_usual_up) / 2
-            + 0.25 * has_own_up * rotation[0, 0]
+            + 0.6 * has_own_up * rotation[0, 0]
         )
 
 

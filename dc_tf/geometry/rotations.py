@@ -6,8 +6,9 @@ A rotation is [3, 3]. Its rows are the shape's side, up and front, in the file's
 import functools
 
 import numpy as np
-from scipy import spatial
+from scipy import ndimage, spatial
 
+from dc_tf.geometry import views
 from dc_tf.geometry.elements import Elements, principal_axes
 from dc_tf.geometry.patches import face_normals, norm
 
@@ -31,6 +32,7 @@ class Cues:
             points = points[np.sort(np.unique(cells, return_index=True)[1])][: 2 * _DENSE]
         self._vertices -= points.mean(axis=0)
         self.points = points - points.mean(axis=0)
+        self._elements = elements
         self._tree = spatial.KDTree(self.points, balanced_tree=False)
         some = np.random.default_rng(0).permutation(len(points))[:_NORMALS]
         self._some = self.points[some]
@@ -42,6 +44,20 @@ class Cues:
             near -= near.mean(axis=1, keepdims=True)
             self._normals = np.linalg.eigh(near.transpose(0, 2, 1) @ near)[1][:, :, 0]
         self._gap = max(np.median(self._tree.query(self._some[:200], [min(3, len(points))])[0]), 0.01)
+
+    @functools.cached_property
+    def skins(self) -> np.ndarray:
+        """float32 [4, 3, N]: four draws of as many points on its surface as the recogniser looks at."""
+        elements, points, rng = self._elements, self.points, np.random.default_rng(0)
+        if elements.pitch:
+            cells = np.rint((elements.vertices - elements.vertices.min(axis=0)) / elements.pitch).astype(int)
+            grid = np.zeros(cells.max(axis=0) + 1, bool)
+            grid[tuple(cells.T)] = True
+            points = np.argwhere(grid & ~ndimage.binary_erosion(grid))
+        some = points[np.resize(rng.permutation(len(points)), (4, views.POINTS))]
+        if elements.pitch:
+            some = some + rng.uniform(-0.4, 0.4, some.shape)
+        return np.ascontiguousarray(some.swapaxes(1, 2), np.float32)
 
     @functools.cached_property
     def hull(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -8,8 +8,9 @@ import numpy as np
 from dc_tf.errors import InputError
 from dc_tf.geometry.elements import Elements, mask_of, select
 from dc_tf.geometry.frames import Frame, poses_with
+from dc_tf.geometry.judges import Judge
 from dc_tf.geometry.patches import box_around
-from dc_tf.geometry.posing import Judge, Verdict, find_pose
+from dc_tf.geometry.posing import Verdict, find_pose
 from dc_tf.geometry.shape import Grid, Mesh, Points, Shape
 from dc_tf.geometry.survey import FLOOR, Survey, Thing, members_of
 from dc_tf.geometry.voxelising import fill_from_floor, voxelise
@@ -61,7 +62,7 @@ def find_subject(
       up, front: The axes that the user gave.
       pick: Which of several objects, from 1 in the file's order, or "all" for the whole file as it is.
       as_one: Unless one is picked, take all the objects together.
-      any_kind: Whether an object of another category could be meant, beside one of the judge's.
+      any_kind: Whether an object of another category could be meant, beside one that the judge expects.
 
     Raises:
       SeveralObjects: If it takes a choice.
@@ -80,7 +81,7 @@ def find_subject(
     things.sort(key=lambda thing: thing.elements.ids[0])
     if as_one and pick is None:
         things = [survey.together(things)]
-    chosen = _choose(shape, things, pick, any_kind)
+    chosen = _choose(shape, things, pick, None if any_kind else judge)
 
     unit = {Grid: "voxel", Points: "point"}.get(type(shape), "face")
     others = [thing.elements for thing in things if thing is not chosen]
@@ -118,17 +119,19 @@ def _are_joined(whole: Elements, a: Elements, b: Elements) -> bool:
     return not whole.is_mesh or bool(np.isin(whole.components[a.ids], whole.components[b.ids]).any())
 
 
-def _choose(shape: Shape, things: list[Thing], pick: int | str | None, any_kind: bool) -> Thing:
+def _choose(shape: Shape, things: list[Thing], pick: int | str | None, judge: Judge | None) -> Thing:
     if isinstance(pick, int) and pick <= len(things):
         return things[pick - 1]
     if len(things) == 1:
         if isinstance(pick, int):
             raise InputError(f"holds one object, so there is no object {pick}")
         return things[0]
-    members = [] if any_kind or pick else list(itertools.islice(members_of(things), 2))
-    if len(members) == 1:
-        return members[0]
-    lines = tuple(_describe(shape, thing.elements) for thing in things)
+    if judge and not pick:
+        expected = (thing for thing in members_of(things) if judge.expects(thing.verdict.category))
+        if len(members := list(itertools.islice(expected, 2))) == 1:
+            return members[0]
+    kinds = {thing: f", {with_article(thing.verdict.category)}" for thing in members_of(things)}
+    lines = tuple(_describe(shape, thing.elements) + kinds.get(thing, "") for thing in things)
     listed = "; ".join(f"{number}: {line}" for number, line in enumerate(lines[:_MOST_LISTED], start=1))
     raise SeveralObjects(
         f"holds {len(lines)} objects ({listed}{'; and more' * (len(lines) > _MOST_LISTED)}); "
@@ -148,6 +151,10 @@ def _describe(shape: Shape, elements: Elements) -> str:
         others = {step for piece in shape.pieces if not mask[piece.face_ids].all() for step in piece.path}
         name = next((f"{step[:40]!r}, " for step in paths[0] if step and step not in others), "")
     return f"{name}{' × '.join(sides)} at ({', '.join(centre)})"
+
+
+def with_article(category: str) -> str:
+    return f"{'an' if category.startswith(tuple('aeiou')) else 'a'} {category}"
 
 
 def _counted(count: int, thing: str) -> str:

@@ -1,4 +1,4 @@
-"""Decides what in a file is an object and what is scenery, from suspects and a pose finder's verdicts."""
+"""Decides what in a file is an object and what is scenery, from suspects and a network's verdicts."""
 
 import dataclasses
 import functools
@@ -51,7 +51,7 @@ class Survey:
     def things(self) -> list[Thing]:
         """Scenery goes if that leaves a shape of the category, or if there is none and it is beyond doubt."""
         plain = functools.cache(lambda: self._things_in(self.whole))
-        fallback = None
+        fallback, best, sureness = None, None, -1.0
         for suspects, rest in scenery.peelings(self.whole):
             narrow = [suspect for suspect in suspects if suspect.width < 0.9 * rest.size]
             whole = plain()[0] if narrow else None
@@ -68,10 +68,13 @@ class Survey:
                 (FLOOR if _is_below(s, ups) else "a backdrop", s.elements) for s in suspects
             ]
             if member and _surround_a_member(suspects, member, lambda: plain()[0]):
-                return things
+                if _sureness(member) > sureness + _CLEAR_GAIN * bool(best):  # Or a wing may be a wall.
+                    best, sureness = things, _sureness(member)
+                if sureness > 2 * _SURE:
+                    break
             if not member and _are_beyond_doubt(suspects, rest, ups):
                 fallback = fallback or things
-        return fallback if fallback and _sureness(plain()[0]) < _SURE else plain()
+        return best or (fallback if fallback and _sureness(plain()[0]) < _SURE else plain())
 
     def _things_in(self, elements: Elements) -> list[Thing]:
         """Islands that are loose parts of one object come back as one."""
@@ -156,7 +159,14 @@ def _surround_a_member(suspects: list[Suspect], member: Thing, unpeeled: Callabl
             return has_floor and breadth > 1.2
         return breadth > 2 or (breadth > 1.2 and (has_floor or is_better()))
 
-    return all(map(is_scenery, suspects))
+    def is_its_own(suspect: Suspect) -> bool:
+        """Without its top, a table on one column looks like a lamp that stands on it."""
+        if suspect.width > 4 * size and _sureness(member) > _SURE:
+            return False
+        whole = unpeeled()
+        return _sureness(whole) > _sureness(member) and suspect.elements.among(whole.elements).mean() > 0.5
+
+    return all(map(is_scenery, suspects)) and not all(map(is_its_own, suspects))
 
 
 def _are_beyond_doubt(suspects: list[Suspect], rest: Elements, ups: list[np.ndarray]) -> bool:

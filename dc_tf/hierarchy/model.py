@@ -10,7 +10,7 @@ import numpy as np
 
 from dc_tf.errors import InputError
 from dc_tf.geometry.images import Picture, name_of, open_image, open_photo
-from dc_tf.geometry.posing import Judge
+from dc_tf.geometry.judges import Judge
 from dc_tf.geometry.scenes import find_subject
 from dc_tf.geometry.shape import Grid, Points, Shape
 from dc_tf.hierarchy import finding, refining

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from dc_tf.categories import CATEGORIES
 from dc_tf.errors import InputError
-from dc_tf.geometry.posing import Judge
+from dc_tf.geometry.judges import Judge
 from dc_tf.io.archives import ZIP_METHODS
-from dc_tf.models import graph_cache, onnx_graphs
+from dc_tf.models import graph_cache, onnx_graphs, recognising
 from dc_tf.models.onnx_graphs import Facts
 from dc_tf.models.part_model import PartModel
 
@@ -44,7 +44,9 @@ def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> An
             network = _part_network(path, _network_in(data, path, "float32"))
             entry = network.facts(), onnx_graphs.export(network)
             graph_cache.write(place, *entry)
-        return PartModel(functools.partial(_network_in, data, path, precision), Facts.of(entry[0]), entry[1])
+        return PartModel(
+            functools.partial(_network_in, data, path, precision), Facts.of(entry[0]), entry[1], shares
+        )
 
     from dc_tf import saving
 
@@ -53,12 +55,18 @@ def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> An
         from dc_tf.hierarchy.model import TreeModel
 
         return TreeModel(network, functools.partial(_judge_of, network.category))
-    return PartModel(_part_network(path, network))
+    return PartModel(_part_network(path, network), shares=shares)
 
 
 def bundled() -> dict[str, Path]:
     """The bundled models' files, by name."""
     return {file.stem: file for file in sorted((Path(__file__).parents[1] / "pretrained").glob("*.keras"))}
+
+
+@functools.cache
+def for_category(category: str) -> PartModel:
+    """The bundled model of one of the sixteen categories, loaded once."""
+    return part_model(category)
 
 
 def part_model(model: str | os.PathLike[str]) -> PartModel:
@@ -120,8 +128,8 @@ def _part_network(path: Path, network: Any) -> Any:
 
 
 def _judge_of(category: str) -> Judge | None:
-    """A tree model has no pose finder, and borrows that of its category's bundled model."""
-    return getattr(load(category), "judge", None) if category in bundled() else None
+    """A tree model has no pose finder. One of a user's own category keeps to the files' axes."""
+    return recognising.judge_for(category) if category in CATEGORIES else None
 
 
 def _locate(model: str | os.PathLike[str]) -> Path:

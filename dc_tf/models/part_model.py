@@ -9,8 +9,8 @@ import numpy as np
 
 from dc_tf.errors import InputError
 from dc_tf.geometry import parts
-from dc_tf.geometry.posing import Judge
-from dc_tf.models import onnx_graphs
+from dc_tf.geometry.judges import Judge, OwnJudge
+from dc_tf.models import onnx_graphs, recognising
 from dc_tf.models.onnx_graphs import Facts, Graph
 
 if TYPE_CHECKING:
@@ -85,8 +85,10 @@ class PartModel:
 
     @functools.cached_property
     def judge(self) -> Judge:
-        """Its pose finder, for dc_tf.geometry.scenes."""
-        return Judge(self._pose_logits, self.category, self._facts.shapes_seen)
+        """What poses users' shapes for it, in dc_tf.geometry.scenes."""
+        if self.shares:
+            return recognising.judge_for(self.category)
+        return OwnJudge(self._pose_logits, self.category, self._facts.shapes_seen)
 
     def part_index(self, name: str) -> int:
         """A part's place in `part_names`. Its label is one more. Letter case is ignored."""

@@ -25,6 +25,7 @@ def model(chair):
 def folder(tmp_path, monkeypatch, model):
     """a/model.obj is armless, in millimetres with Z up. b/model.obj and c.npy have arms."""
     monkeypatch.setattr(model_module, "load", lambda name: model)
+    monkeypatch.setattr(model_module, "for_category", lambda name: model)
     monkeypatch.chdir(tmp_path)
     z_up = trimesh.transformations.rotation_matrix(np.pi / 2, (1, 0, 0))
     surface = smooth_surface(chairs(1, seed=1, resolution=48, arms=True)[0] > 0)
@@ -57,7 +58,7 @@ def test_decompose_keeps_namesakes_apart_and_goes_on_past_a_bad_file(folder, cap
     (folder / "bad.stl").write_bytes(b"\0" * 90)
     assert run("decompose a/model.obj bad.stl b/model.obj c.npy --out out") == 1
     said = capsys.readouterr()
-    assert "a/model.obj: found up +z, front -y" in said.out and "bad.stl" in said.err
+    assert "a/model.obj: recognised a chair; found up +z, front -y" in said.out and "bad.stl" in said.err
     assert sorted(path.name for path in (folder / "out").iterdir()) == ["a_model", "b_model", "c"]
     names = sorted(path.name for path in (folder / "out/c").glob("[!.]*"))
     assert names == ["labels.npy", "parts.glb", "preview.png"]

@@ -1,4 +1,4 @@
-"""Rotations, floors, strays and several objects, judged by the bundled pose finder."""
+"""Rotations, floors, strays and several objects, judged by the bundled recogniser."""
 
 import dataclasses
 
@@ -144,7 +144,7 @@ def test_the_one_chair_beside_a_table_is_taken_and_a_floating_part_stays_with_it
 
 
 @pytest.mark.parametrize(
-    ("mesh", "is_judged"), [(TABLE, False), (CAFE_TABLE, False), (LAMP, False), (LAMP, True)]
+    ("mesh", "is_judged"), [(TABLE, False), *((m, j) for m in (CAFE_TABLE, LAMP) for j in (False, True))]
 )
 def test_a_tables_top_and_a_lamps_base_are_no_floor_but_a_floor_under_them_is(chair, mesh, is_judged):
     judge, z_up = chair.judge if is_judged else None, Pose("+z", "-y").rotation
@@ -157,12 +157,13 @@ def test_a_tables_top_and_a_lamps_base_are_no_floor_but_a_floor_under_them_is(ch
 
 
 def test_a_refusal_names_what_is_left_and_a_forced_shape_keeps_its_formats_up(chair, tmp_path):
+    crate = boxes((-0.5, 0, -0.3, 0.5, 0.7, 0.3))
     with pytest.raises(InputError, match=r"does not look like the chair .* even with a floor set aside"):
-        open_shape(chair, trimesh.util.concatenate([TABLE, staging.level(np.random.default_rng(0), 4, 5)]))
-    TABLE.export(tmp_path / "table.stl")
-    assert open_shape(chair, TABLE, force=True).note.startswith("the shape: assumed up +y")
-    assert open_shape(chair, tmp_path / "table.stl", force=True).frame.pose.up == "+z"
-    assert open_shape(None, tmp_path / "table.stl").frame.pose == Pose("+z", "-y")
+        open_shape(chair, trimesh.util.concatenate([crate, staging.level(np.random.default_rng(0), 4, 5)]))
+    crate.export(tmp_path / "crate.stl")
+    assert open_shape(chair, crate, force=True).note.startswith("the shape: assumed up +y")
+    assert open_shape(chair, tmp_path / "crate.stl", force=True).frame.pose.up == "+z"
+    assert open_shape(None, tmp_path / "crate.stl").frame.pose == Pose("+z", "-y")
 
 
 @pytest.mark.parametrize("pick", [0, -1, "first", 1.5, 2])

@@ -24,6 +24,12 @@ def entry():
 
 
 @pytest.fixture
+def as_a_users_model(monkeypatch):
+    """The bundled model poses and labels with its own networks."""
+    monkeypatch.setattr(loading, "_is_one_of_sixteen", lambda _: False)
+
+
+@pytest.fixture
 def exports(entry, tmp_path, monkeypatch):
     """An empty cache, and a count of the exports that fill it."""
     calls = []
@@ -34,6 +40,7 @@ def exports(entry, tmp_path, monkeypatch):
     return calls
 
 
+@pytest.mark.usefixtures("as_a_users_model")
 def test_the_graphs_agree_with_keras_and_are_what_export_writes(tmp_path, monkeypatch):
     quick, keras = dc_tf.load("chair"), dc_tf.load("chair", "float32")
     assert not quick.needs_tensorflow and keras.needs_tensorflow
@@ -49,6 +56,7 @@ def test_the_graphs_agree_with_keras_and_are_what_export_writes(tmp_path, monkey
     np.testing.assert_array_equal(written(voxels=GRIDS)["labels"], quick.segment(GRIDS))
 
 
+@pytest.mark.usefixtures("as_a_users_model")
 def test_weights_that_are_changed_through_the_network_count():
     model = dc_tf.load("chair")
     model.network.pose_finder.logits.set_weights(

@@ -13,7 +13,7 @@ from dc_tf.editing.inputs import open_shape
 from dc_tf.errors import InputError
 from dc_tf.geometry.chairs import chairs
 from dc_tf.geometry.frames import POSES, Pose
-from dc_tf.geometry.posing import Judge
+from dc_tf.geometry.judges import OwnJudge
 from dc_tf.io.reading import as_shape
 from dc_tf.parts.pose import PoseFinder, pose_loss
 
@@ -22,7 +22,9 @@ Z_UP = Pose("+z", "-y")
 
 
 def model_with(finder, resolution=32, shapes=743):
-    return types.SimpleNamespace(judge=Judge(finder, "chair", shapes), resolution=resolution, part_index=None)
+    return types.SimpleNamespace(
+        judge=OwnJudge(finder, "chair", shapes), category="chair", resolution=resolution, part_index=None
+    )
 
 
 @pytest.fixture(scope="module")
