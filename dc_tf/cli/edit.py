@@ -2,9 +2,9 @@
 
 usage: dc-tf edit [FILE...]
 
-Starts a design from the files, with examples if there are fewer than two, or opens a saved .dctf file. With
-no file it lists your designs. Click a part to use it, then redraw, blend, move or remove it, and download the
-result. Every edit is saved at once, so Ctrl-C loses nothing.
+Starts a design of the files' category, with examples if there are fewer than two, or opens a saved .dctf.
+With no file it lists your designs. Click a part to use it, then redraw, blend, move or remove it, and
+download the result. Every edit is saved at once, so Ctrl-C loses nothing.
 It needs the editor extra: pip install ".[editor]" in the project's folder.
 """
 
@@ -76,7 +76,7 @@ def _prepare(
     saved = [path for path in args if path.lower().endswith(SUFFIX)]
     inputs = common.Inputs(flags, [path for path in args if path not in saved])
     shapes = inputs.take_all_apart()
-    model = inputs.model if inputs.uses_model else None
+    model = shapes[0].model if shapes else inputs.model if inputs.uses_model else None
     library, folders = Library(model, flags.tree_model), [store.open_file(path) for path in saved]
     if shapes or not store.listing():
         named = [

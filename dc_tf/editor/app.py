@@ -18,11 +18,13 @@ from werkzeug.exceptions import HTTPException, NotFound
 from dc_tf.editor import downloads
 from dc_tf.editor.bench import Bench, editing, start_design
 from dc_tf.editor.describing import describe
+from dc_tf.editor.drops import MOST_FILES
 from dc_tf.editor.edits import Take, decode_edit
 from dc_tf.editor.library import Library
 from dc_tf.editor.meshes import Meshes
+from dc_tf.editor.splitting import Options
 from dc_tf.editor.storage import MOST_BYTES, NoSuchDesign, Store
-from dc_tf.editor.uploads import MOST_FILES, Inbox, Options
+from dc_tf.editor.uploads import Inboxes
 from dc_tf.editor.wording import explained
 from dc_tf.errors import InputError
 from dc_tf.io.limits import LIMITS
@@ -64,6 +66,7 @@ def create_app(store: Store, library: Library, token: str, chores: Executor | No
         ("POST", "materials", routes.materials),
         ("GET", "designs", routes.designs),
         ("POST", "designs", routes.start),
+        ("POST", "files", routes.files),
         ("POST", "designs/open", routes.open),
         ("GET", design, lambda id: _page("editor.html")),
         ("POST", design + "<any(delete, restore):action>", routes.discard),
@@ -101,7 +104,7 @@ def create_app(store: Store, library: Library, token: str, chores: Executor | No
 class _Routes:
     def __init__(self, store: Store, library: Library, chores: Executor | None) -> None:
         self._store, self._library, self._chores, self._meshes = store, library, chores, Meshes()
-        self._inboxes: dict[str, Inbox] = {}
+        self._inbox = Inboxes(store, library).of
 
     def designs(self) -> Response:
         place = {"categories": self._library.categories, "folder": str(self._store.path)}
@@ -151,8 +154,7 @@ class _Routes:
             msgspec.json.decode(request.data, type=Take).made(bench)
         return _json(None)
 
-    def files(self, id: str) -> Response:
-        """Answers with the id of the first image among them, whose tree the page then shows."""
+    def files(self, id: str | None = None) -> Response:
         paths, files = (
             msgspec.json.decode(request.form["paths"], type=list[str]),
             request.files.getlist("files"),
@@ -161,7 +163,7 @@ class _Routes:
             raise InputError("not every file arrived")
         streams: list[Any] = [file.stream for file in files]
         verdicts = self._inbox(id).receive(request.form.get("drop", ""), zip(paths, streams, strict=True))
-        return _json(next((verdict.picture for verdict in verdicts if verdict.picture), None))
+        return _json([verdict.describe() for verdict in verdicts])
 
     def answer(self, id: str, verdict: str, action: str) -> Response:
         if action == "dismiss":
@@ -198,9 +200,6 @@ class _Routes:
 
     def _bench(self, id: str) -> Bench:
         return Bench(self._library, self._store.folder(id))
-
-    def _inbox(self, id: str) -> Inbox:
-        return self._inboxes.setdefault(id, Inbox(self._store, self._library, self._store.folder(id)))
 
 
 def _page(name: str) -> Response:

@@ -231,11 +231,8 @@ def start_design(
 
     Examples that the model must first draw come later, with `Bench.prepare`.
     """
-    model = library.model(category)
-    if category is not None and model is None:
-        raise InputError(f"there is no model of {category} shapes")
     title = shapes[0][0].rpartition(".")[0] or shapes[0][0] if shapes else f"New {category or 'design'}"
-    design = Design(FORMAT_VERSION, store.free_title(title), category, model.part_names if model else ())
+    design = _blank(store, library, category, title)
     with store.drafting() as draft:
         bench, state = Bench(library, draft, design), State()
         for name, shape in shapes:
@@ -243,6 +240,19 @@ def start_design(
         bench.design = replace(design, state=state)
         draft.write(bench.with_first_examples() if library.has_examples_at_hand(category) else bench.design)
     return store.folder(draft.id)
+
+
+def empty_design(store: Store, library: Library, category: str | None, title: str) -> Folder:
+    with store.drafting() as draft:
+        draft.write(_blank(store, library, category, title))
+    return store.folder(draft.id)
+
+
+def _blank(store: Store, library: Library, category: str | None, title: str) -> Design:
+    model = library.model(category)
+    if category is not None and model is None:
+        raise InputError(f"there is no model of {category} shapes")
+    return Design(FORMAT_VERSION, store.free_title(title), category, model.part_names if model else ())
 
 
 @functools.lru_cache(8)

@@ -21,6 +21,7 @@ def describe(bench: Bench, meshes: Meshes) -> dict[str, Any]:
     shelved -= {source.name for id, source in state.sources.items() if id not in shelf}
     return _shape(bench, meshes) | {
         "title": design.title,
+        "category": design.category,
         "canUndo": bool(design.past),
         "canRedo": bool(design.future),
         "parts": [

@@ -74,7 +74,7 @@ def tree_file(tree: "Tree", frame: Frame | None, depth: int, suffix: str) -> byt
 @functools.lru_cache(16)
 def _tree(library: Library, subject: Assembly | Path) -> "Tree":
     if isinstance(subject, Path):
-        return library.tree_model.from_image(subject.read_bytes())
+        return library.tree_model.from_image(subject.read_bytes(), force=True)  # Its verdict has the doubts.
     if any(patch.faces is None for patch in subject.patches):
         subject = subject.solid(64)  # Points are first wrapped in a surface.
     mesh = trimesh.Trimesh(*join(subject.patches), process=False)

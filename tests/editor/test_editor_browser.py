@@ -120,7 +120,9 @@ def test_building_by_clicking_dragging_and_typing(page, tab):
 @with_webgl
 def test_drops_verdicts_textures_and_trees(page, tab, tmp_path, monkeypatch):
     tree = random_tree(0, depth=3)
-    monkeypatch.setitem(vars(tab.library), "tree_model", types.SimpleNamespace(from_image=lambda _: tree))
+    monkeypatch.setitem(
+        vars(tab.library), "tree_model", types.SimpleNamespace(from_image=lambda *_, **__: tree)
+    )
     files = {f"chair/{path}": data for path, data in textured_obj().items()}
     for path, data in (files | {MARKUP: stl(), "notes.doc": b"words", "photo.png": png()}).items():
         (tmp_path / path).parent.mkdir(exist_ok=True)
@@ -140,8 +142,13 @@ def test_drops_verdicts_textures_and_trees(page, tab, tmp_path, monkeypatch):
     page.field("Part colours").uncheck()
 
     page.drop([tmp_path / name for name in ("huge.ply", "notes.doc", MARKUP, "photo.png")])
-    for verdict in ("huge.ply: is too large", "notes.doc: is not of a known", f"{MARKUP}: found up +y"):
+    for verdict in (
+        "huge.ply: is too large",
+        "notes.doc: is not of a known",
+        f"{MARKUP}: recognised a chair",
+    ):
         page.shows(verdict)
+    page.press("Its tree")
     page.shows("8 primitives for photo.png")
     page.field("Depth").fill("1")
     page.shows("2 primitives for photo.png")
@@ -164,6 +171,16 @@ def test_correcting_by_a_click_and_by_a_plane(page, tab):
     page.press("Cut")
     page.settle()
     assert bounds_of(tab.shelved("mine.stl").parts["foot"])[1, 1] == pytest.approx(-0.3, abs=0.01)
+
+
+def test_a_file_dropped_on_the_list_opens_in_a_design_of_its_own(page, tmp_path):
+    (tmp_path / "mine.stl").write_bytes(stl())
+    page.page.get_by_role("link", name="Designs").click()
+    page.shows(f"{A}, {B}, {C}")
+    page.drop([tmp_path / "mine.stl"])
+    page.shows("mine.stl: recognised a chair")
+    page.shows("seat mine.stl")
+    expect(page.card(C)).to_be_visible()
 
 
 def test_nothing_is_lost_to_a_reload_back_a_second_tab_or_a_restart(page, tab, tmp_path):
@@ -190,4 +207,4 @@ def test_nothing_is_lost_to_a_reload_back_a_second_tab_or_a_restart(page, tab, t
     page.press("Undo")
     page.shows(f"back {A}")
     page.press("Send again")
-    page.shows("late.stl: found up +y")
+    page.shows("late.stl: recognised a chair")

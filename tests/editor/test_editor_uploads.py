@@ -11,7 +11,7 @@ import trimesh
 from box_chairs import box_chair, one_mesh
 from editor_tab import A, Tab, is_red, png, stl, textured_obj, upright_in_z, vase
 
-from dc_tf.editor import uploads
+from dc_tf.editor import splitting
 from dc_tf.editor.library import Library
 from dc_tf.io import limits
 
@@ -34,7 +34,11 @@ def zipped(files):
     [
         (
             dict(reversed(textured_obj().items())),
-            {"chair.obj": "added: found", "chair.mtl": "added: used by", "wood.png": "added: used by"},
+            {
+                "chair.obj": "added: recognised a chair",
+                "chair.mtl": "added: used by",
+                "wood.png": "added: used by",
+            },
         ),
         (
             textured_obj("maps/wood.png") | {"bump.png": png()},
@@ -105,7 +109,7 @@ def test_options_are_one_files_own_and_are_named_as_the_page_names_them(tab):
     shelf = tab.shelf
     assert "given up +x" in tab.read_again("z.stl", way="force", up="+x")
     assert tab.shelf == shelf and tab.view["size"][1] == pytest.approx(367.5)
-    assert tab.drop({"next.stl": stl()})["next.stl"].startswith("added: found up +y")
+    assert tab.drop({"next.stl": stl()})["next.stl"].startswith("added: recognised a chair; found up +y")
 
 
 def test_names_stay_names_and_namesakes_are_both_kept(tab, tmp_path, monkeypatch):
@@ -133,12 +137,12 @@ def test_names_stay_names_and_namesakes_are_both_kept(tab, tmp_path, monkeypatch
 def test_a_slow_upload_holds_up_no_edit_and_outlives_reloads(tab, monkeypatch):
     started, allowed = threading.Event(), threading.Event()
 
-    def slow(*arguments, real=uploads.take_apart, **options):
+    def slow(*arguments, real=splitting.take_apart, **options):
         started.set()
         assert allowed.wait(120)
         return real(*arguments, **options)
 
-    monkeypatch.setattr(uploads, "take_apart", slow)
+    monkeypatch.setattr(splitting, "take_apart", slow)
     sending = threading.Thread(target=tab.drop, args=({"mine.stl": stl()},))
     sending.start()
     assert started.wait(120)

@@ -2,7 +2,7 @@
 
 import { ask, listen, request } from "./connection.js";
 import { $, complain, make, refill } from "./dom.js";
-import { onChoice, onDrop } from "./dropping.js";
+import { formOf, onChoice, onDrop } from "./dropping.js";
 
 const deleted = new Map(); // Those deleted from this page stay in the list, so that they can be restored.
 
@@ -11,7 +11,7 @@ function show({ designs, categories, folder }) {
   refill($("categories"), categories, () =>
     [...categories, null].map((category) => {
       const onclick = attempt(async () => go(await ask("designs", { category })));
-      return make("button", { className: category ? "main" : "", onclick }, category ?? "anything, with no model");
+      return make("button", { onclick }, category ?? "anything, with no model");
     }),
   );
   const all = [...designs.filter(({ id }) => !deleted.has(id)), ...deleted.values()];
@@ -40,19 +40,31 @@ const go = ({ id }) => location.assign(`designs/${id}/`);
 
 const attempt = (action) => () => action().then(() => complain(), (error) => complain(error.message));
 
+/** Opens saved designs, and starts one for each category among the other files. */
 async function open(files) {
-  const opened = [];
+  const ids = new Set();
   const refusals = [];
-  for (const { path, file } of files) {
+  const saved = files.filter(({ path }) => path.toLowerCase().endsWith(".dctf"));
+  const others = files.filter((each) => !saved.includes(each));
+  complain();
+  $("reading").hidden = false;
+  for (const { path, file } of saved) {
     await ask("designs/open", file).then(
-      (answer) => opened.push(answer),
+      ({ id }) => ids.add(id),
       (error) => refusals.push(`${path}: ${error.message}`),
     );
   }
+  const failed = (error) => [{ name: "The files", text: error.message }];
+  for (const { name, status, text, link } of others.length ? await ask("files", formOf(others)).catch(failed) : []) {
+    if (link) ids.add(link);
+    else if (status !== "added") refusals.push(`${name}: ${text}`);
+  }
+  $("reading").hidden = true;
   complain(refusals.join("\n"));
-  if (files.length === 1 && opened.length) go(opened[0]);
+  if (ids.size === 1 && !refusals.length) go({ id: [...ids][0] });
 }
 
 onDrop(open);
-onChoice($("open"), $("files"), open);
+onChoice($("open"), $("saved"), open);
+onChoice($("choose"), $("files"), open);
 listen("designs", show);

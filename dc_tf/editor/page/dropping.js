@@ -38,6 +38,15 @@ export function onChoice(button, input, receive) {
   };
 }
 
+/** The files as the server takes them. Their verdicts will name the `drop`. */
+export function formOf(files, drop = "") {
+  const form = new FormData();
+  form.append("drop", drop);
+  form.append("paths", JSON.stringify(files.map(({ path }) => path)));
+  for (const { file } of files) form.append("files", file, "file");
+  return form;
+}
+
 const named = (file) => ({ path: file.webkitRelativePath || file.name, file });
 
 async function filesOf(entry) {

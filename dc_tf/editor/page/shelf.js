@@ -19,6 +19,7 @@ $("examples").onchange = () => {
 
 export function showShelf(view) {
   setOptions($("examples"), [["", "Examples"], ...view.examples.map((name) => [name, name])], "");
+  $("category").textContent = view.category ?? "no model";
   $("examples").hidden = !view.examples.length;
   const items = [...view.shelf, ...view.pictures].reverse(); // The newest is in view.
   return Promise.all(keepChildren($("shelf"), items, (item) => (item.meshes ? shapeCard(item) : pictureCard(item))));

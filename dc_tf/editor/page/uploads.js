@@ -3,8 +3,7 @@
 import { ask, Gone } from "./connection.js";
 import { design, refresh, reshow } from "./design.js";
 import { $, complain, keepChildren, make, newGesture, refill } from "./dom.js";
-import { onChoice, onDrop } from "./dropping.js";
-import { showTreeOf } from "./trees.js";
+import { formOf, onChoice, onDrop } from "./dropping.js";
 
 const AXES = [["", "find it"], ...["+x", "-x", "+y", "-y", "+z", "-z"].map((axis) => [axis, axis])];
 const OBJECTS = [["", "find them"], ["all", "all as one"], ...Array.from({ length: 12 }, (_, i) => [`${i + 1}`, `${i + 1}`])];
@@ -16,7 +15,6 @@ const WAYS = {
 };
 
 const own = new Map(); // Verdicts on files that have not reached the server. It keeps the rest.
-let wantedTree = null; // The id of the image that was just sent.
 
 onDrop(send);
 onChoice($("add-files"), $("files"), send);
@@ -56,13 +54,9 @@ async function send(files) {
   if (!files.length) return;
 
   const drop = newGesture();
-  const form = new FormData();
-  form.append("drop", drop);
-  form.append("paths", JSON.stringify(files.map(({ path }) => path)));
-  for (const { file } of files) form.append("files", file, "file");
   for (const name of names) note(name, "waiting", "sending…", drop);
   try {
-    wantedTree = await ask("files", form);
+    await ask("files", formOf(files, drop));
     forget(drop);
   } catch (error) {
     const cause = error instanceof Gone ? "the connection was lost" : error.message;
@@ -90,10 +84,6 @@ export function showVerdicts(view) {
     };
     return item;
   });
-  if (view.pictures.some(({ id }) => id === wantedTree)) {
-    showTreeOf(wantedTree);
-    wantedTree = null;
-  }
 }
 
 function contents(verdict) {
@@ -115,7 +105,7 @@ function contents(verdict) {
     menu("Up", AXES, verdict.options.up),
     menu("Front", AXES, verdict.options.front),
     menu("Object", OBJECTS, verdict.options.pick),
-  ];
+  ].slice(0, ways.includes("named") ? 4 : 1); // A photograph has no names, axes or objects.
   const again = () => {
     const [way, up, front, pick] = menus.map(([, select]) => select.value || null);
     post("again", { way, up, front, pick });
