@@ -94,7 +94,7 @@ def halves(island: Elements, up: np.ndarray | None) -> list[Elements]:
         span[2] if up is None else np.ptp(side.points @ up) for side, span in zip(sides, spans, strict=True)
     ]
     are_alike = (
-        sides and min(heights) > 0.65 * max(heights) and all(span[0] > 0.25 * span[2] for span in spans)
+        sides and min(heights) > 0.65 * max(heights) and all(span[0] > 0.25 * span[1] for span in spans)
     )
     return sides if are_alike else []
 

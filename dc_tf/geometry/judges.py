@@ -40,7 +40,7 @@ class Judge(Protocol):
 
     @property
     def caution(self) -> float:
-        """What it costs in membership to look like a category's shape only when tipped over."""
+        """What it costs in membership to look like a category's shape only when tipped, and again if askew."""
 
     def rate(self, cues: Cues, basis: np.ndarray, poses: Sequence[Pose], closely: bool) -> list[Rating]:
         """Each pose of the shape as it lies in a basis, by the mean over mirrored views, and nudged ones."""

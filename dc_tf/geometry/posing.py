@@ -82,9 +82,9 @@ def find_pose(elements: Elements, judge: Judge | None, allowed: Sequence[Pose], 
         return Verdict(usual if usual in (upright or allowed[:4]) else (upright or allowed)[0])
     cues = Cues(elements)
     search = _Search(cues, judge, own_up)
-    chosen = best = search.best(POSES)
+    chosen = best = search.best(allowed)
     if len(allowed) < len(POSES):
-        chosen = search.best(allowed)
+        best = search.best_square(POSES) if chosen.membership > _PLAIN else search.best(POSES)
     surest = chosen if chosen.membership >= max(best.membership - _CLEAR_LEAD, 0) else best
     found = max(best.membership, chosen.membership), surest.category
     if found[0] < _UNKNOWN:  # The network has nothing to say of it, so geometry decides.
@@ -105,7 +105,7 @@ class _Search:
     def best(self, allowed: Sequence[Pose]) -> _Trial:
         """The best rotation that keeps whatever axis all the allowed poses share."""
         cues, keep_up = self._cues, len({pose.up for pose in allowed}) == 1
-        plain = self._closely([trial.rotation for trial in _leading(self._try(np.eye(3), allowed))])
+        plain = self.best_square(allowed)
         if len({pose.front for pose in allowed}) == 1 or self._is_settled(plain):
             return plain
         ups, poses = ([plain.rotation[1]], _ON_END[:4]) if keep_up else (cues.ups(), _ON_END)
@@ -126,6 +126,9 @@ class _Search:
         if best.score <= plain.score or (is_only_tipped and not looks_better):
             return plain
         return dataclasses.replace(best, rotation=self._snapped(cues.sharpened(best.rotation, keep_up)))
+
+    def best_square(self, allowed: Sequence[Pose]) -> _Trial:
+        return self._closely([trial.rotation for trial in _leading(self._try(np.eye(3), allowed))])
 
     def _closely(self, rotations: list[np.ndarray]) -> _Trial:
         return max(
@@ -158,7 +161,8 @@ class _Search:
         cues, judge, trials = self._cues, self._judge, []
         for pose, rating in zip(poses, judge.rate(cues, basis, poses, closely), strict=True):
             rotation = pose.rotation @ basis
-            membership = rating.membership - judge.caution * (rotation[1] @ self._own_up < cos(_SAME))
+            is_tipped, is_askew = rotation[1] @ self._own_up < cos(_SAME), max(abs(rotation[1])) < cos(_SAME)
+            membership = rating.membership - judge.caution * (int(is_tipped) + int(is_askew))
             footing = judge.footing(cues, rotation[1], rating.category)
             rating = rating._replace(membership=float(membership))
             trials.append(_Trial(cues, rotation, *rating, footing, self._prior(rotation)))

@@ -17,6 +17,7 @@ from dc_tf.geometry.voxelising import fill_from_floor, voxelise
 
 _Z_UP = (".stl", ".3mf")
 _MOST_LISTED = 12
+_LEAST_SHARE = 0.1  # Of the largest object's surface. A mere bit of a file is not taken unasked.
 _MANY_POINTS = 50  # Beside triangles. Fewer are no part.
 
 
@@ -127,8 +128,12 @@ def _choose(shape: Shape, things: list[Thing], pick: int | str | None, judge: Ju
             raise InputError(f"holds one object, so there is no object {pick}")
         return things[0]
     if judge and not pick:
+        least = _LEAST_SHARE * max(thing.elements.weights.sum() for thing in things)
         expected = (thing for thing in members_of(things) if judge.expects(thing.verdict.category))
-        if len(members := list(itertools.islice(expected, 2))) == 1:
+        if (
+            len(members := list(itertools.islice(expected, 2))) == 1
+            and members[0].elements.weights.sum() > least
+        ):
             return members[0]
     kinds = {thing: f", {with_article(thing.verdict.category)}" for thing in members_of(things)}
     lines = tuple(_describe(shape, thing.elements) + kinds.get(thing, "") for thing in things)

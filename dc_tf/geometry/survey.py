@@ -14,7 +14,7 @@ from dc_tf.geometry.posing import Verdict
 from dc_tf.geometry.scenery import Suspect
 
 FLOOR = "a floor"
-_MOST_JUDGED = 12
+_FEW, _MOST_JUDGED = 4, 12
 _LOOSE = 0.15  # The widest gap within one object, over its size. Up and down, it is twice that.
 _SURE = 3.0  # A membership that outweighs what geometry says.
 _CLEAR_GAIN = 2.0  # In membership, before a suspect that might belong to the shape is set aside.
@@ -91,6 +91,12 @@ class Survey:
         ):
             # An uneven cloud, such as a drawing's vertices, falls into fragments.
             return [self.thing(elements[is_within(elements.vertices, whole.elements.vertices)])]
+        if (
+            len(things) <= _FEW
+            and len(list(members_of(things))) == 1
+            and _sureness(whole) > max(_sureness(member) - _CLEAR_GAIN, _SURE)
+        ):
+            return [whole]  # Such as a lamp whose cord is too thin to see.
         up = self._ups_of(member or things[0])[0]
         if (
             _are_near(things, _LOOSE * max(thing.elements.size for thing in things))
@@ -164,7 +170,10 @@ def _surround_a_member(suspects: list[Suspect], member: Thing, unpeeled: Callabl
         if suspect.width > 4 * size and _sureness(member) > _SURE:
             return False
         whole = unpeeled()
-        return _sureness(whole) > _sureness(member) and suspect.elements.among(whole.elements).mean() > 0.5
+        least = max(
+            _sureness(member) - 2 * _CLEAR_GAIN * (suspect.width < 1.5 * size), min(_sureness(member), _SURE)
+        )
+        return _sureness(whole) > least and suspect.elements.among(whole.elements).mean() > 0.5
 
     return all(map(is_scenery, suspects)) and not all(map(is_its_own, suspects))
 
