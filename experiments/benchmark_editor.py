@@ -1,6 +1,7 @@
 """Times the editor from a real click until the edit is on the page, in headless Chromium.
 
     python experiments/benchmark_editor.py                      median milliseconds, as JSON
+    python experiments/benchmark_editor.py --start              seconds until the first shape shows
     python experiments/benchmark_editor.py --picture PNG A B    the manual's picture, of two chairs' files
 
 The clock runs in the page. It starts with the mouse event, and stops when WebGL has finished the frame that
@@ -16,6 +17,8 @@ import contextlib
 import itertools
 import json
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -109,6 +112,21 @@ def clicks(drawn: bool, rounds: int = 8, pause: int = 0) -> dict[str, float]:
     return {kind: statistics.median(filter(None, some)) for kind, some in times.items()}
 
 
+def start() -> float:
+    """The seconds from the command, with no files and no designs, until an open browser has its shape."""
+    with tempfile.TemporaryDirectory() as folder, chromium() as context:
+        command = [sys.executable, "-m", "dc_tf", "edit", "--nobrowser", "--port=0", f"--designs={folder}"]
+        page, began = Page(context), time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+            try:
+                page.open(
+                    next(word for line in server.stdout or () for word in line.split() if "://" in word)
+                )
+                return time.perf_counter() - began
+            finally:
+                server.kill()
+
+
 def picture(path: str, chairs: Sequence[str]) -> None:
     """The first chair with the back of the second, and its tree."""
     with _open_editor(chairs) as page:
@@ -163,8 +181,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rounds", type=int, default=8, help="clicks of each kind")
     parser.add_argument("--picture", nargs=3, help="a PNG file to write, and two chairs")
+    parser.add_argument("--start", action="store_true", help="time the start")
     args = parser.parse_args()
-    if args.picture:
+    if args.start:
+        print(f"{start():.2f}")
+    elif args.picture:
         picture(args.picture[0], args.picture[1:])
     else:
         ways = {"undrawn": (False, 0), "drawn": (True, 0), "undrawn, after pointing": (False, 250)}
