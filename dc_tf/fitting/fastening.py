@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.spatial import transform
 
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.linking import LINKS
 from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.sites import Site
 from dc_tf.fitting.skins import Skin, gap, some_of, ways_to
+from dc_tf.fitting.stretching import is_round
 from dc_tf.fitting.tenons import Extension, apron, dowel, tenon, touches
 from dc_tf.geometry.patches import norm
 
@@ -29,6 +31,7 @@ def made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extens
             added += ends
             continue
         is_centred = site.is_symmetric and len(pieces) == 1 and abs(way[0]) > _CLOSED
+        is_centred |= len(pieces) == 1 and norm(way[::2]) > 0.01 and is_round(piece.skin.points, 1)
         if is_centred or piece.box[0, 1] + min(way[1], 0) < site.host.floor + 0.01:
             added += _dowels(site, piece, start, way)
         else:
@@ -96,7 +99,11 @@ def _hosts_end(
 
 
 def _dowels(site: Site, piece: Piece, start: np.ndarray, way: np.ndarray) -> list[Extension | None]:
-    """One, and its mirror image if the piece spans the middle of a symmetric shape."""
+    """One, and its mirror image if the piece spans the middle of a symmetric shape. A shade gets three."""
+    middle = piece.box.mean(axis=0)
+    if norm((start + way - middle)[::2]) < 0.5 * norm(way[::2]) and is_round(piece.skin.points, 1):
+        turns = transform.Rotation.from_rotvec(np.outer((0, 120, 240), (0, 1, 0)), degrees=True).as_matrix()
+        return [dowel(piece, middle + turn @ (start - middle), turn @ way) for turn in turns]
     dowels = [dowel(piece, start, way)]
     spans = piece.box[0, 0] < site.middle < piece.box[1, 0]
     if site.is_symmetric and spans and abs(start[0] - site.middle) > 0.02:

@@ -1,7 +1,8 @@
 """Puts a donor's parts into a host, as a joiner would. The host's kept parts never move.
 
 The part that holds a shape together is its hub. A new part is fitted by what it did in its own shape: it was
-the hub (`filling`), the shape stood on it (`standing`), or the hub carried it (`attaching`).
+the hub (`filling`), the shape stood on it (`standing`), or the hub carried it (`attaching`). A shape with no
+slab for a hub may be a chain of parts (`stacking`).
 """
 
 import dataclasses
@@ -15,6 +16,7 @@ from dc_tf.fitting.filling import fill
 from dc_tf.fitting.linking import LINKS, blocked, unlinked
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.sites import Site, joints_of
+from dc_tf.fitting.stacking import is_stacked, stack
 from dc_tf.fitting.standing import stand
 from dc_tf.geometry.patches import norm
 
@@ -62,6 +64,8 @@ def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leavi
     site, lift = Site(host, donor, tuple(names), kept or tuple(others), hub), 0.0
     if not others or not joints_of(site.given):
         pieces = _in_old_place(site)
+    elif is_stacked(site):
+        pieces = stack(site)
     elif hub in names:
         pieces = fill(site)
     elif donor.stands_on(names, site.donor_hub) or site.bore_the_host:

@@ -13,7 +13,7 @@ from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.sawing import by_vertex, parted, sawn, share_of
 from dc_tf.fitting.skins import SPACING, Skin
 from dc_tf.fitting.stretching import Stretch
-from dc_tf.geometry.patches import Parts, Patch, bounds_of, box_around, join
+from dc_tf.geometry.patches import Parts, Patch, apply, bounds_of, box_around, join
 from dc_tf.geometry.topology import components_of, shells
 
 Move = Callable[[np.ndarray], np.ndarray]
@@ -53,6 +53,14 @@ class Piece:
             for j in self.joints
         ]
         return Piece({name: each(patches) for name, patches in self.parts.items()}, joints)
+
+    def turned(self, rotation: np.ndarray, centre: np.ndarray) -> "Piece":
+        transform = np.c_[rotation, centre - rotation @ centre]
+        joints = [
+            Joint(apply(transform, j.points), j.partners, rotation @ j.direction, apply(transform, j.lid))
+            for j in self.joints
+        ]
+        return Piece(self.with_each(lambda patch: patch.moved(transform)).parts, joints)
 
     def shifted(self, shift: np.ndarray) -> "Piece":
         return self.moved(lambda points: points + shift)

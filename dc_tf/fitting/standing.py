@@ -26,7 +26,7 @@ _SMALLEST = 0.65  # Of its proper scale. Where a part would have to be smaller s
 
 def stand(site: Site) -> tuple[list[Piece], float]:
     """The pieces in place, and how far below the host's floor they reach."""
-    if len(site.given) > 1 and all(is_round(piece.skin.points, 0) for piece in site.given) and site.old:
+    if site.old and _are_wheels(site.given):
         return _wheels(site), 0.0
     rest = [name for name in site.donor.parts if name not in site.names]
     mine, bearing = _underside(site.donor, rest, site.donor_hub), _underside(site.host, site.kept, site.hub)
@@ -255,12 +255,16 @@ def _levelled(piece: Piece, rises: np.ndarray) -> Piece:
     return piece.moved(move)
 
 
+def _are_wheels(pieces: list[Piece]) -> bool:
+    """Several, and most of them round from the side. A scan's are only roughly so."""
+    round_ones = [is_round(piece.skin.points, 0, 1.22) for piece in pieces]
+    return len(pieces) > 1 and np.average(round_ones, weights=[piece.skin.area for piece in pieces]) > 0.6
+
+
 def _wheels(site: Site) -> list[Piece]:
     """Each takes the place and the diameter of the old piece that stood at its corner."""
     mine, theirs = box_of(site.given), box_of(site.old)
-    scale = np.mean([np.ptp(p.box[:, 1]) for p in site.old]) / np.mean(
-        [np.ptp(p.box[:, 1]) for p in site.given]
-    )
+    scale = float(np.ptp(theirs[:, 1]) / max(np.ptp(mine[:, 1]), 1e-6))
     places = np.array([piece.box.mean(axis=0) for piece in site.old])
     wheels = []
     for piece, scaled in zip(site.given, site.scaled(scale, mine[0], theirs[0]), strict=True):

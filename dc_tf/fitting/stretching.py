@@ -118,12 +118,12 @@ class Grain:
         return Stretch(self.axis, self.knots, low + places * growth * self.length)
 
 
-def is_round(points: np.ndarray, axis: int) -> bool:
+def is_round(points: np.ndarray, axis: int, most: float = 1.1) -> bool:
     """Whether the outline of points [N, 3] is a circle, as seen along an axis."""
     flat = np.delete(points - box_around(points).mean(axis=0), axis, axis=1)
     turns = np.arange(24) * np.pi / 12
     reaches = (flat @ np.array([np.cos(turns), np.sin(turns)])).max(axis=0)
-    return bool(reaches.max() < 1.1 * reaches.min())
+    return bool(reaches.max() < most * reaches.min())
 
 
 def _is_textured(patch: Patch) -> bool:

@@ -75,7 +75,7 @@ def _bend(
     radius, tip = norm(ring - start).max(), start + direction * ((tip - start) @ direction)
     ahead = tip + direction * radius
     goal = ahead + ways_to(targets, ahead[None], reach)[0]
-    if not np.isfinite(goal).all():
+    if not np.isfinite(goal).all() or radius > POST / 3:
         return []
     near = np.concatenate(
         [skin.points[norm(skin.points - goal) < 1.5 * radius + SPACING] for skin in targets]
