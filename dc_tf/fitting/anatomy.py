@@ -24,10 +24,13 @@ class Anatomy:
 
     def __init__(self, parts: Parts) -> None:
         self.parts = parts
+        self._sources: dict[str, Anatomy] = {}  # Which know these parts already.
+        self._is_closed = False
         self._skins: dict[str, Skin] = {}
         self._open_skins: dict[str, Skin] = {}
         self._lids: dict[frozenset[str], Parts] = {}
         self._pieces: dict[frozenset[str], list[Piece]] = {}
+        self._faces: dict[str, tuple[float, float]] = {}
         self._reliefs: dict[str, Relief] = {}
         self._given: dict[tuple[frozenset[str], str], list[Piece]] = {}
         self._given_reliefs: dict[tuple[frozenset[str], str], Relief] = {}
@@ -42,6 +45,8 @@ class Anatomy:
         return float(self.box[0, 1])
 
     def skin(self, name: str) -> Skin:
+        if name in self._sources:
+            return self._sources[name].skin(name)
         if name not in self._skins:
             lids = self.lids([name]).get(name)
             self._skins[name] = Skin.of([*self.parts[name], *lids]) if lids else self._open_skin(name)
@@ -49,17 +54,20 @@ class Anatomy:
 
     def lids(self, names: Sequence[str]) -> Parts:
         """By part, what closes these parts once the others are gone."""
+        if self._is_closed:
+            return {}
         if (key := frozenset(names)) not in self._lids:
             self._lids[key] = self._seams.lids(names, lambda points: self._is_hidden(points, names))
         return self._lids[key]
 
     def succeeded_by(self, parts: Parts, unchanged: Sequence[str]) -> "Anatomy":
-        """That of other parts, of which some are this shape's but for their lids and tenons."""
+        """That of the next step in a mix, where all that is to part has its lids.
+
+        Some parts are this shape's but for their lids and tenons, and keep the joints that they had.
+        """
         new = Anatomy(parts)
-        for name in set(unchanged) & set(parts):
-            new._skins[name] = new._open_skins[name] = self.skin(name)
-            if name in self._reliefs:
-                new._reliefs[name] = self._reliefs[name]
+        new._sources = {name: self._sources.get(name, self) for name in unchanged if name in parts}
+        new._is_closed = True
         return new
 
     def _is_hidden(self, points: np.ndarray, names: Sequence[str]) -> np.ndarray:
@@ -68,6 +76,8 @@ class Anatomy:
         return np.any([np.zeros(len(points)), *(skin.distances(points, 0.02) < 1 for skin in others)], axis=0)
 
     def _open_skin(self, name: str) -> Skin:
+        if name in self._sources:
+            return self._sources[name].skin(name)
         if name not in self._open_skins:
             self._open_skins[name] = Skin.of(self.parts[name])
         return self._open_skins[name]
@@ -78,6 +88,8 @@ class Anatomy:
 
     def pieces(self, names: Sequence[str]) -> list[Piece]:
         """Of these parts, with the joints at which they meet the others."""
+        if len(names) == 1 and names[0] in self._sources:
+            return self._sources[names[0]].pieces(names)
         if (key := frozenset(names)) not in self._pieces:
             others = {name: self.skin(name) for name in self.parts if name not in key}
             self._pieces[key] = pieces_of(
@@ -121,6 +133,8 @@ class Anatomy:
         return sorted(found)
 
     def relief(self, name: str) -> Relief:
+        if name in self._sources:
+            return self._sources[name].relief(name)
         if name not in self._reliefs:
             self._reliefs[name] = Relief(self.skin(name))
         return self._reliefs[name]
@@ -136,7 +150,7 @@ class Anatomy:
     @functools.cached_property
     def touching(self) -> np.ndarray:
         """bool [K, K], in the order of `parts`."""
-        skins = [self.skin(name) for name in self.parts]
+        skins = [self._open_skin(name) for name in self.parts]
         near = np.eye(len(skins), dtype=bool)
         for i, skin in enumerate(skins):
             for j, other in enumerate(skins[:i]):
@@ -147,7 +161,7 @@ class Anatomy:
     @functools.cached_property
     def centrality(self) -> dict[str, float]:
         """How far each part falls short of the one that is most like a hub."""
-        skins = [self.skin(name) for name in self.parts]
+        skins = [self._open_skin(name) for name in self.parts]
         scores = centrality(
             self.touching, [skin.points for skin in skins], np.array([skin.area for skin in skins])
         )
@@ -169,6 +183,13 @@ class Anatomy:
 
     def faces_of(self, name: str) -> tuple[float, float]:
         """The heights of a part's underside and top. A flat one, such as a seat, is measured mid-way."""
+        if name in self._sources:
+            return self._sources[name].faces_of(name)
+        if name not in self._faces:
+            self._faces[name] = self._measured(name)
+        return self._faces[name]
+
+    def _measured(self, name: str) -> tuple[float, float]:
         skin = self.skin(name)
         (width, height, depth), (bottom, top) = np.ptp(skin.box, axis=0), skin.box[:, 1]
         x, z = np.meshgrid(np.linspace(0.29, 0.71, 5), np.linspace(0.35, 0.75, 5))

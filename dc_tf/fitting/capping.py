@@ -8,8 +8,8 @@ import manifold3d
 import numpy as np
 
 from dc_tf.fitting.rims import FLAT, closed_up, loops
-from dc_tf.geometry.patches import Patch, face_normals, join, norm, runs, unit
-from dc_tf.geometry.topology import edge_keys, weld
+from dc_tf.geometry.patches import Patch, cross, face_normals, join, norm, runs, unit
+from dc_tf.geometry.topology import components, edge_keys, weld
 
 _MOST_OPEN = 20_000  # A surface with more open edges than this is in tatters, and its holes are left.
 
@@ -60,8 +60,15 @@ class Seams:
         covered, start, end = is_cut.copy(), self._vertices[starts], self._vertices[ends]
         if is_hidden and not is_cut.all():
             covered |= is_hidden((start + end) / 2)
-        if not covered.any():
+        rim_of = components(self._sites[starts], self._sites[ends], self._sites.max() + 1)[
+            self._sites[starts]
+        ]
+        shows = (np.bincount(rim_of, covered) > 0)[rim_of]  # A scan has thousands of other holes.
+        if not shows.any():
             return {}
+        face, edge, starts, ends, is_cut, covered, start, end = (
+            each[shows] for each in (face, edge, starts, ends, is_cut, covered, start, end)
+        )
 
         # The way over each edge, from this side of the cut to the other, as long as the edge.
         lengths, along = norm(end - start), unit(end - start)
@@ -141,8 +148,8 @@ class _Sheet:
 
     def filled(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Each lid's points [n, 3], its triangles, and the faces beside it."""
-        right = np.cross(np.eye(3)[np.abs(self.normal).argmin()], self.normal)
-        flat = [rim @ np.c_[right, np.cross(self.normal, right)] for rim in self.rims]
+        right = cross(np.eye(3)[np.abs(self.normal).argmin()], self.normal)
+        flat = [rim @ np.c_[right, cross(self.normal, right)] for rim in self.rims]
         areas = np.array([_area(np.pad(ring, ((0, 0), (0, 1))))[2] for ring in flat])
         holes: dict[int, list[int]] = {}
         for i in np.argsort(-np.abs(areas)).tolist():
@@ -182,7 +189,7 @@ def _encloses(ring: np.ndarray, other: np.ndarray) -> bool:
 def _area(rim: np.ndarray) -> np.ndarray:
     """The vector area of a loop [n, 3]."""
     rim = rim - rim[0]
-    return np.cross(rim, np.roll(rim, -1, axis=0)).sum(axis=0) / 2
+    return cross(rim, np.roll(rim, -1, axis=0)).sum(axis=0) / 2
 
 
 def _flat_pieces(rim: np.ndarray, over: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

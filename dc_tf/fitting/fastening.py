@@ -46,38 +46,41 @@ def _ends(piece: Piece, joints: Sequence[Joint], targets: Sequence[Skin]) -> lis
     return [
         apron(piece, joint, targets, 0.14)
         if joint.is_cut and joint.width > POST
-        else tenon(piece, joint, targets, 0.22 if joint.is_cut else 0.12, _BEND * joint.is_cut)
+        else tenon(piece, joint, targets, 0.22 if joint.is_cut else 0.12, _BEND * _may_bend(joint))
         for joint in joints
     ]
 
 
+def _may_bend(joint: Joint) -> bool:
+    """A sawn end may, and so may a rail's. A finished top or foot only runs straight on."""
+    return joint.is_cut or abs(joint.direction[1]) < 0.5
+
+
 def _hosts_ends(site: Site, pieces: list[Piece]) -> Iterator[Extension | None]:
     """Carries on what met the old parts until it meets the new ones, or the post that faces it."""
-    if not site.old:
-        return
-    is_hub, kept = site.hub in site.names, site.host.pieces(site.kept)
-    skins = [piece.skin for piece in pieces]
-    body = None if is_hub else max(kept, key=lambda p: (site.hub in p.parts, np.ptp(p.box, axis=0).sum()))
-    for piece in kept:
-        if not any(joint.share_with(site.names) for joint in piece.joints):
-            continue
-        above = [other.skin for other in kept if is_hub and other.box[1, 1] > piece.box[1, 1]]
-        joints = [joint for joint in piece.joints if joint.share_with(site.names) > 0.3]
-        ends = [_hosts_end(site, piece, joint, pieces, above) for joint in joints]
-        yield from ends
-        if piece is not body and not any(ends):
-            start, way = gap(piece.skin, [*skins, body.skin] if body else skins, _FURTHEST)
-            if _CLOSED < norm(way) < np.inf:
-                yield from _dowels(site, piece, start, way)
+    is_hub, held, loose = site.hub in site.names, {site.hub} - set(site.names), []
+    for name, piece, joints in site.neighbours:
+        above = [each.skin for _, each, _ in site.neighbours if is_hub and each.box[1, 1] > piece.box[1, 1]]
+        yield from (ends := [_hosts_end(site, name, piece, joint, pieces, above) for joint in joints])
+        start, way = (
+            (None, np.zeros(3)) if any(ends) else gap(piece.skin, [p.skin for p in pieces], _FURTHEST)
+        )
+        if start is None or norm(way) <= _CLOSED:
+            held.add(name)
+        elif np.isfinite(way).all():
+            loose.append((name, piece, start, way))
+    for name, piece, start, way in sorted(loose, key=lambda each: float(norm(each[3]))):
+        if not any(joint.share_with(list(held)) for joint in piece.joints):
+            yield from _dowels(site, piece, start, way)
+        held.add(name)
 
 
 def _hosts_end(
-    site: Site, piece: Piece, joint: Joint, pieces: list[Piece], above: list[Skin]
+    site: Site, name: str, piece: Piece, joint: Joint, pieces: list[Piece], above: list[Skin]
 ) -> Extension | None:
     skins, is_hub = [each.skin for each in pieces], site.hub in site.names
-    name = min(piece.parts, key=lambda name: site.host.skin(name).distances(joint.centre[None], 1)[0])
-    if name in (site.hub, LINKS):
-        return tenon(piece, joint, skins + above, 0.08 if name == site.hub else 0.25)
+    if name == LINKS:
+        return tenon(piece, joint, skins + above, 0.25)
     others = [site.host.skin(other) for other in site.kept if other != name]
     was_held = is_hub or bool(set(site.names) & set(site.host.bearers([name], site.hub)))
     if joint.width > POST:

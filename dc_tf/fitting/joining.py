@@ -82,7 +82,9 @@ def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leavi
         *added,
     ]:
         parts.setdefault(name, []).append(patch)
-    parts[hub] = parts.get(hub, []) + parts.pop(LINKS, [])
+    if links := parts.pop(LINKS, []):  # They are now lengths of the legs.
+        legs = next((name for name in kept if name != LINKS and host.stands_on([name], hub)), hub)
+        parts[legs] = [*parts.get(legs, ()), *links]
     shape = host.succeeded_by({name: patches for name, patches in parts.items() if patches}, others)
     return Fit(shape, site.scales[-1], site.remarks, lift)
 

@@ -12,7 +12,7 @@ from dc_tf.fitting.joints import POST
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
-from dc_tf.fitting.sites import Site, joints_of
+from dc_tf.fitting.sites import Site
 from dc_tf.fitting.skins import cast, some_of
 from dc_tf.fitting.stretching import Grain, is_round
 
@@ -40,7 +40,7 @@ def lay(site: Site) -> list[Piece]:
         goal = recess = _recess(site, goal)
     else:
         goal = _reaching(site, mine, box, goal, is_disc)
-    scale = _scale(box, goal, is_disc)
+    scale = _scale(box, goal, is_disc, is_inlaid)
 
     start, end = box.mean(axis=0), goal.mean(axis=0)
     start[1], end[1] = box[1, 1], goal[1, 1]
@@ -49,7 +49,7 @@ def lay(site: Site) -> list[Piece]:
         pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis])
     own_slope = mine.slope * np.ptp(box[:, 2]) / np.ptp(goal[:, 2])
     is_thin = max(np.ptp(box[:, 1]), np.ptp(goal[:, 1])) < 0.25
-    tilt = np.clip(theirs.slope * (is_thin and not is_inlaid) - own_slope * is_thin, -0.3, 0.3)
+    tilt = np.clip(0.75 * theirs.slope * (is_thin and not is_inlaid) - own_slope * is_thin, -0.3, 0.3)
     if abs(tilt) > 0.04 and not stood:
         site.remarks.append(f"tilted {np.degrees(np.arctan(abs(tilt))):.0f}°")
         pieces = [p.moved(lambda points: points + np.outer(points[:, 2] - end[2], tilt * UP)) for p in pieces]
@@ -75,14 +75,14 @@ def _underside(slab: Relief) -> float:
     return float(np.quantile(slab.bottom[slab.core], 0.12))
 
 
-def _scale(box: np.ndarray, goal: np.ndarray, is_disc: bool) -> float:
+def _scale(box: np.ndarray, goal: np.ndarray, is_disc: bool, within: bool = False) -> float:
     ratios = np.ptp(goal, axis=0)[::2] / np.ptp(box, axis=0)[::2]
-    return float(ratios.max() if is_disc else np.sqrt(ratios.prod()))
+    return float((ratios.min() if within else ratios.max()) if is_disc else np.sqrt(ratios.prod()))
 
 
 def _reaching(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray, is_disc: bool) -> np.ndarray:
     """The goal, with each side moved out as far as the new outline falls short of the sockets there."""
-    joints = [joint for joint in joints_of(site.host.pieces(site.kept)) if joint.share_with(site.names) > 0.3]
+    joints = [joint for _, _, some in site.neighbours for joint in some]
     limits = goal + _OUTWARDS * _GROWTH * np.ptp(goal, axis=0) * (1, 0, 1)
     # What stands on it or under it is to be covered. Anything else need only be met.
     needs = [
@@ -121,8 +121,7 @@ def _as_thick(site: Site, pieces: list[Piece], hollow: float, lowest: float, hig
 
 def _rail(site: Site) -> float:
     """The height of a frame that the hub must lie on, as it has no ends to lengthen. Else infinity."""
-    legs = [name for name in site.kept if site.host.stands_on([name], site.hub)]
-    joints = [j for j in joints_of(site.host.pieces(legs)) if j.share_with(site.names) > 0.3] if legs else []
+    joints = [j for name, _, some in site.neighbours if site.host.stands_on([name], site.hub) for j in some]
     tops = [np.median(joint.points[:, 1]) for joint in joints if joint.width > POST and not joint.is_cut]
     return float(min(tops, default=np.inf))
 
@@ -142,9 +141,7 @@ def _clear_of_legs(site: Site, pieces: list[Piece]) -> list[Piece]:
 def _within_walls(site: Site, pieces: list[Piece]) -> list[Piece]:
     """Saws off corners that would stick out through a wall that curves around the old hub."""
     assert site.reliefs
-    joints = [
-        j for j in joints_of(site.host.pieces(site.kept)) if j.share_with(site.names) and j.width > POST
-    ]
+    joints = [joint for _, _, some in site.neighbours for joint in some if joint.width > POST]
     joints = [joint for joint in joints if joint.box[1, 1] > site.levels[1] - 0.02]
     points = np.concatenate([np.empty((0, 3)), *(joint.points for joint in joints)])
     points = points[points[:, 1] < site.reliefs[1].at(site.reliefs[1].top, points) - 0.012]

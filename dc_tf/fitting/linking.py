@@ -21,9 +21,9 @@ def prepare(shape: Anatomy) -> None:
     hub = shape.hub
     for name in shape.parts:
         host = unlinked(shape, hub) if name == hub else blocked(shape, hub, name)
-        host.pieces([name])
-        if others := [other for other in host.parts if other != name]:
-            host.pieces(others)
+        for each in host.parts:
+            host.pieces([each])
+        host.lids([other for other in host.parts if other != name])
         blocked(shape, hub, None if name == hub else name).given([name], hub)
     if shape.is_slab(hub):
         blocked(shape, hub, None).given_relief([hub], hub)

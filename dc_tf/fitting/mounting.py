@@ -150,7 +150,7 @@ def _covered(
         stiffness += [0.02 if is_wide[axis] else 0.012] * len(each)
     ways = [move[0] + shares * (move[1] - move[0]) for move in moves]
     ways.append(_taper(points, goal.mean(axis=0)) * is_wide[::2].all())
-    hangs = 12 if overhangs.max() > 0.01 else 1  # Then some of it may lie beside the slab.
+    hangs = 12 if overhangs.max() > 0.01 else 0.3  # Then some of it may lie beside the slab.
     amounts = site.reliefs[1].onto(points, np.array(ways), hangs * np.array([*stiffness, 0.0002]), slack)
     return goal + np.tensordot(amounts[:-1], moves, 1), float(amounts[-1].clip(-0.3, 0.3))
 
@@ -173,7 +173,7 @@ def _settled(site: Site, pieces: list[Piece], scale: float) -> list[Piece]:
         drops = theirs.at(theirs.top, new.points + offset) + heights - new.points[:, 1]
         stands = heights > -0.012
         if stands.mean() > 0.4:
-            drops = drops[stands] - heights[stands].clip(0)
+            drops = drops[stands] - max(heights[stands].min(), 0)
             offset[1] = max(np.quantile(drops, 0.12), np.median(drops) - _SINKING) - _OVERLAP
         else:
             offset[1] = np.median(drops)

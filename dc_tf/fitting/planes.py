@@ -6,12 +6,13 @@ Lengths in this module's constants are in the label field's units.
 """
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from dc_tf.fitting.part_field import MIRROR
-from dc_tf.geometry.patches import box_around, norm
+from dc_tf.geometry.patches import box_around, cross, norm
 from dc_tf.geometry.topology import ON_PLANE
 
 WINDOW = 4.5  # What lies this near a boundary has a say.
@@ -53,15 +54,30 @@ class Boundary:
     is_central: bool  # Whether it is its own mirror image.
     hub: int  # -1 if the first label is the hub's, or else the larger part's, and 1 if the second is.
 
+    @functools.cached_property
+    def areas(self) -> np.ndarray:
+        return norm(self.normals) + 1e-20
+
+    @functools.cached_property
+    def _corners(self) -> np.ndarray:
+        return np.ascontiguousarray(self.triangles.transpose(2, 1, 0))
+
+    def heights(self, direction: np.ndarray) -> np.ndarray:
+        """[3, F], of the triangles' corners."""
+        terms = [own * share for own, share in zip(self._corners, direction, strict=True) if share]
+        return functools.reduce(np.add, terms)
+
 
 def profile(low: np.ndarray, high: np.ndarray, amounts: np.ndarray, count: int) -> np.ndarray:
     """Totals [count] in bins 1 wide from 0, of amounts [N] that are each spread from `low` to `high`."""
     high = np.maximum(high, low + 1e-3)
     rates, totals = amounts / (high - low), np.zeros(count + 2)
     for places, sign in ((low, 1), (high, -1)):
-        whole, rest = np.divmod(places.clip(0, count), 1)
-        totals += sign * np.bincount(whole.astype(np.intp), rates * (1 - rest), count + 2)
-        totals += sign * np.bincount(whole.astype(np.intp) + 1, rates * rest, count + 2)
+        places = places.clip(0, count)
+        whole = places.astype(np.intp)
+        later = rates * (places - whole)
+        totals += sign * np.bincount(whole, rates - later, count + 2)
+        totals[1:] += sign * np.bincount(whole, later, count + 1)
     return totals.cumsum()[:count].clip(0)
 
 
@@ -103,7 +119,7 @@ def _directions(boundary: Boundary) -> Iterator[tuple[np.ndarray, float]]:
     if len(boundary.seam) > 8:
         tries.append((np.linalg.eigh(np.cov(boundary.seam.T))[1][:, 0], _SLANT))
     # A flat face near the seam may be a shoulder.
-    areas = norm(boundary.normals) + 1e-20
+    areas = boundary.areas
     units = boundary.normals / areas[:, None]
     facing = areas * (np.abs(units @ across) > 0.7 * norm(across))
     if facing.any():
@@ -130,10 +146,10 @@ class _Sweep:
         self.normal, self.step = normal, boundary.unit / _STEPS
         count = round(2 * WINDOW * _STEPS)
         self.start = float(boundary.seam.mean(axis=0) @ normal) - WINDOW * boundary.unit
-        self.heights = (np.einsum("fci,i->cf", boundary.triangles, normal) - self.start) / self.step
+        self.heights = (boundary.heights(normal) - self.start) / self.step
         # The surface in each slice: the cut's length, and much more where the plane would graze a face.
         self._spans = self.heights.min(axis=0), self.heights.max(axis=0)
-        self._areas = norm(boundary.normals) / self.step / boundary.unit
+        self._areas = boundary.areas / self.step / boundary.unit
         self._in_line, self._hub = _in_line(boundary, normal), boundary.hub
         # A cut that strays from the seam may run on far beyond the window.
         self.lengths = profile(*self._spans, self._areas * np.where(self._in_line, 1, _STRAY), count)
@@ -185,10 +201,10 @@ class _Sweep:
 
 def _in_line(boundary: Boundary, normal: np.ndarray) -> np.ndarray:
     """Which triangles [F] lie before or behind the seam, as seen along the normal. No others would be cut."""
-    right = np.cross(np.eye(3)[np.abs(normal).argmin()], normal)
+    right = cross(np.eye(3)[np.abs(normal).argmin()], normal)
     inside = np.ones(len(boundary.triangles), bool)
-    for side in (right, np.cross(normal, right)):
-        seam, places = boundary.seam @ side, np.einsum("fci,i->cf", boundary.triangles, side)
+    for side in (right, cross(normal, right)):
+        seam, places = boundary.seam @ side, boundary.heights(side)
         margin = _ASIDE * boundary.unit
         inside &= (places.max(axis=0) > seam.min() - margin) & (places.min(axis=0) < seam.max() + margin)
     return inside

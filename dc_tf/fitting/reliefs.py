@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from dc_tf.fitting.skins import Skin
 from dc_tf.geometry.patches import norm
-from dc_tf.render.rasterising import rasterise
+from dc_tf.render.rasterising import depth_range
 
 CELLS = 96  # A side.
 _MARGIN = 8  # Cells around the part.
@@ -36,14 +36,13 @@ class Relief:
         self.breadth = float(np.ptp(box, axis=0).min()) / self.pitch  # In cells.
         screen = skin.triangles[..., [*self.across[::-1], axis]]
         screen[..., :2] = (screen[..., :2] - self.origin[::-1]) / self.pitch
-        maps, cells = [], self.cells(skin.points)
-        for side in (1, -1):
-            heights = rasterise(screen * np.float32([1, 1, side]), CELLS)[1]
-            edgewise = np.full_like(heights, np.inf)  # What is seen edge on covers no cell's centre.
-            np.minimum.at(edgewise, cells, (side * skin.points[:, axis]).astype(np.float32))
-            maps.append(side * np.where(np.isfinite(heights), heights, edgewise).astype(float))
+        maps = depth_range(screen, CELLS)
+        seen, cells = maps[0] <= maps[1], self.cells(skin.points)
+        edgewise = ~seen[cells]  # What is seen edge on covers no cell's centre.
+        for heights, extreme in zip(maps, (np.minimum, np.maximum), strict=True):
+            extreme.at(heights, (cells[0][edgewise], cells[1][edgewise]), skin.points[edgewise, axis])
         self.covered = np.isfinite(maps[0])
-        self.bottom, self.top = spread_from(self.covered, np.array(maps))
+        self.bottom, self.top = spread_from(self.covered, maps.clip(*skin.box[:, axis]))
 
     def cells(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
         """The index into a map of each point [N, 3]."""

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from dc_tf.fitting.pieces import Piece
+from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
-from dc_tf.fitting.sawing import with_short_edges
+from dc_tf.fitting.sawing import sliced, with_short_edges
 from dc_tf.geometry.patches import Patch
 
 _COVER = 0.004  # So much of the slab is left over an end, if it is thick enough.
@@ -35,7 +36,8 @@ def scribed(piece: Piece, slab: Relief, side: int, reach: float) -> Piece:
 
     def pressed(patch: Patch) -> Patch:
         if is_through:
-            patch = with_short_edges(patch, lambda points: side * points[:, 1] > lowest, _EDGE)
+            patch = sliced(patch, [Plane(np.array([0.0, side, 0]), lowest)], patch.vertices)[0]
+            patch = with_short_edges(patch, lambda points: side * points[:, 1] > lowest - 1e-4, _EDGE)
         rows = np.flatnonzero(side * patch.vertices[:, 1] > lowest)
         if not (over := excess(patch.vertices[rows])).any():
             return patch

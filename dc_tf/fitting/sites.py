@@ -53,6 +53,18 @@ class Site:
         return joints_of(self.old)
 
     @functools.cached_property
+    def neighbours(self) -> list[tuple[str, Piece, list[Joint]]]:
+        """Each kept piece that met the old ones, but the hub's: its part, itself, and the joints there."""
+        found, box = [], box_of(self.old) if self.old else np.full((2, 3), np.inf)
+        for name in self.kept:
+            own = self.host.skin(name).box
+            is_near = (own[0] < box[1] + 0.03).all() and (own[1] > box[0] - 0.03).all()
+            for piece in self.host.pieces([name]) if name != self.hub and is_near else ():
+                if joints := [joint for joint in piece.joints if joint.share_with(self.names) > 0.3]:
+                    found.append((name, piece, joints))
+        return found
+
+    @functools.cached_property
     def targets(self) -> list[Skin]:
         return [self.host.skin(name) for name in self.kept]
 

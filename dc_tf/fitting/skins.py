@@ -10,10 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import spatial
 
-from dc_tf.geometry.patches import Patch, box_around, face_normals, join, norm, scatter, share_out
+from dc_tf.geometry.patches import Patch, box_around, cross, face_normals, join, norm, scatter, share_out
 
 SPACING = 0.011
 _SAMPLES = (300, 12_000)  # The fewest and the most.
+_MOST_PAIRS = 30_000  # Of rays and triangles, to try at once.
 _CANDIDATES = 5  # Of the samples near a point, whose triangles are measured exactly.
 
 
@@ -81,17 +82,27 @@ class Skin:
 
     def cast(self, origins: np.ndarray, direction: np.ndarray, reach: float) -> np.ndarray:
         """How far [N] each ray goes before it meets the surface, or infinity."""
+        return self._cast(origins, direction, reach, slice(None))
+
+    def _cast(
+        self, origins: np.ndarray, direction: np.ndarray, reach: float, among: np.ndarray | slice
+    ) -> np.ndarray:
         start, stop = box_around(np.concatenate([origins, origins + reach * direction]))[..., None]
-        low, high = self._extremes
-        triangles = self.triangles[((high >= start) & (low <= stop)).all(axis=0)].astype(float)
+        low, high = (each[:, among] for each in self._extremes)
+        near = np.flatnonzero(((high >= start) & (low <= stop)).all(axis=0))
+        near = near if isinstance(among, slice) else among[near]
+        if len(origins) > 4 and len(origins) * len(near) > _MOST_PAIRS:  # Each half of them has far fewer.
+            found = np.empty(len(origins))
+            for half in np.array_split(np.argsort(origins[:, np.ptp(origins, axis=0).argmax()]), 2):
+                found[half] = self._cast(origins[half], direction, reach, near)
+            return found
+        triangles = self.triangles[near].astype(float)
         u, v = triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]
-        normals = np.cross(u, v)
+        normals = cross(u, v)
         facing = normals @ direction
         seen = np.abs(facing) > 1e-14
         # Each of a hit's two coordinates in its triangle, and its distance, is linear in the ray's origin.
-        duals = (
-            np.stack([np.cross(v, direction), np.cross(direction, u), -normals])[:, seen] / facing[seen, None]
-        )
+        duals = np.stack([cross(v, direction), cross(direction, u), -normals])[:, seen] / facing[seen, None]
         s, t, distances = (
             origins @ duals.transpose(0, 2, 1) - (duals * triangles[seen, 0]).sum(axis=2)[:, None]
         )
@@ -166,7 +177,7 @@ def _to_triangles(points: np.ndarray, triangles: np.ndarray) -> np.ndarray:
     to_edge = np.take_along_axis(to_edges, norm(to_edges).argmin(axis=-1)[..., None, None], axis=-2)[
         ..., 0, :
     ]
-    normals = np.cross(edges[..., 0, :], edges[..., 1, :])
-    inside = ((np.cross(corners, edges) * normals[..., None, :]).sum(axis=-1) > 0).all(axis=-1)
+    normals = cross(edges[..., 0, :], edges[..., 1, :])
+    inside = ((cross(corners, edges) * normals[..., None, :]).sum(axis=-1) > 0).all(axis=-1)
     heights = (corners[..., 0, :] * normals).sum(axis=-1) / ((normals**2).sum(axis=-1) + 1e-40)
     return np.where(inside[..., None], heights[..., None] * normals, to_edge)

@@ -1,7 +1,7 @@
 """Fits the parts of shapes that are a chain, such as lamps, vases, guitars and knives.
 
-They have no slab to go by, and need not stand on anything. A part is either an end, such as a shade or a base,
-or it spans between two others, as a stem does. Its anchor at each is the middle of all that it touched.
+They have no slab to go by, and need not stand on anything. A part is an end, such as a shade or a base, or it
+spans between two others, as a stem does. Its anchor at each is the middle of all that it touched.
 """
 
 import numpy as np
@@ -38,7 +38,9 @@ def _is_one(pieces: list[Piece]) -> bool:
     """Whether they are no pair or set of legs with nothing in the middle."""
     box = box_of(pieces)
     middle = box.mean(axis=0)[::2]
-    central = [piece for piece in pieces if ((piece.box[0, ::2] <= middle) & (middle <= piece.box[1, ::2])).all()]
+    central = [
+        piece for piece in pieces if ((piece.box[0, ::2] <= middle) & (middle <= piece.box[1, ::2])).all()
+    ]
     return bool(central or len(pieces) == 1)
 
 
@@ -91,7 +93,9 @@ def _end(site: Site) -> list[Piece]:
 def _span(site: Site) -> list[Piece]:
     """Turned and lengthened from one anchor to the other, and no thicker than its neighbours allow."""
     mine, theirs = (
-        np.array(sorted((box.mean(axis=0) for box in _contacts(pieces).values()), key=lambda anchor: anchor[1]))
+        np.array(
+            sorted((box.mean(axis=0) for box in _contacts(pieces).values()), key=lambda anchor: anchor[1])
+        )
         for pieces in (site.given, site.old)
     )
     ways = np.array([mine[1] - mine[0], theirs[1] - theirs[0]])
@@ -108,7 +112,9 @@ def _span(site: Site) -> list[Piece]:
     grain = Grain([patch for piece in pieces for patch in piece.patches], 1, low, low + scale * own)
     if unit(ways).prod(axis=0).sum() < _ASKEW:
         site.remarks.append("turned")
-    return [piece.moved(grain.onto(low, low + length)).turned(_turn(UP, ways[1]), theirs[0]) for piece in pieces]
+    return [
+        piece.moved(grain.onto(low, low + length)).turned(_turn(UP, ways[1]), theirs[0]) for piece in pieces
+    ]
 
 
 def _turn(start: np.ndarray, end: np.ndarray) -> np.ndarray:

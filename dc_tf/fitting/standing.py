@@ -90,7 +90,13 @@ def _underside(shape: Anatomy, names: Sequence[str], hub: str) -> np.ndarray:
     under = ((points[:, ::2] >= box[0, ::2]) & (points[:, ::2] <= box[1, ::2])).all(axis=1)
     usual = np.median(points[under if under.any() else slice(None), 1])
     low = points[:, 1] < usual + np.where(under, 0.6, 0.25) * _RECESS
-    return points[low]
+    points = points[low]
+    rows = np.unique(np.floor(points[:, 2] / (3 * SPACING)), return_inverse=True)[1]
+    sides = np.outer((1, -1), np.full(rows.max() + 1, np.inf))
+    np.minimum.at(sides[0], rows, points[:, 0])
+    np.maximum.at(sides[1], rows, points[:, 0])
+    widths = sides[1] - sides[0]
+    return points[(widths >= 0.5 * np.median(widths))[rows]]  # A narrow tongue is no place for legs.
 
 
 def _topped(site: Site, pieces: list[Piece], level: float) -> list[Piece]:
@@ -208,10 +214,27 @@ def _to_height(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarra
                 piece = piece.moved(
                     Grain(piece.patches, 1, low, top).onto(floor, floor + growths[-1] * (top - low))
                 )
+                piece = _as_splayed(piece, growths[-1]) if growths[-1] < 0.9 and len(joints) > 2 else piece
             piece = _levelled(piece, own - rise * UP)
         results.append(piece)
     site.remark(1, float(np.mean(growths or [1])))
     return results
+
+
+def _as_splayed(piece: Piece, growth: float) -> Piece:
+    """Draws in the feet of shortened legs, so that they slant as they did."""
+    points, tops = piece.skin.points, np.array([joint.centre for joint in piece.joints])
+    low, high = piece.box[0, 1], tops[:, 1].min()
+    soles = points[points[:, 1] < low + 0.1 * (high - low)] * (1, 0, 1)
+    nearest = norm(soles[:, None] - tops * (1, 0, 1)).argmin(axis=1)
+    feet = [soles[nearest == i] for i in range(len(tops))]
+    if not all(len(foot) and np.ptp(foot, axis=0).max() < POST for foot in feet):  # Runners, or a star.
+        return piece
+    places = np.array([foot.mean(axis=0) for foot in feet])
+    if norm(tops * (1, 0, 1) - places).max() < 0.02:
+        return piece
+    lean = Lean(tops * (1, 0, 1), (1 - growth) * (tops * (1, 0, 1) - places))
+    return piece.moved(lambda some: some + lean(some) * ((high - some[:, 1:2]) / (high - low)).clip(0, 1))
 
 
 def _rise(site: Site, joint: Joint, floor: float, bearing: np.ndarray) -> np.ndarray:

@@ -145,7 +145,8 @@ def _end_face(piece: Piece, joint: Joint) -> np.ndarray:
     if not joint.is_cut:  # It ends in a face of its own, or a rounded edge: a section just short of that.
         heights = joint.points @ joint.direction
         plane = Plane(joint.direction, float(np.quantile(heights, 0.1)) - 0.004)
-        if np.ptp(heights) > 0.05 or abs(joint.direction[1]) < 0.6:
+        is_butt = np.abs(joint.direction).max() > 0.97 and np.ptp(heights) < 0.03 and joint.width < 2 * POST
+        if np.ptp(heights) > 0.05 or not (is_butt or abs(joint.direction[1]) > 0.6):
             return lid
         kept, waste = sawn(piece.patches, plane)
         lids = Seams({"kept": kept, "waste": waste}).lids(["kept"]).get("kept", []) if kept and waste else []

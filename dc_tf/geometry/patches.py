@@ -117,9 +117,17 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return np.where(usable, vectors / np.where(usable, lengths, 1), (0, 1, 0))
 
 
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """`np.cross` for vectors [..., 3], without its checks, which take longer than most small products."""
+    (x, y, z), (u, v, w) = ((each[..., 0], each[..., 1], each[..., 2]) for each in (a, b))
+    product = np.empty((*(first := y * w - z * v).shape, 3), first.dtype)
+    product[..., 0], product[..., 1], product[..., 2] = first, z * u - x * w, x * v - y * u
+    return product
+
+
 def face_normals(triangles: np.ndarray) -> np.ndarray:
     """Normals [F, 3] of triangles [F, 3, 3], each as long as its triangle's area."""
-    return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
+    return cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
 
 
 def compact(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:

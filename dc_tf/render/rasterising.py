@@ -6,6 +6,7 @@ A smaller depth is nearer.
 
 import dataclasses
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -54,25 +55,38 @@ class Camera:
 
 def rasterise(triangles: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """For screen triangles [F, 3, 3], the nearest one at each pixel (or -1) and its depth: [size, size]."""
-    low, high = _extremes(triangles[..., 1])
-    top, bottom = _first_centre(low, size), _first_centre(high, size)
-    low, high = _extremes(triangles[..., 0])
-    boxes = (bottom - top) * (_first_centre(high, size) - _first_centre(low, size))
-    faces = np.flatnonzero(boxes)
     nearest = np.full(size * size, _NOTHING)
-    near, far = (float(triangles[..., 2].min()), float(triangles[..., 2].max())) if len(faces) else (0, 0)
+    near, far = (float(triangles[..., 2].min()), float(triangles[..., 2].max())) if len(triangles) else (0, 0)
     step = max(far - near, 1e-6) / 2**22  # Depths this close are a tie, which the earlier face wins.
-
-    breaks = np.flatnonzero(np.diff(np.cumsum(boxes[faces]) // _PIXELS_AT_ONCE)) + 1
-    for batch in np.split(faces, breaks):
-        owner, pixel, depth = _fragments(triangles[batch].astype(np.float64), top[batch], bottom[batch], size)
+    for owner, pixel, depth in _batches(triangles, size):
         level = np.clip((depth - near) / step + 0.5, 0, 2**22).astype(np.int64)
-        np.minimum.at(nearest, pixel, level << 32 | batch[owner])
+        np.minimum.at(nearest, pixel, level << 32 | owner)
 
     hit = nearest != _NOTHING
     face = np.where(hit, nearest & 0xFFFFFFFF, -1)
     depth = np.where(hit, near + (nearest >> 32) * step, np.inf).astype(np.float32)
     return face.reshape(size, size), depth.reshape(size, size)
+
+
+def depth_range(triangles: np.ndarray, size: int) -> np.ndarray:
+    """The least and the greatest depth [2, size, size] at each pixel. They are infinite where nothing is."""
+    ranges = np.outer((1, -1), np.full(size * size, np.inf))
+    for _, pixel, depth in _batches(triangles, size):
+        np.minimum.at(ranges[0], pixel, depth)
+        np.maximum.at(ranges[1], pixel, depth)
+    return ranges.reshape(2, size, size)
+
+
+def _batches(triangles: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """`_fragments`, some triangles at a time."""
+    low, high = _extremes(triangles[..., 1])
+    top, bottom = _first_centre(low, size), _first_centre(high, size)
+    low, high = _extremes(triangles[..., 0])
+    boxes = (bottom - top) * (_first_centre(high, size) - _first_centre(low, size))
+    faces = np.flatnonzero(boxes)
+    for batch in np.split(faces, np.flatnonzero(np.diff(np.cumsum(boxes[faces]) // _PIXELS_AT_ONCE)) + 1):
+        owner, pixel, depth = _fragments(triangles[batch].astype(np.float64), top[batch], bottom[batch], size)
+        yield batch[owner], pixel, depth
 
 
 def _extremes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,8 @@ from dc_tf.fitting import dividing
 from dc_tf.fitting.capping import Seams
 from dc_tf.fitting.cutting import cut
 from dc_tf.fitting.part_field import PartField
+from dc_tf.fitting.planes import Plane
+from dc_tf.fitting.sawing import sawn
 from dc_tf.geometry.chairs import PART_NAMES, chairs
 from dc_tf.geometry.meshing import smooth_surface
 from dc_tf.geometry.patches import Patch, face_normals, join
@@ -128,7 +130,7 @@ def test_a_post_is_cut_level_with_the_seat_and_its_link_stays_when_the_seat_goes
     assert in_file(chair, "leg").bounds[1, 1] == pytest.approx(0.4, abs=1e-4)
     assert in_file(chair, "back").bounds[0, 1] == pytest.approx(0.5, abs=1e-4)
     result = dc_tf.swap(chair, dc_tf.take_apart(MODEL, one_mesh(box_chair(0.6, (0.4, 0.46)))), "seat")
-    assert in_file(result, "seat").bounds[0] == pytest.approx((-0.25, 0.4, -0.25), abs=0.01)
+    assert in_file(result, "leg").bounds[1, 1] == pytest.approx(0.5, abs=1e-4)
 
 
 def test_a_bulge_that_the_grid_splits_is_not_sawn_into_slivers():
@@ -228,3 +230,21 @@ def test_a_leg_that_the_grid_gave_to_the_seat_is_a_leg_all_the_same():
         np.uint8
     )
     assert len(in_file(dc_tf.take_apart(model, one_mesh(box_chair(inset=0.02))), "leg").faces) == 4 * 12
+
+
+def test_a_cut_through_a_patchwork_of_open_sheets_gets_a_lid():
+    post = box((-0.1, 0.1), (-0.5, 0.5), (-0.1, 0.1))
+    post.unmerge_vertices()
+    post.vertices += 0.002 * post.face_normals.repeat(3, axis=0)
+    whole = Patch(np.array(post.vertices), np.array(post.faces))
+    parts = dict(zip("12", sawn([whole], Plane(np.array([0.0, 1, 0]), 0.1)), strict=True))
+    lids = as_trimesh(Seams(parts).lids(["1"])["1"])
+    assert lids.area == pytest.approx(0.204**2, rel=0.02) and (lids.face_normals[:, 1] > 0.999).all()
+
+
+def test_what_a_labeller_is_unsure_of_is_not_worth_a_cut():
+    post = box((-0.05, 0.05), (-0.5, 0.5), (-0.05, 0.05))
+    points, _ = trimesh.sample.sample_surface(post, 4000, seed=0)
+    for sureness, count in ((1.0, 2), (0.55, 1)):
+        odds = np.where(points[:, 1:2] > 0.3, (1 - sureness, sureness), (1.0, 0.0))
+        assert len(sides(post, PartField.of_surface(points, odds))) == count

@@ -169,3 +169,80 @@ def test_a_thin_seat_is_made_thick_enough_to_lie_on_a_frame():
     host = box_chair() | {"leg_frame": box((-0.24, 0.24), (0.37, 0.4), (-0.24, 0.24))}
     seat = in_file(dc_tf.swap(named(host), named(box_chair(0.6, (0.3, 0.33))), "seat"), "seat")
     assert seat.bounds[:, 1] == pytest.approx((0.4, 0.5), abs=0.003)
+
+
+def on_disc(height=0.4, thickness=0.05):
+    """A chair with a round seat."""
+    seat = turned([(0.25, height), (0.25, height + thickness)], sections=48)
+    back = box((-0.1, 0.1), (height + thickness, 1), (-0.22, -0.19))
+    return {"seat": seat, "back": back, "leg": turned([(0.2, 0), (0.03, 0.03), (0.03, height)])}
+
+
+def test_a_straight_back_stands_within_a_round_seat():
+    back = in_file(dc_tf.swap(named(on_disc()), named(box_chair()), "back"), "back")
+    assert back.bounds[0, 1] == pytest.approx(0.45, abs=0.004) and back.extents[0] > 0.25
+    assert norm(back.vertices[:, ::2]).max() < 0.27 and back.centroid[2] < -0.12
+
+
+def test_nothing_shows_through_a_thin_curved_seat():
+    host, donor = box_chair(seat=(0.4, 0.408)), box_chair(inset=0.02)
+    host["seat"] = host["seat"].subdivide().subdivide().subdivide()
+    host["seat"].vertices[:, 1] += 0.6 * host["seat"].vertices[:, 0] ** 2
+    donor["leg_rail"] = box((-0.2, 0.2), (0.37, 0.4), (0.18, 0.22))
+    legs = in_file(dc_tf.swap(named(host), named(donor), "leg"), "leg")
+    points = np.r_[legs.vertices, legs.triangles_center]
+    assert 0 < (points[:, 1] - 0.6 * points[:, 0] ** 2).max() - 0.4 < 0.01
+
+
+def with_rails(back_width):
+    """A chair whose arms are rails, from posts to the back."""
+    boxes = box_chair() | {"back": box((-back_width / 2, back_width / 2), (0.5, 1), (-0.25, -0.19))}
+    for side in (-1, 1):
+        across = sorted((0.21 * side, 0.24 * side))
+        post, rail = box(across, (0.5, 0.7), (0.17, 0.2)), box(across, (0.67, 0.7), (-0.19, 0.2))
+        boxes[f"arm_{side + 2}"] = trimesh.boolean.union([post, rail])
+    return boxes
+
+
+@pytest.mark.parametrize("part", ["arm", "back"])
+def test_arms_reach_a_narrower_back(part):
+    wide, narrow = named(with_rails(0.5)), named(without(with_rails(0.16), "arm"))
+    result = dc_tf.swap(*((narrow, wide) if part == "arm" else (wide, narrow)), part)
+    arms, back = in_file(result, "arm").vertices, in_file(result, "back").bounds
+    for side in (-1, 1):
+        assert norm(arms - arms.clip(*back))[side * arms[:, 0] > 0].min() < 0.002
+
+
+def test_a_donors_seat_comes_without_its_brackets():
+    donor = without(box_chair(), "leg") | {"leg": turned([(0.2, 0), (0.03, 0.03), (0.03, 0.32)])}
+    donor["seat_bracket"] = box((-0.05, 0.05), (0.32, 0.4), (-0.05, 0.05))
+    seat = in_file(dc_tf.swap(named(box_chair()), named(donor), "seat"), "seat")
+    assert len(seat.faces) == 12 and seat.bounds[0, 1] > 0.38
+
+
+def test_a_thin_seat_is_let_into_a_club_chairs_base():
+    club = without(box_chair(0.8, (0, 0.4), arms=True), "leg")
+    result = dc_tf.swap(named(club), named(on_disc(thickness=0.03)), "seat")
+    seat = in_file(result, "seat")
+    np.testing.assert_allclose(seat.bounds, club["seat"].bounds, atol=0.06)
+    assert seat.bounds[:, 1] == pytest.approx((0, 0.4), abs=1e-6) and "base" in result.notes[0]
+
+
+def test_a_host_on_low_feet_keeps_its_height_on_any_legs():
+    host = named(box_chair(0.8, (0.04, 0.45)))
+    result = dc_tf.swap(host, named(on_castors(0.4)), "leg")
+    assert result.frame is host.frame
+    assert in_file(result, "leg").bounds[:, 1] == pytest.approx((0, 0.04), abs=0.006)
+
+
+def test_a_stem_runs_from_base_to_shade_and_a_hanging_shade_can_stand():
+    def lamp(top, hangs=False):
+        stem = trimesh.creation.cylinder(0.012, segment=[(0, 0.03, 0), top], sections=12)
+        ends = turned([(0.15, 0), (0.15, 0.035)]), turned([(0.12, -0.005), (0.08, 0.2)], top)
+        return named({"stem": stem} | dict(zip(("base", "shade")[:: -1 if hangs else 1], ends, strict=True)))
+
+    leaning, straight = lamp((0.4, 0.8, 0)), lamp((0, 1, 0))
+    stem = in_file(dc_tf.swap(leaning, straight, "stem"), "stem").vertices
+    assert norm(np.cross(stem - (0, 0.03, 0), (0.4, 0.77, 0))).max() < 0.02 and stem[:, 1].max() > 0.79
+    shade = in_file(dc_tf.swap(straight, lamp((0, 1, 0), hangs=True), "shade"), "shade")
+    assert shade.bounds[0, 1] == pytest.approx(1, abs=0.012)
