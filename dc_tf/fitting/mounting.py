@@ -200,44 +200,43 @@ def _is_on_hub(site: Site, joint: Joint) -> bool:
 
 
 def _reaching(site: Site, pieces: list[Piece]) -> list[Piece]:
-    """Lengthens or shortens pieces that also met a larger part, such as a back, to meet the host's."""
+    """Lengthens or shortens pieces that also met a taller part, such as a back, to meet the host's."""
+    box, level = box_of(pieces), site.levels[1]
     bearers = [name for name in site.donor.bearers(site.names, site.donor_hub) if name in site.kept]
-    bearers = [
-        name for name in bearers if name != site.hub and site.host.skin(name).box[1, 1] > site.levels[1] + 0.1
-    ]
-    box, places, ways = box_of(pieces), [], []
-    for joint in joints_of(pieces):
-        ends = joint.points[np.isin(joint.partners, bearers) & (joint.points[:, 1] > site.levels[1] + 0.05)]
-        if len(ends) < 0.25 * len(joint.points):
-            continue
-        surface = np.concatenate([site.host.skin(name).points for name in bearers])
-        ends, ahead = some_of(ends, 12), np.sign(ends[:, 2].mean() - box[:, 2].mean())
-        offsets = surface - ends[:, None]
-        aside = np.hypot(offsets[..., 0], 2 * offsets[..., 1])
-        order = np.where(aside < aside.min(axis=1, keepdims=True) + 0.015, ahead * offsets[..., 2], np.inf)
-        way = offsets[np.arange(len(ends)), order.argmin(axis=1)]
-        places.append(ends.mean(axis=0))
-        onwards = ahead * (np.quantile(ahead * way[:, 2], 0.2 if joint.is_cut else 0.5) + 0.004)
-        ways.append(np.array([np.median(way[:, 0]) * (joint.width < POST), 0, onwards]))
-    if not places:
+    bearers = [name for name in bearers if name != site.hub and site.host.skin(name).box[1, 1] > level + 0.1]
+    meeting = [(j, np.isin(j.partners, bearers) & (j.points[:, 1] > level + 0.05)) for j in joints_of(pieces)]
+    ends = [joint.select(chosen) for joint, chosen in meeting if chosen.mean() > 0.25]
+    if not ends:
         return pieces
-    places, ways = np.array(places), site.evened(np.array(places), np.array(ways))
-    near = float(places[:, 2].mean())
-    far = box[np.abs(box[:, 2] - near).argmax(), 2]
-    length = abs(far - near)
-    if length < 0.6 * np.ptp(box[:, 2]):
+    near = float(np.mean([end.centre[2] for end in ends]))
+    far = float(box[np.abs(box[:, 2] - near).argmax(), 2])
+    if (length := abs(far - near)) < max(0.6 * np.ptp(box[:, 2]), 0.02):
         return pieces
-    reach = np.clip(ways[:, 2].mean(), -0.45 * length, 0.45 * length)
-    spread = site.spread(pieces, 2, np.sort([far, near]), np.sort([far, near + reach]))
-    sideways = Lean(places * (1, 0, 0), (ways * (1, 0, 0)).clip(-0.2 * length, 0.2 * length))
+    surface = np.concatenate([site.host.skin(name).points for name in bearers])
+    ways = np.array([_way_to(surface, end, np.sign(near - far)) for end in ends])
+    goal = near + np.clip(ways[:, 2].mean(), -0.45 * length, 0.45 * length)
+    sides = np.sign([end.centre[0] - site.middle for end in ends])
+    outwards = np.clip((ways[:, 0] * sides).mean(), -0.2 * length, 0.2 * length)
 
     def leant(points: np.ndarray) -> np.ndarray:
-        shares = ((points[:, 2:] - far) / (near + reach - far)).clip(0, 1)
-        return points + shares * np.abs(ways[:, 0]).mean().clip(max=0.2 * length) * np.sign(
-            sideways(points)
-        ) * (1, 0, 0)
+        shares = ((points[:, 2] - far) / (goal - far)).clip(0, 1) * np.tanh(
+            (points[:, 0] - site.middle) / 0.05
+        )
+        return points + np.outer(shares, (outwards, 0, 0))
 
-    return [piece.moved(leant) for piece in spread]
+    return [
+        piece.moved(leant) for piece in site.spread(pieces, 2, np.sort([far, near]), np.sort([far, goal]))
+    ]
+
+
+def _way_to(surface: np.ndarray, end: Joint, ahead: float) -> np.ndarray:
+    """From an end that points one way along z, to the first of some samples [N, 3] most nearly in line."""
+    offsets = surface - some_of(end.points, 12)[:, None]
+    aside = np.hypot(offsets[..., 0], 2 * offsets[..., 1])
+    order = np.where(aside < aside.min(axis=1, keepdims=True) + 0.015, ahead * offsets[..., 2], np.inf)
+    ways = offsets[np.arange(len(offsets)), order.argmin(axis=1)]
+    onwards = np.quantile(ahead * ways[:, 2], 0.2 if end.is_cut else 0.5) + 2 * _OVERLAP
+    return np.array([np.median(ways[:, 0]) * (end.width < POST), 0, ahead * onwards])
 
 
 def _flush(site: Site, piece: Piece, slab: Relief) -> Piece:

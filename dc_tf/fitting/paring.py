@@ -36,7 +36,7 @@ def pared(piece: Piece, spare: Sequence[Joint], axis: int) -> Piece:
     ]
     if not fused:
         return piece
-    stubs = Stubs(relief, _points(fused), _points([joint for joint in piece.joints if joint not in spare]))
+    stubs = _Stubs(relief, _points(fused), _points([joint for joint in piece.joints if joint not in spare]))
     stubs.spare_what_would_drag(*join(piece.patches))
     return piece.with_each(stubs.pressed)
 
@@ -45,7 +45,7 @@ def fittings(piece: Piece, relief: Relief, spare: Sequence[Joint]) -> np.ndarray
     """Which triangles [F] are on small bodies that jut out: much of them, or any if the part has no need."""
     vertices, faces = join(piece.patches)
     needed = _points([joint for joint in piece.joints if joint not in spare])
-    stubs = Stubs(relief, _points(spare), needed)
+    stubs = _Stubs(relief, _points(spare), needed)
     if not stubs.places.any() or len(faces) < len(piece.skin.triangles):
         return np.zeros(len(faces), bool)
     body, skin = bodies(vertices, faces), piece.skin
@@ -69,7 +69,7 @@ def _points(joints: Sequence[Joint]) -> np.ndarray:
     return np.concatenate([np.empty((0, 3)), *(joint.points for joint in joints)])
 
 
-class Stubs:
+class _Stubs:
     """`places` [3, C, C] numbers the stubs that jut out sideways, on top and underneath, from 1."""
 
     def __init__(self, relief: Relief, spare: np.ndarray, needed: np.ndarray) -> None:
@@ -97,11 +97,15 @@ class Stubs:
     def spare_what_would_drag(self, vertices: np.ndarray, faces: np.ndarray) -> None:
         """Leaves the stubs that share long triangles with the rest of the part."""
         moves = norm(self.ways(vertices)) > _SLIGHT
-        within = self.places.any(axis=0)[self.relief.cells(vertices)]
+        within = self._at(vertices).sum(axis=0) > 0
         faces = faces[moves[faces].any(axis=1) & ~within[faces].all(axis=1)]
         long = np.ptp(vertices[faces][..., self.relief.across], axis=1).max(axis=1) > _LONG
         dragging = vertices[faces[long][moves[faces[long]]]]
-        self.places[np.isin(self.places, self.places[:, *self.relief.cells(dragging)])] = 0
+        self.places[np.isin(self.places, self._at(dragging))] = 0
+
+    def _at(self, points: np.ndarray) -> np.ndarray:
+        rows, columns = self.relief.cells(points)
+        return self.places[:, rows, columns]
 
     def _excess(self, points: np.ndarray) -> np.ndarray:
         """How far [3, N] points jut out in each way."""
@@ -111,7 +115,7 @@ class Stubs:
 
     def ways(self, points: np.ndarray) -> np.ndarray:
         """The shift [N, 3] that presses each point back."""
-        inside = self.places[:, *self.relief.cells(points)] > 0
+        inside = self._at(points) > 0
         near, ways = inside.any(axis=0), np.zeros(points.shape)
         aside, over, under = self._excess(points[near]) * inside[:, near] * (1 - _LEFT)
         ways[near] = -aside[:, None] * unit(self.relief.outwards(points[near]))

@@ -281,7 +281,7 @@ def _levelled(piece: Piece, rises: np.ndarray) -> Piece:
 def _are_wheels(pieces: list[Piece]) -> bool:
     """Several, and most of them round from the side. A scan's are only roughly so."""
     round_ones = [is_round(piece.skin.points, 0, 1.22) for piece in pieces]
-    return len(pieces) > 1 and np.average(round_ones, weights=[piece.skin.area for piece in pieces]) > 0.6
+    return len(pieces) > 1 and bool(np.average(round_ones, weights=[p.skin.area for p in pieces]) > 0.6)
 
 
 def _wheels(site: Site) -> list[Piece]:

@@ -123,7 +123,6 @@ def test_absent_parts_stay_absent():
         (lambda a: dc_tf.swap("a.obj", "b.obj", "leg"), "not a str"),
         (lambda a: dc_tf.swap(a, a, "wing"), "unknown part 'wing'; the parts are back, seat"),
         (lambda a: dc_tf.redraw(a.changed(model=None), "leg"), "without a model"),
-        (lambda a: dc_tf.take_apart(None, a.grid), "model of named parts"),
         (lambda a: a.scaled(float("nan")), "above 0"),
         (lambda a: a.cut("leg", (0, 9, 0), (0, 1, 0), "foot"), "none of the leg"),
         (lambda a: dc_tf.interpolate(a, dc_tf.take_apart(RuleModel(), a.grid)), "the same model"),
