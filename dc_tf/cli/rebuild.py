@@ -18,8 +18,6 @@ from dc_tf.errors import InputError
 
 def define_flags(flags: absl_flags.FlagValues) -> None:
     absl_flags.DEFINE_string("out", None, f"The file to write: .{', .'.join(FORMATS)}.", flags)
-    text = "The model that draws decoded geometry. By default the bundled one of the design's category."
-    absl_flags.DEFINE_string("model", None, text, flags)
 
 
 def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
@@ -31,12 +29,10 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     from dc_tf.editor.downloads import finished
     from dc_tf.editor.library import Library
     from dc_tf.editor.storage import Folder, Store
-    from dc_tf.models import loading
 
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(args[0]).expanduser()
         folder = Folder(path) if path.is_dir() else Store(scratch).open_file(path)
-        library = Library(loading.part_model(flags.model) if flags.model else None)
-        finished(Bench(library, folder), destination.suffix.lower()).save(destination)
+        finished(Bench(Library(), folder), destination.suffix.lower()).save(destination)
     common.say(f"Wrote {destination}")
     return 0
