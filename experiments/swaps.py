@@ -12,6 +12,7 @@ import collections
 import hashlib
 import re
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -96,21 +97,29 @@ def faults(swap: Swap, result: Assembly, loose: dict[Assembly, collections.Count
     return found + ["loose piece"] * bool(loose_pieces(result) - inherited)
 
 
+def marked(shape: Assembly, number: int) -> Assembly:
+    """With each vertex's place and the shape's number in a spare attribute, which a fit carries along."""
+    parts = {
+        name: [replace(p, more_uv=np.pad(p.vertices, ((0, 0), (0, 1)), constant_values=number)) for p in some]
+        for name, some in shape.parts.items()
+    }
+    return shape.changed(parts=parts)
+
+
 def distortion(swap: Swap, result: Assembly) -> float:
-    """How far the new part's surface has turned, in degrees: the mean over its area, where it can be matched.
+    """How far the surface of a `marked` donor's part has turned, in degrees: the mean over its area.
 
     Equal scaling, moving a piece and lengthening an extrusion turn nothing, and squashing a ball does.
     """
     _, donor, part = swap
-    before = [patch for piece in donor.anatomy.pieces([part]) for patch in piece.patches]
     turns, areas = [np.zeros(0)], [np.zeros(0)]
-    for old in before:
-        for new in result.parts[part]:
-            if new.faces is old.faces or np.array_equal(np.asarray(new.faces), np.asarray(old.faces)):
-                a, b = (face_normals(patch.vertices[patch.faces]) for patch in (old, new))
-                turns.append(np.degrees(np.arccos((unit(a) * unit(b)).sum(axis=1).clip(-1, 1))))
-                areas.append(norm(a))
-                break
+    number = donor.patches[0].attributes["more_uv"][0, 3]
+    for patch in result.parts[part]:
+        marks = patch.attributes["more_uv"]
+        if patch.faces is not None and round(marks[0, 3]) == number:
+            before, after = (face_normals(each[patch.faces]) for each in (marks[:, :3], patch.vertices))
+            turns.append(np.degrees(np.arccos((unit(before) * unit(after)).sum(axis=1).clip(-1, 1))))
+            areas.append(norm(before))
     weights = np.concatenate(areas)
     return float(np.average(np.concatenate(turns), weights=weights)) if weights.sum() else np.nan
 
@@ -167,7 +176,9 @@ def report_times() -> None:
             apart = time.perf_counter()
             dc_tf.swap(host, donor, part)
             done = time.perf_counter()
-            print(f"{count:,} triangles, {part}: cuts {apart - start:.2f} s, swap {done - apart:.2f} s")
+            print(
+                f"{count:,} triangles, {part}: taking apart {apart - start:.2f} s, swap {done - apart:.2f} s"
+            )
 
 
 def _with_triangles(mesh: trimesh.Trimesh, count: int) -> trimesh.Trimesh:
@@ -200,8 +211,7 @@ def main() -> None:
     model, shapes = dc_tf.load("chair"), list[Assembly]()
     for path in (path for folder in args.folders for path in chairs_in(folder, args.half)):
         try:
-            shapes.append(dc_tf.take_apart(model, path))
-            shapes[-1].name = path.stem
+            shapes.append(marked(dc_tf.take_apart(model, path), len(shapes)).changed(name=path.stem))
         except InputError as error:
             print(f"Left out: {error}")
     print(f"{len(shapes)} shapes")

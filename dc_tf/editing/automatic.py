@@ -24,5 +24,6 @@ def divide_with(model: "PartModel", opened: OpenedShape) -> tuple[Division, np.n
     if isinstance(shape, Points):
         division = divide_as_labelled(shape, frame, surface.labels_at(frame.to_project(shape.positions)))
     else:
-        division = divide(shape, frame, PartField.of_surface(surface.points, surface.probabilities))
+        legs = model.part_index("leg") if "leg" in model.part_names else None
+        division = divide(shape, frame, PartField.of_surface(surface.points, surface.probabilities, legs))
     return division, surface.label_grid(opened.grid)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import spatial
 
 from dc_tf.fitting.capping import Seams
-from dc_tf.fitting.paring import pared
+from dc_tf.fitting.paring import pared, without_lips
 from dc_tf.fitting.part_field import centrality
 from dc_tf.fitting.pieces import Piece, pieces_of
 from dc_tf.fitting.reliefs import Relief
@@ -100,19 +100,20 @@ class Anatomy:
     def given(self, names: Sequence[str], hub: str) -> list[Piece]:
         """`pieces`, pared of what held the hub's neighbours, or for another part its lesser ones."""
         if (key := (frozenset(names), hub)) not in self._given:
-            lesser = [name for name in self.parts if name not in self.bearers(names, hub)]
-            self._given[key] = []
-            for piece in self.pieces(names):
-                sizes = np.ptp(piece.box, axis=0)
-                axis = 1 if hub in names else int(sizes.argmin())
-                spare = [
-                    joint for joint in piece.joints if joint.share_with(lesser) > 0.8 and not joint.is_foot
-                ]
-                is_flat = sizes[axis] < _FLAT * np.delete(sizes, axis).min() and len(names) == 1
-                self._given[key].append(
-                    pared(piece, piece.joints if hub in names else spare, axis) if is_flat else piece
-                )
+            pieces = self.pieces(names)
+            self._given[key] = [self._pared(p, names[0], hub) for p in pieces] if len(names) == 1 else pieces
         return self._given[key]
+
+    def _pared(self, piece: Piece, name: str, hub: str) -> Piece:
+        sizes = np.ptp(piece.box, axis=0)
+        axis = 1 if name == hub else int(sizes.argmin())
+        if sizes[axis] >= _FLAT * np.delete(sizes, axis).min():
+            return piece
+        if name == hub:
+            piece = without_lips(piece, self.relief(hub))
+            return pared(piece, piece.joints, axis)
+        bearers = self.bearers([name], hub)
+        return pared(piece, [j for j in piece.joints if j.share_with(bearers) < 0.2 and not j.is_foot], axis)
 
     def given_relief(self, names: Sequence[str], hub: str) -> Relief:
         """The hub's, as it is `given` with these parts."""

@@ -81,6 +81,8 @@ def _hosts_end(
     skins, is_hub = [each.skin for each in pieces], site.hub in site.names
     if name == LINKS:
         return tenon(piece, joint, skins + above, 0.25)
+    if joint.width < 0.1 * max(other.width for other in piece.joints) and not joint.is_cut:
+        return None  # It only grazed the old part.
     others = [site.host.skin(other) for other in site.kept if other != name]
     was_held = is_hub or bool(set(site.names) & set(site.host.bearers([name], site.hub)))
     if joint.width > POST:

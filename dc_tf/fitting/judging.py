@@ -74,9 +74,10 @@ class Judge:
           softly: Count for less what the labels are unsure of.
         """
         field = self.field
-        costs = field.costs(points, self._frames[bodies] & (len(field.labels) > 1) & (self.level is None))
+        not_hub = self._frames[bodies] & (len(field.labels) > 1) & (self.level is None)
+        costs = field.costs(points, not_hub)
         if softly:
-            costs *= field.sureness(points)
+            costs *= field.sureness(points, not_hub)
         if self.level is not None:
             below = (points[:, 1] < self.level + ON_PLANE) & self.in_block[bodies]
             own = self._levelled.costs(points[below])

@@ -49,8 +49,9 @@ def lay(site: Site) -> list[Piece]:
         pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis])
     own_slope = mine.slope * np.ptp(box[:, 2]) / np.ptp(goal[:, 2])
     is_thin = max(np.ptp(box[:, 1]), np.ptp(goal[:, 1])) < 0.25
-    tilt = np.clip(0.75 * theirs.slope * (is_thin and not is_inlaid) - own_slope * is_thin, -0.3, 0.3)
-    if abs(tilt) > 0.04 and not stood:
+    tilt = np.clip(0.75 * max(theirs.slope, 0) * (not is_inlaid) - own_slope, -0.3, 0.3)
+    tilt *= is_thin and not stood and not -0.11 < tilt < 0.06
+    if tilt:
         site.remarks.append(f"tilted {np.degrees(np.arctan(abs(tilt))):.0f}°")
         pieces = [p.moved(lambda points: points + np.outer(points[:, 2] - end[2], tilt * UP)) for p in pieces]
     hollow = (np.quantile(mine.top[mine.core & mine.covered], 0.15) - start[1]) * scale + end[1]
@@ -86,7 +87,7 @@ def _reaching(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray, is_di
     limits = goal + _OUTWARDS * _GROWTH * np.ptp(goal, axis=0) * (1, 0, 1)
     # What stands on it or under it is to be covered. Anything else need only be met.
     needs = [
-        (some_of(j.points, 40), 0.3 if abs(j.direction[1]) < 0.6 else 0.9 if j.width < POST else 0.7)
+        (some_of(j.points, 40), 0.3 if abs(j.direction[1]) < 0.6 else 0.9 if j.width < POST else 0.55)
         for j in joints
     ]
     for _ in range(4):

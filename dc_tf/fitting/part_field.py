@@ -59,9 +59,11 @@ class PartField:
         )
 
     @classmethod
-    def of_surface(cls, points: np.ndarray, probabilities: np.ndarray) -> "PartField":
-        """From each part's probability [N, K] at points [N, 3] all over a surface."""
-        probabilities = amended(points, probabilities)
+    def of_surface(
+        cls, points: np.ndarray, probabilities: np.ndarray, legs: int | None = None
+    ) -> "PartField":
+        """From each part's probability [N, K] at points [N, 3] of a surface, as `amended` takes them."""
+        probabilities = amended(points, probabilities, legs)
         voxels = np.ravel_multi_index(tuple(voxel_of(points, _VOXELS).T), (_VOXELS,) * 3)
         votes = np.reshape(
             [np.bincount(voxels, each, _VOXELS**3) for each in probabilities.T], (-1, *[_VOXELS] * 3)
@@ -70,12 +72,16 @@ class PartField:
         odds = ndimage.uniform_filter(votes, 3, axes=(1, 2, 3)) + votes + 1e-9
         return cls(grid, odds=odds / odds.sum(axis=0))
 
-    def sureness(self, points: np.ndarray) -> np.ndarray:
-        """From 0 to 1, how sure [N, K] it is that points [N, 3] are not of each part, where it says so."""
+    def sureness(self, points: np.ndarray, not_hub: np.ndarray) -> np.ndarray:
+        """From 0 to 1, how far [N, K] each of the `costs` is to be trusted."""
         if self.odds is None:
             return np.ones((len(points), 1))
-        odds = self.odds[:, *voxel_of(points, self.resolution).T][self.labels - 1].T
-        return (1.1 * (odds.max(axis=1, keepdims=True) - odds) ** 2).clip(0.1, 1)
+        x, y, z = voxel_of(points, self.resolution).T
+        odds = self.odds[:, x, y, z][self.labels - 1].T
+        odds[not_hub, self.hub] = 0
+        sureness = (1.1 * (odds.max(axis=1, keepdims=True) - odds) ** 2).clip(0.1, 1)
+        sureness[not_hub, self.hub] = 1
+        return sureness
 
     def label(self, points: np.ndarray) -> np.ndarray:
         """The label [N] of each point [N, 3]."""

@@ -152,7 +152,7 @@ class Site:
             for socket in self.sockets
             if (socket.width < POST) == (joint.width < POST)
             and socket.direction @ joint.direction > -0.1
-            and distance(socket, joint) < _REACH
+            and distance(socket, joint) < _REACH * (1.7 if socket.is_cut and len(rivals) > 2 else 1)
         ]
         socket = min(alike, key=lambda socket: distance(socket, joint), default=None)
         return socket if socket and min(rivals, key=lambda rival: distance(socket, rival)) is joint else None

@@ -21,7 +21,7 @@ _OVERLAP = 0.002
 _INSET = 0.012
 _RECESS = 0.11  # What lies no higher than this above the underside can bear a leg.
 _HIGHEST = 0.26  # Of the legs under a host that had none, if they can be so short.
-_SMALLEST = 0.65  # Of its proper scale. Where a part would have to be smaller still, its top is sawn off.
+_SMALLEST = 0.8  # Of its proper scale. Where a part would have to be smaller still, its top is sawn off.
 
 
 def stand(site: Site) -> tuple[list[Piece], float]:
@@ -96,7 +96,7 @@ def _underside(shape: Anatomy, names: Sequence[str], hub: str) -> np.ndarray:
     np.minimum.at(sides[0], rows, points[:, 0])
     np.maximum.at(sides[1], rows, points[:, 0])
     widths = sides[1] - sides[0]
-    return points[(widths >= 0.5 * np.median(widths))[rows]]  # A narrow tongue is no place for legs.
+    return points[(widths >= 0.65 * np.median(widths))[rows]]  # A narrow tongue is no place for legs.
 
 
 def _topped(site: Site, pieces: list[Piece], level: float) -> list[Piece]:

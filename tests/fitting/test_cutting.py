@@ -248,3 +248,11 @@ def test_what_a_labeller_is_unsure_of_is_not_worth_a_cut():
     for sureness, count in ((1.0, 2), (0.55, 1)):
         odds = np.where(points[:, 1:2] > 0.3, (1 - sureness, sureness), (1.0, 0.0))
         assert len(sides(post, PartField.of_surface(points, odds))) == count
+
+
+def test_small_feet_that_a_labeller_missed_are_legs():
+    club = one_mesh({name: mesh for name, mesh in box_chair(0.8, (0.05, 0.5)).items() if name != "back"})
+    club.apply_translation((0, -0.25, 0))
+    points, _ = trimesh.sample.sample_surface(club, 12000, seed=0)
+    field = PartField.of_surface(points, np.tile([1.0, 0], (len(points), 1)), legs=1)
+    assert len(as_trimesh(sides(club, field)["2"]).faces) == 4 * 12
