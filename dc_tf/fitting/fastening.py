@@ -7,7 +7,7 @@ from scipy.spatial import transform
 
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.linking import LINKS
-from dc_tf.fitting.pieces import Piece
+from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.sites import Site
 from dc_tf.fitting.skins import Skin, gap, some_of, ways_to
 from dc_tf.fitting.stretching import is_round
@@ -21,25 +21,52 @@ _FURTHEST = 0.5  # Nothing reaches further than this for something to hold on to
 
 def made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extension]]:
     """The pieces, each moved until it touches if it was loose, and what lengthens ends on both sides."""
-    added: list[Extension | None] = []
-    pieces, bearers = list(pieces), site.donor.bearers(site.names, site.donor_hub)
-    for i, piece in enumerate(() if site.hub in site.names else pieces):
-        joints = [j for j in piece.joints if j.share_with(bearers) > 0.2 or j.is_foot] or piece.joints
-        ends = _ends(piece, joints, site.targets)
-        start, way = gap(piece.skin, site.targets, _FURTHEST)
-        if any(ends) or not _CLOSED < norm(way) < np.inf:
-            added += ends
-            continue
-        is_centred = site.is_symmetric and len(pieces) == 1 and abs(way[0]) > _CLOSED
-        is_centred |= len(pieces) == 1 and norm(way[::2]) > 0.01 and is_round(piece.skin.points, 1)
-        if is_centred or piece.box[0, 1] + min(way[1], 0) < site.host.floor + 0.01:
-            added += _dowels(site, piece, start, way)
-        else:
-            pieces[i] = piece.shifted(way * (1 + 0.001 / norm(way)))
+    if any("trimmed" in remark for remark in site.remarks):
+        pieces = [island for piece in pieces for island in piece.islands()]
+    pieces, added = _battened(site, pieces) if site.hub in site.names else _carried_on(site, pieces)
     extensions = [each for each in (*added, *_hosts_ends(site, pieces)) if each]
     if extensions:
         site.remarks.append(f"{len(extensions)} end{'s' * (len(extensions) > 1)} extended")
     return pieces, extensions
+
+
+def _battened(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extension | None]]:
+    """Joins the pieces of a hub, such as slats, which other parts held together."""
+    middle = box_of(pieces).mean(axis=0)
+    pieces, added = sorted(pieces, key=lambda piece: float(norm(piece.box.mean(axis=0) - middle))), []
+    for i, piece in enumerate(pieces[1:], start=1):
+        start, way = gap(piece.skin, [other.skin for other in pieces[:i]], _FURTHEST)
+        added += _dowels(site, piece, start, way) if _CLOSED < norm(way) < np.inf else []
+    return pieces, added
+
+
+def _carried_on(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extension | None]]:
+    """Lengthens each piece's ends. One that is still loose moves to the host, or is dowelled to something."""
+    bearers, added, held, loose = site.donor.bearers(site.names, site.donor_hub), [], [], []
+    for piece in pieces:
+        joints = [j for j in piece.joints if j.share_with(bearers) > 0.2 or j.is_foot] or piece.joints
+        added += (ends := _ends(piece, joints, site.targets))
+        start, way = (np.zeros(3), np.zeros(3)) if any(ends) else gap(piece.skin, site.targets, _FURTHEST)
+        if norm(way) > _CLOSED:
+            loose.append((piece, start, way))
+        else:
+            held.append(piece)
+    for piece, start, way in sorted(loose, key=lambda each: float(norm(each[2]))):
+        if len(pieces) > 2 and norm(way) > 0.04:  # It is one of a row, such as slats.
+            start, way = gap(piece.skin, site.targets + [other.skin for other in held], _FURTHEST)
+        elif np.isfinite(way).all() and _may_move(site, piece, way):
+            piece, way = piece.shifted(way * (1 + 0.001 / norm(way))), np.zeros(3)
+        added += _dowels(site, piece, start, way) if _CLOSED < norm(way) < np.inf else []
+        held.append(piece)
+    return held, added
+
+
+def _may_move(site: Site, piece: Piece, way: np.ndarray) -> bool:
+    """Not off the floor or through it, nor off the middle."""
+    is_centred = site.is_symmetric and abs(way[0]) > _CLOSED
+    is_centred |= norm(way[::2]) > 0.01 and is_round(piece.skin.points, 1)
+    is_centred &= piece.box[0, 0] < site.middle < piece.box[1, 0]
+    return not is_centred and piece.box[0, 1] + min(way[1], 0) >= site.host.floor + 0.01
 
 
 def _ends(piece: Piece, joints: Sequence[Joint], targets: Sequence[Skin]) -> list[Extension | None]:

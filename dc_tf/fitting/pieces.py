@@ -13,12 +13,13 @@ from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.sawing import by_vertex, parted, sawn, share_of
 from dc_tf.fitting.skins import SPACING, Skin
 from dc_tf.fitting.stretching import Stretch
-from dc_tf.geometry.patches import Parts, Patch, apply, bounds_of, box_around, join
+from dc_tf.geometry.patches import Parts, Patch, all_patches, apply, bounds_of, box_around, join
 from dc_tf.geometry.topology import components_of, shells
 
 Move = Callable[[np.ndarray], np.ndarray]
 
 _MOST_PIECES = 24
+_OFFCUT = 0.04  # Of the largest island.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -94,6 +95,18 @@ class Piece:
             ]
         return Piece(parts, [joint for joint in joints if len(joint.points)]) if parts else None
 
+    def islands(self) -> list["Piece"]:
+        """What it has fallen into since it was sawn or pared, less any offcuts."""
+        of_vertex, of_point = _islands(*join(self.patches), self.skin)
+        if len(sizes := np.bincount(of_point)) == 1:
+            return [self]
+        homes = [of_point[self.skin.tree.query(joint.points[0])[1]] for joint in self.joints]
+        pieces = []
+        for island in np.flatnonzero(sizes > _OFFCUT * sizes.max())[:_MOST_PIECES]:
+            joints = [joint for joint, home in zip(self.joints, homes, strict=True) if home == island]
+            pieces.append(Piece(_share(self.parts, of_vertex == island), joints))
+        return pieces
+
     def trimmed(self, plane: Plane) -> "Piece":
         """`behind`, or all of it if nothing would remain."""
         return self.behind(plane) or self
@@ -105,8 +118,8 @@ def box_of(pieces: Sequence[Piece]) -> np.ndarray:
 
 def pieces_of(parts: Parts, lids: Parts, others: Mapping[str, Skin]) -> list[Piece]:
     """Some parts of a shape, with their lids, as pieces. One with no joint goes with the nearest."""
-    named = [(name, patch) for name in parts for patch in (*parts[name], *lids.get(name, ()))]
-    patches = [patch for _, patch in named]
+    closed = {name: [*parts[name], *lids.get(name, ())] for name in parts}
+    patches = all_patches(closed)
     vertices, faces = join(patches)
     skin = Skin.of(patches)
     points, (of_vertex, of_point) = skin.points, _islands(vertices, faces, skin)
@@ -123,14 +136,18 @@ def pieces_of(parts: Parts, lids: Parts, others: Mapping[str, Skin]) -> list[Pie
         nearest = of_point[firm][spatial.KDTree(points[firm]).query(somewhere)[1]]
         owner = np.where(owner < 0, nearest, owner)
 
-    pieces, islands = [], by_vertex(patches, owner[of_vertex])
-    for island in held:
-        own: dict[str, list[Patch]] = {}
-        for (name, patch), of_face in zip(named, islands, strict=True):
-            for share in share_of(patch, of_face == island):
-                own.setdefault(name, []).append(share)
-        pieces += [Piece(own, joints.get(island, []))] * bool(own)
-    return pieces
+    shares = {island: _share(closed, owner[of_vertex] == island) for island in held}
+    return [Piece(own, joints.get(island, [])) for island, own in shares.items() if own]
+
+
+def _share(parts: Parts, chosen: np.ndarray) -> Parts:
+    """The triangles and points on the `chosen` [V] of all the patches' vertices in turn."""
+    masks = iter(by_vertex(all_patches(parts), chosen))
+    shares = {
+        name: [each for patch in some for each in share_of(patch, next(masks))]
+        for name, some in parts.items()
+    }
+    return {name: patches for name, patches in shares.items() if patches}
 
 
 def _islands(vertices: np.ndarray, faces: np.ndarray, skin: Skin) -> tuple[np.ndarray, np.ndarray]:

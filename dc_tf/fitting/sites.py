@@ -80,8 +80,11 @@ class Site:
 
     @functools.cached_property
     def reliefs(self) -> tuple[Relief, Relief] | None:
-        """Theirs, if both are slabs."""
-        if self.donor.is_slab(self.donor_hub) and self.host.is_slab(self.hub):
+        """Theirs, if one is a slab and the other is at least not upright, as a deck chair's sling is."""
+        sizes = np.ptp(self.hubs, axis=1)
+        is_low = (sizes[:, 1] < 1.3 * sizes[:, ::2].min(axis=1)).all()
+        slabs = self.donor.is_slab(self.donor_hub), self.host.is_slab(self.hub)
+        if all(slabs) or (any(slabs) and is_low):
             return self.donor.relief(self.donor_hub), self.host.relief(self.hub)
         return None
 

@@ -246,3 +246,14 @@ def test_a_stem_runs_from_base_to_shade_and_a_hanging_shade_can_stand():
     assert norm(np.cross(stem - (0, 0.03, 0), (0.4, 0.77, 0))).max() < 0.02 and stem[:, 1].max() > 0.79
     shade = in_file(dc_tf.swap(straight, lamp((0, 1, 0), hangs=True), "shade"), "shade")
     assert shade.bounds[0, 1] == pytest.approx(1, abs=0.012)
+
+
+def test_slats_that_lay_on_their_own_frame_hang_together_on_a_column():
+    donor = without(box_chair(), "seat")
+    donor |= {
+        f"leg_rail_{x > 0:d}": box((x - 0.03, x + 0.03), (0.38, 0.47), (-0.25, 0.25)) for x in (-0.22, 0.22)
+    }
+    for i, z in enumerate(np.linspace(-0.25, 0.17, 5)):
+        donor[f"seat_{i}"] = box((-0.25, 0.25), (0.47, 0.5), (z, z + 0.08))
+    result = dc_tf.swap(named(on_disc()), named(donor), "seat")
+    assert trimesh.boolean.union(pieces(result, "seat")).body_count == 1
