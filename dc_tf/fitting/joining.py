@@ -86,7 +86,7 @@ def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leavi
         legs = next((name for name in kept if name != LINKS and host.stands_on([name], hub)), hub)
         parts[legs] = [*parts.get(legs, ()), *links]
     shape = host.succeeded_by({name: patches for name, patches in parts.items() if patches}, others)
-    return Fit(shape, site.scales[-1], site.remarks, lift)
+    return Fit(shape, site.scales[-1], site.changes(), lift)
 
 
 def _in_old_place(site: Site) -> list[Piece]:

@@ -247,7 +247,6 @@ def _flush(site: Site, piece: Piece, slab: Relief) -> Piece:
     is_block = underside < site.levels[1] - 0.2
     lowest = max(min(site.levels[1] - 0.01 if is_block else underside, own), site.host.floor)
     if piece.box[0, 1] < lowest - (0.01 if lowest > site.host.floor else 1e-6):
-        if "trimmed below" not in site.remarks:
-            site.remarks.append("trimmed below")
+        site.remarks.append("trimmed below")
         return piece.trimmed(Plane(-UP, -lowest))
     return scribed(piece, slab, -1, 0.01) if (slab.outside(root) < 0.01).mean() > 0.8 else piece

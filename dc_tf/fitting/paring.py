@@ -40,7 +40,7 @@ def pared(piece: Piece, spare: Sequence[Joint], axis: int) -> Piece:
         return piece
     stubs = _Stubs(relief, _points(fused), _points([joint for joint in piece.joints if joint not in spare]))
     stubs.spare_what_would_drag(*join(piece.patches))
-    return piece.with_each(stubs.pressed)
+    return piece.with_each(stubs.pressed) if stubs.places.any() else piece
 
 
 def without_lips(piece: Piece, slab: Relief) -> Piece:

@@ -25,7 +25,8 @@ class Site:
     kept: tuple[str, ...]  # The host's parts that they must meet.
     hub: str  # The host's.
     remarks: list[str] = dataclasses.field(default_factory=list)  # What has been done to the donor,
-    scales: list[float] = dataclasses.field(default_factory=list)  # and the scales that it has been given.
+    scales: list[float] = dataclasses.field(default_factory=list)  # the scales that it has been given,
+    growths: np.ndarray = dataclasses.field(default_factory=lambda: np.ones(3))  # and each axis's stretch.
 
     @property
     def donor_hub(self) -> str:
@@ -138,9 +139,18 @@ class Site:
         return [piece.moved(stretch) for piece in pieces]
 
     def remark(self, axis: int, growth: float) -> None:
-        words = (("narrower", "wider"), ("shorter", "taller"), ("shallower", "deeper"))[axis]
-        if abs(growth - 1) >= 0.02:
-            self.remarks.append(f"{abs(growth - 1):.0%} {words[int(growth > 1)]}")
+        self.growths[axis] *= growth
+
+    def changes(self) -> list[str]:
+        """All that has been done to the donor but for its scale, a few words each."""
+        words = (("narrower", "wider"), ("shorter", "taller"), ("shallower", "deeper"))
+        grown = [
+            f"{abs(growth - 1):.0%} {pair[int(growth > 1)]}"
+            for growth, pair in zip(self.growths, words, strict=True)
+            if abs(growth - 1) >= 0.02
+        ]
+        is_pared = self.given != self.donor.pieces(self.names)
+        return ["stubs pared off"] * is_pared + grown + list(dict.fromkeys(self.remarks))
 
     def socket_for(
         self, joint: Joint, rivals: Sequence[Joint], axes: Sequence[int] = (0, 1, 2)
