@@ -22,7 +22,7 @@ _LEAST_MEMBERSHIP = -1.0  # Chosen on validation chairs: refusing a real one is 
 _MANY_SHAPES = 500  # In training. A finder that has seen fewer doubts more true shapes.
 _NUDGES = np.array([(0, 0, 0), (-1, -1, 0), (0, 1, -1), (1, 0, 1)]) / 2  # In voxels.
 
-_LEAST_LOGIT = -1.0  # Of the recogniser. It and the weights of evidence were chosen on validation shapes.
+LEAST_LOGIT = -1.0  # Of the recogniser. It and the weights of evidence were chosen on validation shapes.
 _MOST_LENIENCE = 2.5  # Evidence chooses among categories more than it admits strangers.
 # Upright, these rest on no flat floor. A lamp stands or hangs.
 _AFLOAT = ("airplane", "bag", "cap", "earphone", "guitar", "knife", "motorbike", "pistol", "rocket")
@@ -40,7 +40,7 @@ class Judge(Protocol):
 
     @property
     def caution(self) -> float:
-        """What it costs in membership to look like a category's shape only when tipped, and again if askew."""
+        """What a pose costs in membership if it tips the file over, and again if it is askew."""
 
     def rate(self, cues: Cues, basis: np.ndarray, poses: Sequence[Pose], closely: bool) -> list[Rating]:
         """Each pose of the shape as it lies in a basis, by the mean over mirrored views, and nudged ones."""
@@ -109,7 +109,7 @@ class Recogniser:
         logits = both.reshape(2, len(poses), len(nudges), -1).mean(axis=(0, 2))
         names = list(CATEGORIES)
         evidence = np.array([self.evidence.get(name, 0) for name in names])
-        scores, memberships = logits + evidence, logits + evidence.clip(max=_MOST_LENIENCE) - _LEAST_LOGIT
+        scores, memberships = logits + evidence, logits + evidence.clip(max=_MOST_LENIENCE) - LEAST_LOGIT
         return [
             Rating(float(scores[pose, best]), float(memberships[pose, best]), names[best])
             for pose, best in enumerate(scores.argmax(axis=1))

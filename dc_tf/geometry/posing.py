@@ -19,6 +19,7 @@ _FOOTING, _SYMMETRY, _SQUARENESS = 6.0, 12.0, 4.0  # What each cue is worth at i
 _AS_IT_IS, _OWN_UP = 2.0, 3.0  # For lying along the file's axes, and for having the file's own up.
 
 _SAME = 1.5  # Degrees. A rotation so near the file's axes is taken to be them.
+_LEANING = 15  # Degrees. So little speaks against no category.
 _FINALISTS = 4
 _TURNS = Rotation.from_euler("y", np.arange(10, 90, 10)[:, None], degrees=True).as_matrix()
 _ON_END = [pose for pose in POSES if pose.up[1] == "y"]
@@ -121,7 +122,7 @@ class _Search:
         is_only_tipped = best.rotation[0] @ plain.rotation[0] > cos(_SAME)
         looks_better = best.uprightness + best.order > plain.uprightness + plain.order + 0.3
         # Among so many rotations, one may flatter a foreign shape that stands well as it is.
-        if best.membership < _FAINT and self._stands_as_it_is():
+        if best.membership < 0 <= plain.membership or (best.membership < _FAINT and self._stands_as_it_is()):
             return plain
         if best.score <= plain.score or (is_only_tipped and not looks_better):
             return plain
@@ -161,7 +162,8 @@ class _Search:
         cues, judge, trials = self._cues, self._judge, []
         for pose, rating in zip(poses, judge.rate(cues, basis, poses, closely), strict=True):
             rotation = pose.rotation @ basis
-            is_tipped, is_askew = rotation[1] @ self._own_up < cos(_SAME), max(abs(rotation[1])) < cos(_SAME)
+            up, least = rotation[1], cos(_LEANING)
+            is_tipped, is_askew = up @ self._own_up < least, max(abs(up)) < least
             membership = rating.membership - judge.caution * (int(is_tipped) + int(is_askew))
             footing = judge.footing(cues, rotation[1], rating.category)
             rating = rating._replace(membership=float(membership))

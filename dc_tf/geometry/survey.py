@@ -67,7 +67,7 @@ class Survey:
             things[0].aside[:0] = [
                 (FLOOR if _is_below(s, ups) else "a backdrop", s.elements) for s in suspects
             ]
-            if member and _surround_a_member(suspects, member, lambda: plain()[0]):
+            if member and _surround_a_member(suspects, member, lambda: plain()[0], self.ups[0]):
                 if _sureness(member) > sureness + _CLEAR_GAIN * bool(best):  # Or a wing may be a wall.
                     best, sureness = things, _sureness(member)
                 if sureness > 2 * _SURE:
@@ -142,7 +142,9 @@ class Survey:
         return [thing.verdict.pose.rotation[1]] if thing.verdict.is_member else self.ups
 
 
-def _surround_a_member(suspects: list[Suspect], member: Thing, unpeeled: Callable[[], Thing]) -> bool:
+def _surround_a_member(
+    suspects: list[Suspect], member: Thing, unpeeled: Callable[[], Thing], own_up: np.ndarray
+) -> bool:
     """Whether suspects are scenery, given a shape of the category among the rest.
 
     A floor or a wall is wider than what stands there. A narrower plate, which might be a base, is a floor
@@ -167,12 +169,14 @@ def _surround_a_member(suspects: list[Suspect], member: Thing, unpeeled: Callabl
 
     def is_its_own(suspect: Suspect) -> bool:
         """Without its top, a table on one column looks like a lamp that stands on it."""
-        if suspect.width > 4 * size and _sureness(member) > _SURE:
+        is_on_top = _is_below(suspect, [-own_up])
+        if not is_on_top and suspect.width > 4 * size and _sureness(member) > _SURE:
             return False
         whole = unpeeled()
-        least = max(
-            _sureness(member) - 2 * _CLEAR_GAIN * (suspect.width < 1.5 * size), min(_sureness(member), _SURE)
-        )
+        if is_on_top and whole.verdict.is_member and whole.verdict.pose.rotation[1] @ own_up > 0.95:
+            return True
+        slack = 2 * _CLEAR_GAIN * (suspect.width < 1.5 * size)  # So narrow a plate may be a base.
+        least = max(_sureness(member) - slack, min(_sureness(member), _SURE))
         return _sureness(whole) > least and suspect.elements.among(whole.elements).mean() > 0.5
 
     return all(map(is_scenery, suspects)) and not all(map(is_its_own, suspects))
