@@ -7,9 +7,8 @@ from scipy import ndimage
 
 from dc_tf.datasets.symmetry import UNPAIRED, Mirror, mirrored
 from dc_tf.geometry import parts
+from dc_tf.geometry.proportions import reproportioned
 
-STRETCH = 0.2  # The spread of the log of each axis's scale.
-BEND = 0.25  # The same for the local scale along an axis, which changes proportions within the shape.
 LEAN = 0.12  # The spread of the forward shear, in voxels per voxel of height.
 DROP_CHANCE = 0.25  # Of leaving out each optional part.
 
@@ -24,7 +23,6 @@ def augment(
 
     `mirror` is the category's `symmetry.mirror_of`. With None, nothing is mirrored.
     """
-    size = len(labels)
     for part in optional:
         if rng.random() < DROP_CHANCE and (rest := labels * (labels != part)).any():
             labels = rest
@@ -32,11 +30,7 @@ def augment(
         labels = mirrored(labels, mirror)
     if rng.random() < 0.5:
         labels = _lean(labels, rng)
-    labels = labels[tuple(slice(*ends) for ends in parts.box_of(labels).T)]
-    widths = [_slice_widths(count, rng, even=axis == 0) for axis, count in enumerate(labels.shape)]
-    scale = size / max(width.sum() for width in widths)
-    edges = [np.cumsum(np.r_[0, width]) * scale + (size - width.sum() * scale) / 2 for width in widths]
-    return parts.warp(labels, edges, size)
+    return reproportioned(labels, rng)
 
 
 def thin(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -46,11 +40,26 @@ def thin(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return labels * kept if kept.any() else labels
 
 
-def _slice_widths(count: int, rng: np.random.Generator, even: bool) -> np.ndarray:
-    """A new width for each of `count` slices, varying smoothly along the axis."""
-    position = np.linspace(-1, 1, count)
-    local = np.interp(np.abs(position) if even else position, np.linspace(-1, 1, 5), rng.normal(size=5))
-    return np.exp(STRETCH * rng.uniform(-1.5, 1.5) + BEND * local)
+def as_if_meshed(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Makes a grid that was rebuilt from points more like a mesh's, which is fuller and keeps narrow gaps."""
+    if rng.random() < 0.5:
+        fuller, axis = labels.copy(), rng.integers(3)
+        slices = np.moveaxis(fuller, axis, 0)[:: rng.choice((-1, 1))]
+        for pair in (slices, slices[::-1]) if axis == 0 else (slices,):  # Across X it stays symmetric.
+            pair[1:] = np.where(pair[1:] > 0, pair[1:], pair[:-1])
+        return fuller
+    part = labels == rng.choice(labels[labels > 0])
+    low, high = parts.box_of(part)
+    through, *others = np.argsort(high - low)
+    if (high - low)[others[0]] < max(8, 1.6 * (high - low)[through]):  # Only a panel has slats.
+        return labels
+    across, along = rng.permutation(others)
+    place, gap = np.ogrid[tuple(map(slice, labels.shape))], rng.integers(1, 3)
+    from_middle = np.abs(2 * place[across] + 1 - low[across] - high[across]) // 2
+    is_gap = from_middle % (gap + rng.integers(1, 3)) < gap
+    for axis in (across, along):
+        is_gap = is_gap & (place[axis] >= low[axis] + 2) & (place[axis] < high[axis] - 2)
+    return labels * ~(part & is_gap)
 
 
 def _lean(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -26,10 +26,15 @@ def relabel_strays(labels: np.ndarray) -> np.ndarray:
     kept = np.zeros(labels.shape, bool)
     for part in range(1, int(labels.max()) + 1):
         kept |= without_strays(labels == part)
-    if np.array_equal(kept, labels > 0):
+    return spread(labels * kept, labels > 0)
+
+
+def spread(labels: np.ndarray, filled: np.ndarray) -> np.ndarray:
+    """Gives each filled voxel that has no label that of the nearest which has."""
+    if np.array_equal(labels > 0, filled):
         return labels
-    nearest = ndimage.distance_transform_edt(~kept, return_distances=False, return_indices=True)
-    return labels[tuple(nearest)] * (labels > 0)
+    nearest = ndimage.distance_transform_edt(labels == 0, return_distances=False, return_indices=True)
+    return labels[tuple(nearest)] * filled
 
 
 def iou(a: np.ndarray, b: np.ndarray) -> float:
@@ -42,6 +47,15 @@ def box_of(mask: np.ndarray) -> np.ndarray:
     """The low and high corners [2, 3] of the filled voxels, of which there must be one."""
     filled = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
     return np.array([(slices[0], slices[-1] + 1) for slices in filled]).T
+
+
+def raggedness(mask: np.ndarray) -> float:
+    """The corners of a part's surface for each of its faces. Boxes and even stairs have next to none."""
+    if not mask.any():
+        return 0.0
+    own = np.pad(mask[*map(slice, *box_of(mask))], 1).view(np.int8)
+    faces = sum(np.count_nonzero(np.diff(own, axis=axis)) for axis in range(3))
+    return np.count_nonzero(np.diff(np.diff(np.diff(own, axis=0), axis=1), axis=2)) / faces
 
 
 def warp(grid: np.ndarray, edges: Sequence[np.ndarray], size: int) -> np.ndarray:
@@ -77,6 +91,11 @@ def move_box(grid: np.ndarray, source: np.ndarray, target: np.ndarray, size: int
     scales = (target[1] - target[0]) / (source[1] - source[0])
     edges = [(np.arange(n + 1) - source[0, a]) * scales[a] + target[0, a] for a, n in enumerate(grid.shape)]
     return warp(grid, edges, size)
+
+
+def resized(part: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """What is filled of a mask, stretched to an array of those sides."""
+    return move_box(part, box_of(part), np.stack([0 * sides, sides]), sides.max())[*map(slice, sides)]
 
 
 def draw_together(labels: np.ndarray, rounds: int = 8) -> np.ndarray:
