@@ -7,7 +7,7 @@ from typing import Any
 from dc_tf.errors import InputError
 
 VARIANTS = ("full", "without_transformer", "segmentation_transformer", "segmentation_stn", "complement_me")
-SIZES = ("width", "code_channels", "learned_projections", "slim")  # A run takes these from its `init`.
+SIZES = ("width", "code_channels", "learned_projections", "slim", "segmenter_width")  # From `init`.
 CLASSIFIER_FOLDER, CLASSIFIER_STEPS = "~/.cache/dc_tf/classifiers", 2000  # Of evaluation's classifiers.
 
 Batch = dict[str, Any]  # Of NumPy arrays.
@@ -97,9 +97,9 @@ LAYERS = {
 }
 
 
-def _since(default: Any) -> Any:
-    """A field whose default is also what runs stored without it had."""
-    return dataclasses.field(default=default, metadata={"before": default})
+def _since(default: Any, before: Any = None) -> Any:
+    """A field that runs stored without it had as `before`, or else as its default."""
+    return dataclasses.field(default=default, metadata={"before": default if before is None else before})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,14 +110,14 @@ class Config(Settings):
     networks: str = "fast"  # "fast" or "paper": our method, or the paper's.
     variant: str = "full"  # A row of the paper's table: docs/method.md lists them.
     width: int = 48  # Scales the channels of the fast networks.
-    code_channels: int = 16  # Numbers per part and cell in the fast code.
-    learned_projections: bool = True  # False gives each part a fixed share of the code.
+    code_channels: int = 32  # Numbers per part and cell in the fast code.
+    learned_projections: bool = False  # False gives each part a fixed share of the code.
 
     # The stages, in steps. A stage of 0 steps is left out.
     pose_steps: int = 2000  # The pose finder, which the layer that reads files uses.
-    part_steps: int = 12000  # The paper's first stage: encoder, projections and part decoder.
-    placement_steps: int = 2500  # Its second: the localiser alone.
-    cycle_steps: int = 1200  # Its third: everything, with the cycle loss.
+    part_steps: int = 4500  # The paper's first stage: encoder, projections and part decoder.
+    placement_steps: int = 4000  # Its second: the localiser alone.
+    cycle_steps: int = 0  # Its third: everything, with the cycle loss.
     cycle_rate: float = 0.15  # Multiplies learning_rate in the cycle stage, and in paper's placement stage.
 
     # The weights of equation 2.
@@ -131,17 +131,19 @@ class Config(Settings):
     optional_parts: str = (
         "arm"  # Names, with commas between. Augmenting drops these, where the data has them.
     )
-    generated_share: float = 0.1  # Of each batch of chairs: procedural ones, with and without arms.
+    generated_share: float = 0.05  # Of each batch of chairs: procedural ones, with and without arms.
 
     _: dataclasses.KW_ONLY
-    optimiser: str = dataclasses.field(
-        default="adamw", metadata={"before": "adamw"}
-    )  # "muon" or "adamw", for part_steps, solid_steps and paper's cycle_steps. Other stages use AdamW.
-    slim: bool = dataclasses.field(
-        default=False, metadata={"before": False}
-    )  # Halves the fast segmenter's width, and that of the part networks' costliest convolutions.
+    learning_rate: float = 3e-3  # The highest that the schedule reaches.
+    optimiser: str = _since("muon", "adamw")  # "muon" or "adamw". A few stages always use AdamW.
+    slim: bool = _since(True, False)  # Halves the fast segmenter's width, and the costliest convolutions'.
 
-    augmented_share: float = _since(1.0)  # Of the shapes. `augment` at most mirrors the others.
+    segmenter_width: int = _since(0)  # The fast segmenter's channels. With 0, `width` and `slim` decide.
+    segmenter_first: bool = _since(True, False)  # It has a stage of its own, or else learns in part_steps.
+    segmenter_steps: int = _since(0)  # Of that stage. 0 is two and a half times part_steps.
+    tidy: bool = _since(True, False)  # A fast model berths the parts of its mixes, and closes their seams.
+
+    augmented_share: float = _since(0.75, 1.0)  # Of the shapes. `augment` at most mirrors the others.
     mirror: str = dataclasses.field(
         default="auto", metadata={"before": "always", "mends": True}
     )  # "auto": augmenting mirrors a symmetric category, and exchanges paired parts. Or "always" or "never".
@@ -198,7 +200,13 @@ PRESETS = {
         optimiser="muon",
         augmented_share=0.4,
         generated_share=0.0,
+        learned_projections=True,
+        # For the baselines that segment with our U-Net.
+        code_channels=16,
+        slim=False,
+        segmenter_first=False,
+        tidy=False,
     ),
     # For a few shapes and a model to start from.
-    "tune": Config(pose_steps=500, part_steps=700, placement_steps=200, cycle_steps=0, optimiser="muon"),
+    "tune": Config(pose_steps=1000, segmenter_steps=1000, part_steps=150, placement_steps=300),
 }

@@ -72,8 +72,7 @@ def training(preset: str, stage_name: str, resolution: int) -> Figures:
     from dc_tf.datasets.generated import generated_shapes
     from dc_tf.training.composite_task import CompositeTask
 
-    presets = PRESETS | {"slim": dataclasses.replace(PRESETS["fast"], slim=True)}
-    config = dataclasses.replace(presets[preset], batch_size=BATCH, generated_share=0.0)
+    config = dataclasses.replace(PRESETS[preset], batch_size=BATCH, generated_share=0.0, cycle_steps=400)
     task = CompositeTask(config, generated_shapes(counts=(32, 4, 4), resolution=resolution))
     return _timed_stage(task, config, stage_name)
 

@@ -64,10 +64,9 @@ def test_a_stored_run_keeps_its_settings_whatever_the_presets_become(tmp_path, m
     assert dataclasses.asdict(config) == stored | {field.name: field.metadata["before"] for field in newer}
 
 
-@pytest.mark.parametrize("preset", ["fast", "tree-paper"])
-def test_a_stored_run_of_an_unchanged_preset_resumes_under_that_preset(preset):
-    stored = json.loads((FIXTURES / "presets-0.1.0.json").read_text())[preset]
-    config, recorded = train._PRESETS[preset], runs.Record(stored, "", {})
+def test_a_stored_run_of_an_unchanged_preset_resumes_under_that_preset():
+    stored = json.loads((FIXTURES / "presets-0.1.0.json").read_text())["tree-paper"]
+    config, recorded = train._PRESETS["tree-paper"], runs.Record(stored, "", {})
     runs.check_config(FIXTURES, recorded, config)
     assert recorded.settings(config) == dataclasses.asdict(config) | {"mirror": "always"}
     with pytest.raises(InputError, match="seed is 0 there and 1 here"):

@@ -18,6 +18,7 @@ from dc_tf.training import fit, stages
 from dc_tf.training.composite_task import CompositeTask
 
 TINY = {"width": 4, "code_channels": 2, "generated_share": 0.0, "batch_size": 8, "precision": "float32"}
+TINY |= {"learned_projections": True}
 ONLY_CYCLE = {"pose_steps": 0, "part_steps": 0, "placement_steps": 0, "cycle_steps": 3, "joint_steps": 0}
 
 

@@ -17,6 +17,7 @@ from dc_tf.fitting import linking
 from dc_tf.fitting.anatomy import Anatomy
 from dc_tf.fitting.solids import solidify
 from dc_tf.geometry.frames import Frame
+from dc_tf.geometry.parts import relabel_strays, spread
 from dc_tf.geometry.patches import Parts, Patch, all_patches, bounds_of
 from dc_tf.io import writing
 from dc_tf.render import drawing
@@ -106,8 +107,16 @@ class Assembly:
 
     @functools.cached_property
     def codes(self) -> np.ndarray:
-        """float [K, n]: a code for each of the model's parts."""
-        return self.needed_model().decompose(self.grid[None])[0]
+        """float [K, n]: a code for each of the model's parts, as this shape is labelled.
+
+        What is in none of them is coded with the nearest that is. If nothing is, the model finds its own.
+        """
+        model = self.needed_model()
+        numbers = [model.part_names.index(n) + 1 if n in model.part_names else 0 for n in self.part_names]
+        labels = np.array([0, *numbers], np.uint8)[self.voxel_labels]
+        if not labels.any():
+            return model.decompose(self.grid[None])[0]
+        return model.encode(relabel_strays(spread(labels, self.grid))[None])[0]
 
     def needed_model(self) -> "PartModel":
         if self.model is None:

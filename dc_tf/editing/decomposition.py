@@ -12,8 +12,8 @@ from dc_tf.editing.inputs import AUTO, OpenedShape, check_model, open_shape
 from dc_tf.editing.labels import divide_by
 from dc_tf.errors import InputError
 from dc_tf.fitting.dividing import Division
+from dc_tf.geometry.faceting import faceted_parts
 from dc_tf.geometry.frames import POSES, Frame
-from dc_tf.geometry.meshing import smooth_parts
 from dc_tf.geometry.patches import bounds_of
 from dc_tf.geometry.scenes import with_article
 
@@ -131,18 +131,13 @@ def shared_model(*shapes: Assembly) -> "PartModel":
     return models[0]
 
 
-def decode(
-    model: "PartModel", codes: np.ndarray, like: Assembly | None = None, only: Sequence[str] = ()
-) -> list[Decomposition]:
-    """The shapes of codes [B, K, n], in the coordinates of `like` and on its floor, if given.
-
-    It is quicker to name the `only` parts that will go into a mix. The rest are then left as cubes.
-    """
-    shapes, wanted = [], [model.part_index(name) + 1 for name in only]
-    for code, labels in zip(codes, model.compose(codes), strict=True):
+def decode(model: "PartModel", codes: np.ndarray, like: Assembly | None = None) -> list[Decomposition]:
+    """The shapes of codes [B, K, n], in the coordinates of `like` and on its floor, if given."""
+    shapes = []
+    for code, labels, field in zip(codes, *model.draw(codes), strict=True):
         if not labels.any():
             raise InputError("the model decoded an empty shape; it may need more training")
-        surfaces = smooth_parts(labels, only=wanted)
+        surfaces = faceted_parts(labels, field)
         shape = Decomposition(
             Division(labels, {label: [patch] for label, patch in surfaces.items()}),
             model.part_names,

@@ -40,22 +40,19 @@ def redraw(
     _check_number("the count", count, 1)
     _check_number("the seed", seed, 0)
     part = _part_name(model, part)
-    drawn = decode_redrawn(
-        shape.codes, part, count, seed, shape, is_decoded(geometry) or list(shape.parts) == [part]
-    )
-    return _with_part(shape, part, drawn, geometry)
+    return _with_part(shape, part, decode_redrawn(shape.codes, part, count, seed, shape), geometry)
 
 
 def decode_redrawn(
-    codes: np.ndarray, part: str, count: int, seed: int, like: Assembly, whole: bool = False
+    codes: np.ndarray, part: str, count: int, seed: int, like: Assembly
 ) -> list[Decomposition]:
-    """`count` shapes of codes [K, n] with one part drawn anew. Unless `whole`, their others are cubes."""
+    """`count` shapes of codes [K, n] with one part drawn anew."""
     drawn: list[Decomposition] = []
     model = like.needed_model()
     for attempt in range(_ATTEMPTS):
         copies = np.repeat(codes[None], count - len(drawn), axis=0)
         copies = model.redraw(copies, part, seed=seed * _ATTEMPTS + attempt)
-        drawn += [new for new in decode(model, copies, like, () if whole else [part]) if part in new.parts]
+        drawn += [new for new in decode(model, copies, like) if part in new.parts]
         if len(drawn) == count:
             return drawn
     raise InputError(f"{like.name}: the model keeps drawing an empty {part} for it; try another seed")

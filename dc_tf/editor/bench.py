@@ -180,7 +180,7 @@ class Bench:
         for ids in (starts, dict.fromkeys(starts, end)):
             shapes = {part: self.open(state.sources[id]) for part, id in ids.items() if id}
             ends.append(codes_of(others | {part: s for part, s in shapes.items() if part in s.parts}, host))
-        (drawn,) = decode(self.model, (ends[0] + share * (ends[1] - ends[0]))[None], host, list(starts))
+        (drawn,) = decode(self.model, self.model.blend(ends[0][None], ends[1][None], share), host)
         return self._painted(drawn, state, list(starts))
 
     def keep_drawn(self, state: State, drawn: Assembly, name: str) -> tuple[State, str]:

@@ -52,8 +52,8 @@ class Library:
         """Runs the graphs that draw parts once, which takes seconds. Others who ask meanwhile wait for it."""
         with self._tracing:
             if category not in self._traced and (model := self.model(category)):
-                codes = model.decompose(np.ones((1, *[model.resolution] * 3), bool))
-                model.compose(codes)
+                codes = model.encode(np.ones((1, *[model.resolution] * 3), np.uint8))
+                model.draw(model.blend(codes, 0 * codes))
                 if model.can_sample:
                     model.redraw(codes, model.part_names[0])
                 self._traced.add(category)
@@ -93,7 +93,7 @@ def _has_chairs(model: "PartModel | None") -> bool:
 
 def _procedural_chair(index: int, model: "PartModel") -> Assembly:
     """In the parts that it was built of, 0.9 m long and standing on y = 0."""
-    surfaces = smooth_parts(chairs.chair(1, index, DEMO_FINENESS, arms=True), upsampling=1)
+    surfaces = smooth_parts(chairs.chair(1, index, DEMO_FINENESS, arms=True))
     floor = bounds_of(list(surfaces.values()))[0, 1]
     parts = {chairs.PART_NAMES[label - 1]: [patch] for label, patch in surfaces.items()}
     frame = Frame(POSES[0], np.array([0, -0.9 * floor, 0]), 0.9)

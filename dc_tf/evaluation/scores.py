@@ -15,7 +15,7 @@ from dc_tf.models.part_model import PartModel
 from dc_tf.paper.transformer import canonical_parts
 
 TWIN_IOU = 0.95  # A shape that overlaps a training shape by more than this is its twin.
-SAMPLES = 500
+SAMPLES, MIDPOINTS = 500, 200
 _RESAMPLINGS = 2000
 
 Plausibility = Callable[[np.ndarray], np.ndarray]
@@ -69,17 +69,13 @@ def trials(model: PartModel | None, true: np.ndarray, rounds: int, seed: int, br
     ious = {"miou": metrics.mean_iou(decoded, true), "miou_parts": canonical_iou(model, codes, true)}
     yield Trial("reconstruction", decoded, own, ious)
     for name, sources in tables:
-        other = draws.gather(codes, sources)
-        yield _edit(name, model.compose(other), segmented, sources)
-        if brief:
-            continue
-        if name == "swap":
-            yield Trial("midpoint_part", model.compose((codes + other) / 2), sources)
-        else:
-            partners = sources[:, -1:].repeat(parts, axis=1)
-            yield Trial(
-                "midpoint_whole", model.compose((codes + draws.gather(codes, partners)) / 2), partners
-            )
+        yield _edit(name, model.compose(draws.gather(codes, sources)), segmented, sources)
+    if not brief:
+        (_, swaps), (_, mixes) = tables[:2]
+        for name, sources in (("midpoint_part", swaps), ("midpoint_whole", mixes[:, -1:].repeat(parts, 1))):
+            middles = model.blend(codes[:MIDPOINTS], draws.gather(codes, sources[:MIDPOINTS]))
+            figures = {"connectivity_unmended": metrics.connected(model.run(model.network.unmended, middles))}
+            yield Trial(name, model.compose(middles), sources[:MIDPOINTS], figures)
 
 
 def canonical_iou(model: PartModel, codes: np.ndarray, true: np.ndarray) -> np.ndarray:

@@ -1,8 +1,5 @@
 """Surfaces of voxel grids. Unless a function says otherwise, voxel i spans [i, i + 1]."""
 
-import itertools
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import ndimage, sparse
 
@@ -55,51 +52,14 @@ def smooth_surface(filled: np.ndarray, step: int = 1) -> Patch:
     return _relaxed(vertices.astype(float) + (low - margin + 0.5), faces, 0.27 * step, 5 * step**2)
 
 
-def smooth_parts(labels: np.ndarray, upsampling: int = 2, only: Sequence[int] = ()) -> dict[int, Patch]:
-    """A closed, rounded surface for each label of a grid [R, R, R], in the project's frame.
-
-    Given `only` some labels, the others are left as cubes.
-    """
-    fine = labels if upsampling == 1 else _bridged(labels, upsampling)
-    to_project = np.c_[np.eye(3) / len(fine), np.full(3, -0.5)]
-    surfaces = {}
-    wanted = np.isin(labels, only) if only else labels > 0
-    if not wanted.any():
-        wanted = labels > 0
-    for label in np.unique(labels[(labels > 0) & ~wanted]).tolist():
-        surfaces[label] = cube_surface(labels == label).moved(to_project * ((upsampling,) * 3 + (1,)))
-    for label in np.unique(labels[wanted]).tolist():
+def smooth_parts(labels: np.ndarray) -> dict[int, Patch]:
+    """A closed, rounded surface for each label of a fine grid [R, R, R], in the project's frame."""
+    to_project, surfaces = np.c_[np.eye(3) / len(labels), np.full(3, -0.5)], {}
+    for label in np.unique(labels[labels > 0]).tolist():
         # Each part reaches a little way into its neighbours, or rounding would open grooves between them.
-        filled = _grown(fine == label) & (fine > 0)
-        surfaces[label] = smooth_surface(filled, upsampling).moved(to_project)
+        filled = ndimage.maximum_filter(labels == label, 3) & (labels > 0)
+        surfaces[label] = smooth_surface(filled).moved(to_project)
     return surfaces
-
-
-def _grown(mask: np.ndarray) -> np.ndarray:
-    """With every voxel that touches it. Shifting is many times quicker than SciPy's filters."""
-    grown = mask.copy()
-    for axis in range(3):
-        slices = np.moveaxis(grown, axis, 0)
-        slices[1:] |= slices[:-1]
-        slices[:-1] |= slices[1:]
-    return grown
-
-
-def _bridged(labels: np.ndarray, times: int) -> np.ndarray:
-    """The grid made finer, with a small cube wherever two voxels touch at an edge or a corner alone."""
-    fine = labels.repeat(times, 0).repeat(times, 1).repeat(times, 2)
-    voxels, filled = np.argwhere(labels), np.pad(labels > 0, 1)
-    for way in itertools.product((-1, 0, 1), repeat=3):
-        if np.count_nonzero(way) < 2 or way < (0, 0, 0):
-            continue
-        block = set(itertools.product(*((0, step) for step in way)))
-        count = np.sum([filled[tuple((voxels + 1 + offset).T)] for offset in block], axis=0)
-        lone = voxels[(count == 2) & filled[tuple((voxels + 1 + way).T)]]
-        contacts = (2 * lone + 1 + way) * times // 2
-        for offset in itertools.product((-1, 0), repeat=3):
-            cells = tuple((contacts + offset).T)
-            fine[cells] = np.where(fine[cells] > 0, fine[cells], labels[tuple(lone.T)])
-    return fine
 
 
 def _relaxed(vertices: np.ndarray, faces: np.ndarray, leeway: float, rounds: int) -> Patch:

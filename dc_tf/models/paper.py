@@ -46,9 +46,10 @@ class PaperNetwork(PartNetwork, paper.DecomposerComposer):
             return {"pose": pose_loss(self.pose_finder, batch)}
         return super().loss_terms(batch, stage, training)
 
-    def compose(self, codes: Tensor) -> Tensor:
+    def draw(self, codes: Tensor) -> tuple[Tensor, Tensor]:
         placed = self.composer(codes)
-        return volumes.strongest_part(placed, volumes.union(placed) > self.threshold)
+        field = volumes.union(placed)
+        return volumes.strongest_part(placed, field > self.threshold), ops.cast(field, "float32")
 
     def centred_parts(self, codes: Tensor) -> Tensor:
         return self.composer.canonical(self.composer.decode(codes), codes) > self.threshold

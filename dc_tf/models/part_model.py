@@ -10,6 +10,7 @@ import numpy as np
 from dc_tf.errors import InputError
 from dc_tf.geometry import parts
 from dc_tf.geometry.judges import Judge, OwnJudge
+from dc_tf.geometry.proportions import reproportioned
 from dc_tf.models import onnx_graphs, recognising
 from dc_tf.models.onnx_graphs import Facts, Graph
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 CHUNK_VOXELS = 16 * 32**3  # So many go through the network together, however many shapes there are.
 _FEW = 8  # Shapes. More are segmented by TensorFlow, which has every core or a GPU.
+_BLENDS = 64  # Pairs whose decoded parts are held at once.
+_VARIATION = 0.3  # Of a sample's proportions, beside 1 for a shape in training.
 _DRAWS = 6  # From the prior, for each that is kept.
 
 
@@ -102,6 +105,21 @@ class PartModel:
         """One code for each part. Their sum is the shape's code, and an absent part's is zero."""
         return self.run(self._network.decompose, self._grids(grids))
 
+    def encode(self, labels: np.ndarray) -> np.ndarray:
+        """`decompose` for shapes that are already labelled, by `cut` or by you.
+
+        A model of the paper's method codes whole shapes, and so finds its own parts all the same.
+        """
+        labels, count = np.asarray(labels), len(self.part_names)
+        self._grids(labels)
+        if labels.dtype.kind not in "ui" or labels.min() < 0 or labels.max() > count:
+            raise InputError(f"labels must be whole numbers from 0 to {count}")
+        return self.run(self._network.encode, labels.astype("uint8"))
+
+    def draw(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`compose`, and the decoder's probability [B,R,R,R] that each voxel is filled."""
+        return self.run(self._network.draw, self._codes(codes))
+
     def compose(self, codes: np.ndarray) -> np.ndarray:
         """Labels decoded from the codes alone. The parts may come from different shapes."""
         return self.run(self._network.compose, self._codes(codes))
@@ -164,31 +182,64 @@ class PartModel:
         return np.concatenate([scale[..., None] * np.eye(3), shift[..., None]], axis=-1)
 
     def interpolate(self, a: np.ndarray, b: np.ndarray, steps: int, part: str | None = None) -> np.ndarray:
-        """Codes [steps,K,n] on the line from codes a [K,n] to b, or with only one part moving towards b."""
+        """Codes [steps,K,n] on the way from codes a [K,n] to b, or with only one part moving towards b."""
         if steps < 2:
             raise InputError(f"an interpolation needs at least 2 steps, not {steps}")
         a, b = (self._codes(np.asarray(codes)[None]) for codes in (a, b))
-        shares = np.linspace(0, 1, steps, dtype="float32")[:, None, None]
         if part is not None:
-            shares = shares * (np.arange(len(self.part_names)) == self.part_index(part))[:, None]
-        return (1 - shares) * a + shares * b
+            b = np.where((np.arange(len(self.part_names)) == self.part_index(part))[:, None], b, a)
+        return self._blend(a, b, np.linspace(0, 1, steps, dtype="float32")[None])[0]
+
+    def blend(self, a: np.ndarray, b: np.ndarray, share: float | np.ndarray = 0.5) -> np.ndarray:
+        """The codes [B,K,n] that share of the way from each of codes a to b. Parts that differ morph.
+
+        A model of the paper's method gives the weighted mean of the codes.
+        """
+        a, b, shares = self._codes(a), self._codes(b), np.asarray(share, "float32")
+        if len(a) != len(b) or shares.shape not in ((), (len(a),)) or not np.all(np.abs(shares - 0.5) <= 0.5):
+            raise InputError(
+                "a blend takes as many codes at both ends, and a share from 0 to 1 or one for each"
+            )
+        shares = np.broadcast_to(shares, len(a))[:, None]
+        chunks = (slice(start, start + _BLENDS) for start in range(0, len(a), _BLENDS))
+        return np.concatenate([self._blend(a[some], b[some], shares[some])[:, 0] for some in chunks])
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
         """The codes of new shapes, drawn from the model's prior."""
         if count < 1:
             raise InputError(f"the count must be at least 1, not {count}")
-        drawn = self._network.prior.sample(count * _DRAWS, np.random.default_rng(seed))
-        return self._surest(drawn, slice(None))
+        prior, rng = self._network.prior, np.random.default_rng(seed)
+        if prior.varies:
+            return self._surest(prior.sample(count * _DRAWS, rng), slice(None))
+        return self._varied(prior.sample(count, rng), rng)
 
     def redraw(self, codes: np.ndarray, part: str, seed: int = 0) -> np.ndarray:
         """The codes with one part drawn anew from the prior, whether or not the shapes had it."""
-        codes, index = np.repeat(self._codes(codes), _DRAWS, axis=0), self.part_index(part)
-        codes[:, index] = self._network.prior.redraw(codes, index, np.random.default_rng(seed))
-        return self._surest(codes, slice(index, index + 1))
+        prior, rng, index = self._network.prior, np.random.default_rng(seed), self.part_index(part)
+        codes = np.repeat(self._codes(codes), _DRAWS if prior.varies else 1, axis=0)
+        codes[:, index] = prior.redraw(codes, index, rng)
+        if prior.varies:
+            return self._surest(codes, slice(index, index + 1))
+        varied = self._varied(codes, rng)[:, index]
+        codes[:, index] = np.where(varied.any(axis=1, keepdims=True), varied, codes[:, index])
+        return codes
 
     def run(self, function: Callable[..., Any], *arrays: Any) -> Any:
         """Calls a function of tensors on arrays, in chunks, as a graph traced once for any batch size."""
         return self._graphs.run(function, max(CHUNK_VOXELS // self.resolution**3, 1), *arrays)
+
+    def _blend(self, a: np.ndarray, b: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Codes [B,S,K,n] at shares [B,S]."""
+        if not self._network.morphs:
+            return (1 - shares[..., None, None]) * a[:, None] + shares[..., None, None] * b[:, None]
+        from dc_tf.parts.blending import blended
+
+        return blended(self._network, self.run, a, b, shares)
+
+    def _varied(self, codes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Gives shapes of typical parts proportions of their own. Slices move whole, so nothing blurs."""
+        shapes = [reproportioned(s, rng, _VARIATION) if s.any() else s for s in self.draw(codes)[0]]
+        return self.encode(np.stack(shapes))
 
     def _surest(self, codes: np.ndarray, drawn: slice) -> np.ndarray:
         """Of each run of draws, the one whose least sure drawn part is surest. An unsure part is ragged.

@@ -7,7 +7,7 @@ from dc_tf.errors import InputError
 from dc_tf.kernels.building import BuiltModel
 from dc_tf.kernels.volumes import check_sizes
 from dc_tf.parts import layout
-from dc_tf.parts.fast_networks import CODE_CELLS
+from dc_tf.parts.fast_networks import CODE_CELLS, narrowed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,10 +21,16 @@ class Architecture:
     anchor: int = 0  # The part that the others attach to, counted from 0.
     learned_projections: bool = True
     slim: bool = False
+    segmenter_width: int = 0
+    tidy: bool = False
 
     @property
     def grid(self) -> tuple[int, ...]:
         return (self.resolution,) * 3
+
+    @property
+    def segmenter_channels(self) -> int:
+        return self.segmenter_width or narrowed(self.width, self.slim)
 
     @property
     def code_size(self) -> int:

@@ -123,3 +123,19 @@ def embed(volumes: Tensor, channels: int) -> Tensor:
 def paint(features: Tensor, size: int, outputs: int) -> Tensor:
     """Features [N,8,8,4,C] -> logits [N,outputs,R,R,R]."""
     return unfold(pointwise(features, outputs * 2 * (size // 8) ** 3), size, outputs)
+
+
+def before_unfolding(model: keras.Model) -> keras.Model:
+    """A model that ends in `paint`, cut short at its cells [N 256, outputs 2(R/8)³].
+
+    A loss does not mind the order of its voxels, and so spares moving whole grids through memory, twice.
+    """
+    return keras.Model(model.input, model.layers[-1].output)
+
+
+def painted_places(size: int, outputs: int) -> np.ndarray:
+    """[R³, outputs]: where each voxel's logits lie among one shape's flattened cells."""
+    f, (x, y, z) = size // 8, np.indices((size,) * 3).reshape(3, -1, 1)
+    half, x = x // (size // 2), np.minimum(x, size - 1 - x)
+    place = (y // f, z // f, x // f, np.arange(outputs), half, x % f, y % f, z % f)
+    return np.ravel_multi_index(np.broadcast_arrays(*place), (*CELLS, outputs, 2, f, f, f))

@@ -59,6 +59,22 @@ def snap(boxes: Tensor, size: int) -> Tensor:
     return ops.stack([low, high], axis=-2)
 
 
+def centred(boxes: Tensor, anchor: int) -> Tensor:
+    """Boxes on voxel faces, with those that are all but in line with the anchor across X exactly so."""
+    hub = boxes[:, anchor : anchor + 1]
+    wider = ops.expand_dims(ops.trunc((sides(boxes) - sides(hub)) / 2), 2) * np.array([[-1], [1]], "float32")
+    is_near = ops.abs(ops.mean(boxes - hub, axis=2, keepdims=True)) < np.array([1.1, 0, 0], "float32")
+    return ops.where(is_near, hub + wider, boxes)
+
+
+def spanning(boxes: Tensor, present: Tensor, size: int) -> Tensor:
+    """A shape's boxes, scaled and centred as a real shape is in its grid, with their faces on the voxels'."""
+    whole = enclosing_box(boxes, present)
+    old = ops.maximum(sides(whole), 1)[:, :, None]
+    new = 2 * ops.ceil(old * size / ops.max(old, axis=-1, keepdims=True) / 2 - 0.25)
+    return snap((boxes - ops.mean(whole, axis=2, keepdims=True)) * (new / old + 1e-4) + size / 2, size)
+
+
 def keep_lengths(boxes: Tensor, lengths: Tensor) -> Tensor:
     """Gives a side that is near its old length exactly that: moving a part loses nothing, resizing does."""
     excess = sides(boxes) - lengths
@@ -114,19 +130,27 @@ def stretch(parts: Tensor, boxes: Tensor) -> Tensor:
     return with_gradient(stretched, summed, parts)
 
 
-def refit(parts: Tensor, own_sides: Tensor, boxes: Tensor) -> Tensor:
+def refit(parts: Tensor, own_sides: Tensor, boxes: Tensor, evenly: bool = False) -> Tensor:
     """Puts stretched parts into boxes on the voxel faces, so that what touched within a part still touches.
 
     Each slice that a part had in its own box, whose sides are `own_sides` [B,K,3], is the mean of the cells
     it was stretched to. It goes to every target slice whose centre it covers, or else to the one it lands in.
+    `evenly` settles ties alike in both halves of a box, so that a symmetric part stays so.
     """
     size = parts.shape[-1]
     slices = _slice_of_cell(own_sides, size)[..., None]
     cells = ops.sum(ops.cast(ops.equal(slices, ops.swapaxes(slices, -1, -2)), "float32"), -1, keepdims=True)
     old, new = own_sides[..., None, None], sides(boxes)[..., None, None]
     targets = np.arange(size, dtype="float32") - corner(boxes)[..., None, None]
-    covers = ops.equal(ops.floor((targets + 0.5) * old / new), slices)
-    lands = ops.equal(ops.floor((slices + 0.5) * new / old), targets)
+
+    def carried(indices: Tensor, before: Tensor, after: Tensor) -> Tensor:
+        places = (indices + 0.5) * after / before
+        return ops.floor(places + 1e-3 * ops.sign(places - after / 2) if evenly else places)
+
+    covers, lands = (
+        ops.equal(carried(targets, new, old), slices),
+        ops.equal(carried(slices, old, new), targets),
+    )
     return ops.minimum(_apply(parts, ops.cast(ops.logical_or(covers, lands), "float32") / cells), 1)
 
 

@@ -8,7 +8,7 @@ from keras import ops
 
 from dc_tf.kernels import Tensor, volumes
 from dc_tf.paper.transformer import SpatialTransformer3D
-from dc_tf.parts import boxes, contacts, fast_networks, layout, mending
+from dc_tf.parts import berths, boxes, contacts, fast_networks, layout, mending, seams
 from dc_tf.parts.aligner import Aligner
 from dc_tf.parts.architecture import ArchitectureModel
 
@@ -40,9 +40,11 @@ class Composer(ArchitectureModel):
         parts = self.canonical(self.decode(codes, training), codes)
         return self.place(parts, self.locate(codes))
 
-    def decode(self, codes: Tensor, training: bool = False) -> Tensor:
+    def decode(self, codes: Tensor, training: bool = False, folded: bool = False) -> Tensor:
         """The logits [B,K,R,R,R] of the canonical parts, each from its own code alone."""
-        logits = self.part_decoder(ops.reshape(codes, (-1, codes.shape[-1])), training=training)
+        logits = self.part_decoder(
+            ops.reshape(codes, (-1, codes.shape[-1])), training=training, folded=folded
+        )
         return ops.reshape(logits, (-1, self.architecture.parts, *logits.shape[1:]))
 
     def canonical(self, logits: Tensor, codes: Tensor) -> Tensor:
@@ -64,6 +66,12 @@ class Composer(ArchitectureModel):
             > 0.5
         )
 
+    def own_parts(self, codes: Tensor) -> Tensor:
+        """The decoded parts as bool [B,K,R,R,R], each in its own box's size at the grid's corner."""
+        sides = _own_sides(self._layout(codes))
+        parts = self.canonical(self.decode(codes), codes)
+        return boxes.refit(parts, sides, ops.stack([0 * sides, sides], axis=2)) > 0.5
+
     def place(self, parts: Tensor, transforms: Tensor) -> Tensor:
         """Resamples each canonical part to its place in the shape."""
         placed = self.transformer(
@@ -72,19 +80,30 @@ class Composer(ArchitectureModel):
         return ops.reshape(placed, (-1, *parts.shape[1:]))
 
     def labels(self, codes: Tensor, solve: bool = True, mend: bool = True) -> Tensor:
-        """The uint8 labels [B,R,R,R].
+        """The uint8 labels [B,R,R,R] of `draw`."""
+        return self.draw(codes, solve, mend)[0]
+
+    def draw(self, codes: Tensor, solve: bool = True, mend: bool = True) -> tuple[Tensor, Tensor]:
+        """The uint8 labels [B,R,R,R], and the probability that each voxel is filled.
 
         It moves parts until they line up and meet (`solve`: aligner.py, contacts.py), then joins
-        what is still loose (`mend`: mending.py).
+        what is still loose (`mend`: mending.py, seams.py).
         """
         a = self.architecture
         codes = ops.convert_to_tensor(codes)
-        placed = self.fit_together(self.canonical(self.decode(codes), codes), self._layout(codes), solve)[2]
+        where = self._layout(codes)
+        placed = self.fit_together(self.canonical(self.decode(codes), codes), where, solve)[2]
         occupancy = volumes.union(placed)
         # Where parts overlap the anchor gives way, so that the smaller part stays whole.
         priority = [0.6 if part == a.anchor else 1 for part in range(a.parts)]
         filled = mending.mend(occupancy) if mend else occupancy > 0.5
-        return volumes.strongest_part(placed, filled, priority)
+        labels = found = volumes.strongest_part(placed, filled, priority)
+        if mend and a.tidy:
+            mixed = self._is_mixed(where)
+            labels = ops.cond(
+                ops.any(mixed), lambda: ops.where(mixed, seams.welded(found, a.anchor), found), lambda: found
+            )
+        return labels, occupancy
 
     def fit_together(
         self, parts: Tensor, where: layout.Layout, solve: bool = True
@@ -97,12 +116,16 @@ class Composer(ArchitectureModel):
         """
         a = self.architecture
         free = self.localiser(where)
-        own_sides = ops.maximum(ops.round(boxes.sides(where.boxes)), 1)
+        if a.tidy:
+            free = berths.berthed(free, where, a.anchor, a.resolution)
+        own_sides = _own_sides(where)
         # A part that is still with its own anchor is never aligned, and an untouched shape never changes.
-        foreign = ops.cast(ops.max(ops.abs(self.localiser.change(where)), axis=-1) > 1e-2, "float32")
-        foreign = foreign[..., None, None]
+        # One that has only begun to blend is aligned only a little, so that it does not jump.
+        change = ops.max(ops.abs(self.localiser.change(where)), axis=-1)
+        foreign = ops.where(change > 1e-2, ops.minimum(1.02 * change, 1), 0)[..., None, None]
         unsettled = ops.cast(ops.logical_not(self.localiser.is_untouched(where)), "float32")
         touches = where.touches * where.present[..., None] * unsettled[:, None, None]
+        touches *= (np.arange(a.parts) != a.anchor).astype("float32")[:, None]
         # What rises above the anchor has no contact at its top, so nothing else keeps that from sinking.
         rise = ops.relu(free - _anchor_top(free, a.anchor)) * foreign * _TOP_FACE
         zero = ops.array(0, "int32")
@@ -126,10 +149,21 @@ class Composer(ArchitectureModel):
             _, free, fitted, _ = ops.while_loop(
                 lambda done, *_: done < times, settle, (zero, free, fitted, scale)
             )
-        return free, fitted, boxes.refit(parts, own_sides, fitted)
+        if a.tidy:
+            framed = boxes.spanning(boxes.centred(fitted, a.anchor), where.present, a.resolution)
+            fitted = ops.where(self._is_mixed(where), framed, fitted)
+        return free, fitted, boxes.refit(parts, own_sides, fitted, a.tidy)
+
+    def _is_mixed(self, where: layout.Layout) -> Tensor:
+        """Whether each shape [B,1,1,1] has a part that knew an anchor a voxel or more unlike its own."""
+        return ops.reshape(ops.max(ops.abs(self.localiser.change(where)), axis=(1, 2)) > 0.9, (-1, 1, 1, 1))
 
     def _layout(self, codes: Tensor) -> layout.Layout:
         return layout.unpack(codes, self.architecture.resolution)
+
+
+def _own_sides(where: layout.Layout) -> Tensor:
+    return ops.maximum(ops.round(boxes.sides(where.boxes)), 1)
 
 
 def _anchor_top(all_boxes: Tensor, anchor: int) -> Tensor:

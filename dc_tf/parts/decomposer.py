@@ -9,7 +9,7 @@ from keras import ops
 
 from dc_tf.kernels import Tensor, volumes
 from dc_tf.kernels.fusing import fused_if_large
-from dc_tf.parts import boxes, fast_networks, layout
+from dc_tf.parts import berths, boxes, fast_networks, layout, seams
 from dc_tf.parts.architecture import ArchitectureModel
 from dc_tf.parts.projections import Projections
 
@@ -30,7 +30,7 @@ class Decomposer(ArchitectureModel):
         self.code_size = a.code_size
         with self.building(a.grid):
             projections = Projections(a.parts, a.parts * a.code_channels, a.learned_projections)
-            self.segmenter = fast_networks.segmenter(a.parts, a.resolution, a.width, a.slim)
+            self.segmenter = fast_networks.segmenter(a.parts, a.resolution, a.segmenter_channels)
             # A part that gets a smaller share of a shape's voxels than this is taken to be absent.
             self.least_shares = self.add_weight(
                 shape=(a.parts,), initializer="zeros", trainable=False, autocast=False
@@ -43,7 +43,9 @@ class Decomposer(ArchitectureModel):
     def call(self, voxels: Tensor, training: bool = False) -> Tensor:
         voxels = ops.cast(volumes.as_grids(voxels, self.architecture.resolution), self.compute_dtype)
         logits = self.segmenter(voxels) if training else self.part_logits(voxels)
-        return self.encode_parts(self.cut(voxels, logits, training))[0]
+        return self.encode_parts(self.cut(voxels, logits, training), self.architecture.tidy and not training)[
+            0
+        ]
 
     def part_logits(self, voxels: Tensor) -> Tensor:
         """The segmenter's logits [B,K,R,R,R], with specks and implausibly small parts ruled out."""
@@ -65,11 +67,18 @@ class Decomposer(ArchitectureModel):
         masks = volumes.split_labels(labels, self.architecture.parts, self.compute_dtype)
         return _with_soft_gradient(masks, logits, voxels) if training else masks
 
-    def encode_parts(self, masks: Tensor) -> tuple[Tensor, Tensor]:
+    def encode_parts(self, masks: Tensor, tidy: bool = False) -> tuple[Tensor, Tensor]:
         """The codes of parts that are already told apart, and the stretched parts they stand for."""
         where = layout.measure(masks, self.architecture.anchor)
+        if tidy:
+            where = berths.remembered(where, self.architecture.anchor, self.architecture.resolution)
+            masks = seams.without_sockets(masks, self.architecture.anchor)
         parts = boxes.stretch(masks, where.boxes)
         return self.projections(self.encoder(parts, where)) * where.present[..., None], parts
+
+    def encode_apart(self, masks: Tensor) -> Tensor:
+        """The codes of bool parts [B,K,R,R,R] that lie anywhere, so that their layouts mean nothing."""
+        return self.encode_parts(ops.cast(masks, self.compute_dtype))[0]
 
 
 @ops.custom_gradient

@@ -18,9 +18,8 @@ CODE_GRID = (4, 4, 2)
 CODE_CELLS = math.prod(CODE_GRID)
 
 
-def segmenter(parts: int, size: int, width: int, slim: bool) -> keras.Model:
+def segmenter(parts: int, size: int, width: int) -> keras.Model:
     """A U-Net: occupancy [B,R,R,R] -> part logits [B,K,R,R,R], which mean something on filled voxels."""
-    width = _narrowed(width, slim)
     voxels = keras.Input((size,) * 3, dtype=keras.config.dtype_policy().compute_dtype)
     fine = blocks.residual(blocks.Positioned()(blocks.embed(voxels, width)))
     coarse = blocks.residual(blocks.Positioned()(blocks.coarsen(fine, 2 * width)), width)
@@ -34,7 +33,7 @@ def part_width(width: int) -> int:
     return max(2 * width // 3, 1)
 
 
-def _narrowed(width: int, slim: bool) -> int:
+def narrowed(width: int, slim: bool) -> int:
     return max(width // 2, 1) if slim else width
 
 
@@ -42,7 +41,7 @@ def part_encoder(size: int, width: int, channels: int, slim: bool) -> keras.Mode
     """Stretched parts [N,R,R,R] -> their encodings [N,4,4,2,c]."""
     part = keras.Input((size,) * 3, dtype=keras.config.dtype_policy().compute_dtype)
     fine = ops.relu(blocks.pointwise(blocks.fold(part), width))
-    coarse = blocks.residual(blocks.coarsen(fine, 2 * width), _narrowed(width, slim))
+    coarse = blocks.residual(blocks.coarsen(fine, 2 * width), narrowed(width, slim))
     return keras.Model(part, blocks.pointwise(coarse, channels), name="part_encoder")
 
 
@@ -50,7 +49,7 @@ def volume_decoder(size: int, width: int, channels: int, slim: bool, outputs: in
     """Cells [N,4,4,2,C] -> logits [N,outputs,R,R,R]."""
     cells = keras.Input((*CODE_GRID, channels))
     coarse = blocks.residual(blocks.Positioned()(blocks.pointwise(cells, 2 * width)), width)
-    fine = blocks.residual(blocks.refine(blocks.with_overview(coarse, width), width), _narrowed(width, slim))
+    fine = blocks.residual(blocks.refine(blocks.with_overview(coarse, width), width), narrowed(width, slim))
     return keras.Model(cells, blocks.paint(ops.relu(fine), size, outputs), name="volume_decoder")
 
 
@@ -91,10 +90,15 @@ class FastPartDecoder(keras.layers.Layer):
         self.decoder = volume_decoder(size, part_width(width), self.channels, slim)
         self.built = True
 
-    def call(self, codes: Tensor, training: bool = False) -> Tensor:
+    def call(self, codes: Tensor, training: bool = False, folded: bool = False) -> Tensor:
+        """`folded` leaves each part's logits in the order of `blocks.fold`."""
         split = CODE_CELLS * self.channels
         presence = ops.sum(ops.stop_gradient(codes)[:, split :: layout.SIZE], axis=1, keepdims=True)
         cells = ops.reshape(codes[:, :split] / ops.maximum(presence, 0.5), (-1, *CODE_GRID, self.channels))
+        if folded:
+            return ops.reshape(
+                blocks.before_unfolding(self.decoder)(cells), (-1, *self.decoder.output.shape[2:])
+            )
         return ops.squeeze(self.decoder(cells), axis=1)
 
 

@@ -13,7 +13,10 @@ from keras import ops
 
 from dc_tf.parts.network import DecomposerComposer
 
-_MAY_DIFFER = {"name", "dtype", "trainable", "parts", "part_names", "category", "anchor", "threshold"}
+_MAY_DIFFER = {
+    *("name", "dtype", "trainable", "parts", "part_names", "category"),
+    *("anchor", "threshold", "tidy", "segmenter_width"),
+}
 
 
 def misfit(network: Any, source: Any) -> str | None:
@@ -45,7 +48,11 @@ def forebears(part_names: Sequence[str], source: Any, shapes: np.ndarray) -> lis
 
 
 def inherit(network: Any, source: Any, chosen: Sequence[int], with_pose_finder: bool) -> None:
-    """Gives a new network the weights of `source`. Its part k starts as the source's part `chosen[k]`."""
+    """Gives a new network the weights of `source`. Its part k starts as the source's part `chosen[k]`.
+
+    A segmenter of another width starts from nothing, and so does a pose finder where the source has none.
+    """
+    with_pose_finder &= bool(np.any(source.pose_finder.logits.kernel))
     fitted_later = [*network.prior.weights, *([] if with_pose_finder else network.pose_finder.weights)]
     is_ours, is_same = (
         isinstance(network, DecomposerComposer),
@@ -53,6 +60,8 @@ def inherit(network: Any, source: Any, chosen: Sequence[int], with_pose_finder: 
     )
     if is_ours:
         fitted_later.append(network.decomposer.least_shares)
+        if network.architecture.segmenter_channels != source.architecture.segmenter_channels:
+            fitted_later += network.decomposer.segmenter.weights
     if is_ours and not is_same:
         fitted_later += [*network.decomposer.encoder.mixer.weights, *network.decomposer.projections.weights]
     kept = set(map(id, fitted_later))

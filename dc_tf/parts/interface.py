@@ -16,6 +16,7 @@ class PartNetwork:
     decodes = True  # False for a baseline that only segments and places.
     places_parts = True  # False for one that cannot move a shape's own voxels.
     closes_gaps = False  # Whether a mix of own voxels is drawn together after it is placed.
+    morphs = False  # Whether a part can be encoded by itself, and so morphed on its voxels.
     decomposer: Any
     composer: Any
     resolution: int
@@ -51,8 +52,20 @@ class PartNetwork:
         """Occupancy [B,R,R,R] -> codes [B,K,n]."""
         return self.decomposer(voxels)
 
+    def encode(self, labels: Tensor) -> Tensor:
+        """Labels [B,R,R,R] -> codes [B,K,n]. A network that cannot be told the parts finds its own."""
+        return self.decompose(labels > 0)
+
     def compose(self, codes: Tensor) -> Tensor:
         """Codes [B,K,n] -> uint8 labels [B,R,R,R]."""
+        return self.draw(codes)[0]
+
+    def unmended(self, codes: Tensor) -> Tensor:
+        """`compose`, with no voxel added to what was decoded."""
+        return self.compose(codes)
+
+    def draw(self, codes: Tensor) -> tuple[Tensor, Tensor]:
+        """`compose`, and the float32 probability [B,R,R,R] that each voxel is filled."""
         raise NotImplementedError
 
     def centred_parts(self, codes: Tensor) -> Tensor:

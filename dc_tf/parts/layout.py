@@ -9,6 +9,7 @@ with an absent one keeps its place.
 import math
 from typing import NamedTuple
 
+import numpy as np
 from keras import ops
 
 from dc_tf.kernels import Tensor
@@ -19,6 +20,7 @@ from dc_tf.parts.boxes import enclosing_box, sides
 # Each group is stored as its weight, then its values times that weight: (how many, values each).
 _GROUPS = ((1, 6), (1, 7), (contacts.COUNT, 3))
 SIZE = sum(count * (1 + width) for count, width in _GROUPS)
+BOXES = 15  # The first two groups, which are all but the contacts.
 
 
 class Layout(NamedTuple):
@@ -61,6 +63,11 @@ def pack(layout: Layout, size: int) -> Tensor:
         group = ops.concatenate([weight, weight * ops.reshape(values, (-1, parts, count, width))], axis=-1)
         packed.append(ops.reshape(group, (-1, parts, math.prod(group.shape[2:]))))
     return ops.reshape(ops.concatenate(packed, axis=-1), (-1, parts * SIZE))
+
+
+def box_in(code: np.ndarray, part: int, parts: int) -> np.ndarray:
+    """A view of the six numbers of a present part's code [n] that are its box, as shares of the grid."""
+    return code[(part - parts) * SIZE + 1 :][:6]
 
 
 def unpack(codes: Tensor, size: int) -> Layout:

@@ -1,25 +1,14 @@
-"""The two losses that our method adds to the paper's. Each is a float32 scalar."""
+"""What our method adds to the paper's losses."""
 
-import numpy as np
 from keras import ops
 
 from dc_tf.kernels import Tensor, volumes
-from dc_tf.paper.model import part_reconstruction_loss
-
-_BLEND_BLUR = 1.2  # In 32nds of the grid.
-_BLEND_LEVEL = 0.36
+from dc_tf.parts import blocks
 
 
-def blend_loss(logits: Tensor, blend: Tensor, counted: Tensor) -> Tensor:
-    """The cross-entropy of decoded blends [B,K,R,R,R] with the smoothed average of their two true parts.
-
-    The level is under a half, so that what only one of the two has grows thin before it goes.
-    """
-    size = blend.shape[-1]
-    bell = np.exp(-0.5 * (np.arange(size) * 32 / size / _BLEND_BLUR) ** 2)
-    inside = volumes.blur(ops.ones_like(blend[:1, :1]), bell)
-    target = ops.cast(volumes.blur(blend, bell) > _BLEND_LEVEL * inside, logits.dtype)
-    return part_reconstruction_loss(logits, target, counted)
+def folded(parts: Tensor) -> Tensor:
+    """Parts [B,K,R,R,R] with each one's voxels in the order that the decoder paints them."""
+    return ops.reshape(blocks.fold(ops.reshape(parts, (-1, *parts.shape[2:]))), (-1, *parts.shape[1:]))
 
 
 def segmentation_loss(logits: Tensor, labels: Tensor) -> Tensor:

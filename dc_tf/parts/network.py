@@ -10,7 +10,7 @@ from keras import ops
 from dc_tf.kernels import Tensor, volumes
 from dc_tf.kernels.gradients import deal, rows_at
 from dc_tf.paper import model as paper
-from dc_tf.parts import boxes, layout, losses, misfits
+from dc_tf.parts import berths, blocks, boxes, layout, losses, misfits
 from dc_tf.parts.architecture import ArchitectureModel
 from dc_tf.parts.composer import Composer
 from dc_tf.parts.decomposer import Decomposer
@@ -26,7 +26,7 @@ class DecomposerComposer(PartNetwork, ArchitectureModel):
     """Takes `part_names`, `category`, and the fields of `Architecture` by name."""
 
     composer_class: type[keras.Model] = Composer
-    closes_gaps = True
+    closes_gaps = morphs = True
 
     def __init__(self, part_names: Sequence[str], category: str = "shape", **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "parts": len(part_names)})
@@ -42,8 +42,16 @@ class DecomposerComposer(PartNetwork, ArchitectureModel):
     def call(self, voxels: Tensor) -> Tensor:
         return self.compose(self.decompose(voxels))
 
-    def compose(self, codes: Tensor) -> Tensor:
-        return self.composer.labels(codes)
+    def encode(self, labels: Tensor) -> Tensor:
+        masks = volumes.split_labels(labels, self.architecture.parts, self.compute_dtype)
+        return self.decomposer.encode_parts(masks, self.architecture.tidy)[0]
+
+    def draw(self, codes: Tensor) -> tuple[Tensor, Tensor]:
+        labels, field = self.composer.draw(codes)
+        return labels, ops.cast(field, "float32")
+
+    def unmended(self, codes: Tensor) -> Tensor:
+        return self.composer.draw(codes, mend=False)[0]
 
     def centred_parts(self, codes: Tensor) -> Tensor:
         return self.composer.centred_parts(codes)
@@ -56,6 +64,8 @@ class DecomposerComposer(PartNetwork, ArchitectureModel):
         masks = [volumes.split_labels(labels, a.parts, self.compute_dtype) for labels in sources]
         # All sources are measured as one batch, which keeps the graph quick to trace.
         measured = layout.measure(ops.concatenate(masks), a.anchor)
+        if a.tidy:
+            measured = berths.remembered(measured, a.anchor, a.resolution)
         by_source = (ops.unstack(ops.reshape(field, (a.parts, -1, *field.shape[1:]))) for field in measured)
         where = layout.Layout(*(own_parts(*fields) for fields in by_source))
         free, fitted, _ = self.composer.fit_together(
@@ -74,55 +84,38 @@ class DecomposerComposer(PartNetwork, ArchitectureModel):
         whole = not wanted.isdisjoint({"trans", "cycle"})  # The last stage, which runs from end to end.
         if "trans" in wanted:
             terms["trans"] = self.refitting_loss(masks, batch["noise"])
-        if "align" in wanted:  # On the segmenter's parts, whose seams are smoother than the labels'.
-            cut = self.decomposer.cut(voxels, self.decomposer.segmenter(voxels))
-            terms["align"] = self.composer.aligner.loss(cut, batch["jolts"])
+        if "align" in wanted:
+            terms["align"] = self.composer.aligner.loss(masks, batch["jolts"])
         if "segmentation" in wanted:
-            scores = self.decomposer.segmenter(voxels)
+            cells = blocks.before_unfolding(self.decomposer.segmenter)(voxels)
             terms["segmentation"] = losses.segmentation_loss(
-                _at(scores, batch["probes"]), batch["probe_labels"]
+                self._at(cells, batch["probes"]), batch["probe_labels"]
             )
             if whole:  # Until then the part networks learn from the true parts.
+                scores = blocks.unfold(cells, self.resolution, self.architecture.parts)
                 masks = self.decomposer.cut(voxels, scores, training)
+            elif "part" in wanted:  # They learn faster than the segmenter, so they see every other shape.
+                masks = deal(masks, 2)[0]
         if "part" in wanted:
-            # The part networks learn faster than the segmenter, so at first they see every other shape.
-            found, codes, parts = self.part_terms(masks if whole else deal(masks, 2)[0], batch)
-            terms |= found
+            codes, true = self.decomposer.encode_parts(masks)
+            true = ops.stop_gradient(true)
+            terms["part"], parts = self.part_loss(codes, true, ops.stop_gradient(masks))
             if "cycle" in wanted:
                 terms["cycle"] = paper.cycle_consistency_loss(self.cycle(codes, parts), voxels)
         return {name: terms[name] for name in stage.weights}
 
     def cycle(self, codes: Tensor, parts: Tensor) -> Tensor:
         """The paper's cycle, with a gradient through the segmenter: occupancy [B,R,R,R]."""
+        parts = ops.reshape(blocks.unfold(parts, self.resolution), parts.shape)
         mixed = volumes.union(self.composer.place(paper.mix(parts), self.composer.locate(paper.mix(codes))))
         return volumes.union(self.composer(paper.demix(self.decomposer(mixed, training=True))))
 
-    def part_terms(self, masks: Tensor, batch: Mapping[str, Tensor]) -> tuple[Terms, Tensor, Tensor]:
-        """The part networks' losses on parts [B,K,R,R,R], with their codes and their decoded parts."""
-        codes, true = self.decomposer.encode_parts(masks)
-        true = ops.stop_gradient(true)
-        logits = self.composer.decode(codes)
+    def part_loss(self, codes: Tensor, stretched: Tensor, placed: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss of codes against their true parts [B,K,R,R,R], and the decoded parts, which are folded."""
+        logits, true = self.composer.decode(codes, folded=True), losses.folded(stretched)
         parts = self.composer.canonical(logits, codes)
-        loss = paper.part_reconstruction_loss(logits, true) + paper.overlap_loss(parts, true)
-        return {"part": loss, "blend": self._blend_loss(codes, true, batch["shares"])}, codes, parts
-
-    def _blend_loss(self, codes: Tensor, parts: Tensor, shares: Tensor) -> Tensor:
-        """Teaches the decoder to draw a blend of two codes as one smooth part, not as two that flicker.
-
-        It blends one pair of shapes from each group in the batch, by the group's first entry of shares [B].
-        """
-        shares = shares[:: paper.GROUP, None]
-        stride = codes.shape[0] // shares.shape[0]
-        has = ops.cast(ops.any(ops.not_equal(codes, 0), axis=-1), "float32")
-        first, second = (1 - shares) * has[::stride], shares * has[1::stride]
-        first, second = (weight / ops.maximum(first + second, 1e-3) for weight in (first, second))
-        logits = self.composer.decode(
-            first[..., None] * codes[::stride] + second[..., None] * codes[1::stride]
-        )
-        hands = deal(parts, stride)
-        blend = volumes.per_part(first, hands[0]) + volumes.per_part(second, hands[1])
-        both = ops.cast(first * second > 0, "float32")
-        return losses.blend_loss(logits, blend, both)
+        present = ops.cast(ops.any(ops.not_equal(codes, 0), axis=-1), "float32")
+        return paper.part_reconstruction_loss(logits, true, present) + paper.overlap_loss(parts, true), parts
 
     def refitting_loss(self, masks: Tensor, noise: Tensor) -> Tensor:
         """L_trans on several misfits of each shape, for noise [B,copies,K,misfits.NOISE_SIZE]."""
@@ -136,9 +129,9 @@ class DecomposerComposer(PartNetwork, ArchitectureModel):
         )
         return paper.transformation_loss(fitted, true, where.anchored)
 
-
-def _at(scores: Tensor, probes: Tensor) -> Tensor:
-    """Scores [B,K,R,R,R] at each shape's flat voxel indices [B,S] -> [B,K,S]."""
-    parts, size = scores.shape[1:3]
-    first = ops.reshape(ops.arange(ops.shape(scores)[0] * parts, dtype="int32") * size**3, (-1, parts, 1))
-    return rows_at(ops.reshape(scores, (-1,)), first + probes[:, None])
+    def _at(self, cells: Tensor, probes: Tensor) -> Tensor:
+        """The segmenter's cells at each shape's flat voxel indices [B,S] -> logits [B,K,S]."""
+        places = blocks.painted_places(self.resolution, self.architecture.parts).astype("int32")
+        first = ops.reshape(ops.arange(ops.shape(probes)[0], dtype="int32") * places.size, (-1, 1, 1))
+        apart = (places[0] - places[0, 0])[:, None]
+        return rows_at(ops.reshape(cells, (-1,)), first + ops.take(places[:, 0], probes)[:, None] + apart)

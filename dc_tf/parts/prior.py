@@ -1,7 +1,8 @@
 """A prior over part codes, from which new parts are drawn.
 
-Each part has a mixture of low-rank Gaussians, one for each style of that part. A shape is drawn by picking
-the anchor's style, then each other part's style (or its absence) as often as the two went together.
+Each part has a few dozen styles. A shape is drawn by picking the anchor's style, then each other part's style
+(or its absence) as often as the two went together. A style is a low-rank Gaussian. Where parts are coded
+apart, it is just a typical and clean member, because a mean of such codes blurs.
 """
 
 from typing import Any
@@ -12,6 +13,7 @@ from keras import ops
 from scipy.cluster import vq
 
 from dc_tf.errors import InputError
+from dc_tf.parts import layout
 
 STYLES = 32
 FACTORS = 4  # The directions in which each style varies.
@@ -43,8 +45,22 @@ class PartPrior(keras.layers.Layer):
     def fitted(self) -> bool:
         return bool(ops.any(self.pairings > 0))
 
-    def fit(self, codes: np.ndarray, present: np.ndarray, rng: np.random.Generator) -> None:
-        """Fits it to the codes [N,K,n] of shapes that have the parts marked in present [N,K]."""
+    @property
+    def varies(self) -> bool:
+        """Whether its styles are Gaussians."""
+        return bool(ops.any(ops.not_equal(self.styles[:, :, 1:], 0)))
+
+    def fit(
+        self,
+        codes: np.ndarray,
+        present: np.ndarray,
+        rng: np.random.Generator,
+        flaws: np.ndarray | None = None,
+    ) -> None:
+        """Fits it to the codes [N,K,n] of shapes that have the parts marked in present [N,K].
+
+        Given how flawed each part is [N,K], a style is one member: the best of its more typical third.
+        """
         bases, styles, pairings = (np.zeros(v.shape, "float32") for v in self.weights)
         rank, channels = bases.shape[1:]
         for part in range(len(bases)):
@@ -56,10 +72,17 @@ class PartPrior(keras.layers.Layer):
         for part, has in enumerate(present.T):
             if not has.any():
                 continue
-            points = self._reduce(codes[has, part], part)
-            chosen[has, part] = _cluster(points, rng)
+            points = looks = self._reduce(codes[has, part], part)
+            if flaws is not None:  # The anchor's style also tells whether a lamp has a base or a canopy.
+                looks = np.hstack([self._looks(points), present[has] * (part == self.anchor)])
+            chosen[has, part] = _cluster(looks, rng)
             for style in np.unique(chosen[has, part]):
-                members = points[chosen[has, part] == style]
+                members, seen = (values[chosen[has, part] == style] for values in (points, looks))
+                if flaws is not None:
+                    typical = np.square(seen - seen.mean(axis=0)).sum(axis=1).argsort()[: len(seen) // 3 + 1]
+                    own = flaws[has, part][chosen[has, part] == style]
+                    styles[part, style, 0] = members[typical[own[typical].argmin()]]
+                    continue
                 _, spread, directions = np.linalg.svd(members - members.mean(axis=0), full_matrices=False)
                 factors = (spread[:, None] * directions)[:FACTORS] / np.sqrt(len(members))
                 styles[part, style, : 1 + len(factors)] = np.vstack([members.mean(axis=0), factors])
@@ -84,6 +107,11 @@ class PartPrior(keras.layers.Layer):
         counts = pairings[part, :, :STYLES]
         suited = counts[anchors] * (part != self.anchor) + counts.sum(axis=0) / counts.sum()
         return self._vary(_draw(suited, rng), part, rng)
+
+    def _looks(self, points: np.ndarray) -> np.ndarray:
+        """Reduced codes, scaled so that a part's form and its place count alike."""
+        halves = points[:, : -self.exact], points[:, -self.exact :][:, : layout.BOXES]
+        return np.hstack([half / np.sqrt(half.var(axis=0).sum() + 1e-9) for half in halves])
 
     def _fitted_pairings(self) -> np.ndarray:
         if not self.fitted:
@@ -113,9 +141,9 @@ class PartPrior(keras.layers.Layer):
 
 def _cluster(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each point's style, by k-means from centres picked among the points."""
-    distinct = np.unique(points, axis=0)
-    centres = rng.choice(distinct, min(STYLES, max(len(distinct) // 4, 1)), replace=False)
-    return vq.vq(points, vq.kmeans(points, centres)[0])[0]
+    distinct = np.array(list({point.tobytes(): point for point in points}.values()))
+    centres = rng.choice(distinct, min(STYLES, max(len(distinct) // 3, 1)), replace=False)
+    return vq.vq(points, vq.kmeans(points, centres, thresh=1e-3)[0])[0]
 
 
 def _draw(counts: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -3,30 +3,43 @@
 import numpy as np
 
 from dc_tf.config import Batch, Config, Stage
-from dc_tf.datasets.augment import thin
+from dc_tf.datasets.augment import as_if_meshed, thin
 from dc_tf.parts import aligner, misfits
 from dc_tf.parts.network import DecomposerComposer
 
 PROBES = 1536  # The filled voxels of each shape that the segmentation loss looks at.
+SEGMENTER_RATIO = 2.5  # Its steps for each of the part networks, which learn faster.
 MISFITS = 8  # The stretched copies of each shape that the localiser learns from.
-THIN_CHANCE = 0.1
+THIN_CHANCE, MESHED_CHANCE = 0.1, 0.15
 
 
 def stages(c: Config) -> list[Stage]:
-    """The paper's three, with our losses."""
-    coding = {"pi": c.w_pi, "part": c.w_part, "segmentation": c.w_part, "blend": c.w_part / 4}
+    """The paper's three, with our losses, and one for the segmenter."""
+    labelling = {"segmentation": c.w_part}
+    coding = {"pi": c.w_pi, "part": c.w_part}
     placing, cycle = {"trans": c.w_trans}, {"cycle": c.w_cycle} if c.w_cycle else {}
     placers = ("composer.localiser", "composer.aligner")
+    first, coders, alone = coding | labelling, ("decomposer", "composer.part_decoder"), 0
+    if c.segmenter_first:
+        alone = c.segmenter_steps or round(SEGMENTER_RATIO * c.part_steps)
+        mixing = ("decomposer.encoder.mixer", "decomposer.projections") * c.learned_projections
+        first, coders = coding, ("decomposer.encoder.part_encoder", *mixing, "composer.part_decoder")
+    # A trained part codec suits any category, and the full rate would first undo it.
+    coding_rate = 0.25 if c.segmenter_first and c.init not in ("", "none") else 1
+    last = coding | labelling | placing | cycle
     return [
-        Stage("parts", c.part_steps, coding, ("decomposer", "composer.part_decoder"), 1, c.optimiser),
-        Stage("placement", c.placement_steps, placing | {"align": c.w_trans}, placers, 2.0),
-        Stage("cycle", c.cycle_steps, coding | placing | cycle, ("decomposer", "composer"), c.cycle_rate),
+        Stage("segmenter", alone, labelling, ("decomposer.segmenter",), 1, c.optimiser),
+        Stage("parts", c.part_steps, first, coders, coding_rate, c.optimiser),
+        Stage("placement", c.placement_steps, placing | {"align": c.w_trans}, placers, 1.5, c.optimiser),
+        Stage("cycle", c.cycle_steps, last, ("decomposer", "composer"), c.cycle_rate),
     ]
 
 
-def batch(labels: np.ndarray, parts: int, stage: Stage, thins: bool, rng: np.random.Generator) -> Batch:
+def batch(labels: np.ndarray, parts: int, stage: Stage, varies: bool, rng: np.random.Generator) -> Batch:
     """Labels [B,R,R,R], with the random numbers that the stage's losses need."""
     size = len(labels)
+    for index in np.flatnonzero(rng.random(size) < MESHED_CHANCE * varies):
+        labels[index] = as_if_meshed(labels[index], rng)
     batch = {
         "labels": labels,
         "noise": rng.standard_normal((size, MISFITS, parts, misfits.NOISE_SIZE), "float32"),
@@ -34,9 +47,8 @@ def batch(labels: np.ndarray, parts: int, stage: Stage, thins: bool, rng: np.ran
     if "align" in stage.weights:
         batch["jolts"] = rng.standard_normal((size, parts, aligner.NOISE_SIZE), "float32")
     if "segmentation" in stage.weights:
-        batch["shares"] = rng.uniform(0.3, 0.7, size).astype("float32")
         for index in range(1, size, 2):  # The shapes that the part networks skip in the first stage.
-            if thins and rng.random() < THIN_CHANCE:
+            if varies and rng.random() < THIN_CHANCE:
                 labels[index] = thin(labels[index], rng)
         flat = labels.reshape(size, -1)
         batch["probes"] = np.stack([rng.choice(np.flatnonzero(f > 0), PROBES) for f in flat]).astype("int32")

@@ -16,7 +16,7 @@ from dc_tf.paper.transformer import canonical_parts
 from dc_tf.parts import blocks, boxes, fast_networks, layout
 from dc_tf.parts.architecture import ArchitectureModel
 from dc_tf.parts.interface import own_parts
-from dc_tf.parts.network import DecomposerComposer, Terms
+from dc_tf.parts.network import DecomposerComposer
 
 _PLACER = {"composer.localiser": "placer", "composer": "placer"}
 
@@ -58,9 +58,10 @@ class WholeComposer(ArchitectureModel):
     def centred_parts(self, codes: Tensor) -> Tensor:
         return canonical_parts(ops.cast(self(codes) > 0.5, "float32"))[0] > 0.5
 
-    def labels(self, codes: Tensor, **_: bool) -> Tensor:
+    def draw(self, codes: Tensor, mend: bool = True) -> tuple[Tensor, Tensor]:
         placed = self(codes)
-        return volumes.strongest_part(placed, volumes.union(placed) > 0.5)
+        field = volumes.union(placed)
+        return volumes.strongest_part(placed, field > 0.5), field
 
 
 @keras.saving.register_keras_serializable("dc_tf")
@@ -68,17 +69,16 @@ class WithoutTransformer(DecomposerComposer):
     """Our method with the paper's "Composer without STN"."""
 
     composer_class = WholeComposer
-    places_parts = False
+    places_parts = morphs = False
 
     @staticmethod
     def adapt(stages: list[Any]) -> list[Any]:
         return keeping(stages, {"pi", "part", "segmentation", "cycle"}, {})
 
-    def part_terms(self, masks: Tensor, batch: Mapping[str, Tensor]) -> tuple[Terms, Tensor, Tensor]:
-        codes, true = self.decomposer.encode_parts(masks)[0], ops.stop_gradient(masks)
+    def part_loss(self, codes: Tensor, stretched: Tensor, placed: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.composer.decode(codes)
-        loss = paper.part_reconstruction_loss(logits, true) + paper.overlap_loss(ops.sigmoid(logits), true)
-        return {"part": loss}, codes, None
+        overlap = paper.overlap_loss(ops.sigmoid(logits), placed)
+        return paper.part_reconstruction_loss(logits, placed) + overlap, None
 
     def cycle(self, codes: Tensor, parts: Tensor) -> Tensor:
         mixed = volumes.union(self.composer(paper.mix(codes)))

@@ -1,5 +1,6 @@
 """A part model of either method on a labelled data set, as the training loop sees it."""
 
+import functools
 import sys
 from typing import Any
 
@@ -22,6 +23,7 @@ from dc_tf.paper.model import GROUP
 from dc_tf.parts import task as parts_task
 from dc_tf.parts import variants
 from dc_tf.parts.interface import PartNetwork
+from dc_tf.parts.lookalikes import Lookalikes
 from dc_tf.parts.network import DecomposerComposer
 from dc_tf.parts.pose import pose_loss
 from dc_tf.render import drawing
@@ -29,8 +31,9 @@ from dc_tf.training import starting
 
 POSE_RATE = 2e-3  # The pose finder is the same in both presets, and so is its learning rate.
 GENERATED = 512  # Procedural chairs to draw on.
+LOOKALIKE_SHARE = 0.6  # Of the shapes that the aligner learns from.
 MOST_VALIDATED = 256
-MOST_IN_PRIOR = 4000
+MOST_IN_PRIOR, MOST_IN_STYLES = 4000, 1200  # Shapes, to fit Gaussians and to choose typical parts.
 
 
 class CompositeTask:
@@ -73,6 +76,7 @@ class CompositeTask:
         own: dict[str, Any] = {"sizes": c.layers, "threshold": c.threshold}
         if c.networks == "fast":
             own = {"width": c.width, "code_channels": c.code_channels, "slim": c.slim}
+            own |= {"segmenter_width": c.segmenter_width, "tidy": c.tidy}
         shared = {
             "resolution": data.resolution,
             "anchor": self.anchor,
@@ -87,7 +91,7 @@ class CompositeTask:
             print(printable(said), file=sys.stderr)
 
     def batch(self, stage: Stage, size: int, rng: np.random.Generator) -> Batch:
-        labels = np.stack([self._draw(rng) for _ in range(size)])
+        labels = np.stack([self._draw(rng, "align" in stage.weights) for _ in range(size)])
         if "pose" in stage.weights:
             if self.mirror is None:  # Poses are judged on mirror images too, and a left shoe is upright.
                 labels[::2] = labels[::2, ::-1]
@@ -101,17 +105,19 @@ class CompositeTask:
         segmentation = metrics.mean_iou(model.segment(true > 0), true).mean()
         if not network.decodes:
             return {"score": segmentation}
-        poses = pose_batch(true, self.config.batch_size, np.random.default_rng(0))
         codes = model.decompose(true > 0)
         decoded = model.compose(codes)
         mixed = model.compose(_fixed_mix(codes))
-        return {
+        figures = {
             "score": metrics.mean_iou(decoded, true).mean(),
             "segmentation_miou": segmentation,
             "connectivity": metrics.connected(decoded).mean(),
             "mix_connectivity": metrics.connected(mixed).mean(),
-            "pose_loss": float(pose_loss(network.pose_finder, poses)),
         }
+        if self.config.pose_steps:
+            poses = pose_batch(true, self.config.batch_size, np.random.default_rng(0))
+            figures["pose_loss"] = float(pose_loss(network.pose_finder, poses))
+        return figures
 
     def pictures(self, network: PartNetwork) -> dict[str, np.ndarray]:
         model, true = self._wrap(network), self.validation[:6]
@@ -121,6 +127,10 @@ class CompositeTask:
         return {"shapes": drawing.sheet(rows, titles, part_names=self.data.part_names, size=128)}
 
     def finish(self, network: PartNetwork) -> None:
+        if not np.any(network.pose_finder.logits.kernel):  # It was never trained, and zeros take no room.
+            network.pose_finder.set_weights(
+                [np.zeros(weight.shape) for weight in network.pose_finder.weights]
+            )
         rng = np.random.default_rng(self.config.seed)
         shapes = self.shapes[rng.permutation(len(self.shapes))[:MOST_IN_PRIOR]]
         if isinstance(network, DecomposerComposer):
@@ -128,11 +138,20 @@ class CompositeTask:
         if not network.decodes:
             return
         model = self._wrap(network)
+        if network.morphs:
+            shapes, numbers = shapes[:MOST_IN_STYLES], range(1, len(model.part_names) + 1)
+            codes = model.encode(shapes)
+            flaws = np.array([[parts.raggedness(shape == k) for k in numbers] for shape in shapes])
+            flaws += ~metrics.connected(shapes)[:, None]
+            network.prior.fit(codes, codes.any(axis=2), rng, flaws)
+            return
         labels = model.segment(shapes > 0)
         present = np.stack([(labels == k + 1).any(axis=(1, 2, 3)) for k in range(len(model.part_names))], 1)
         network.prior.fit(model.decompose(shapes > 0), present, rng)
 
-    def _draw(self, rng: np.random.Generator) -> np.ndarray:
+    def _draw(self, rng: np.random.Generator, aligning: bool) -> np.ndarray:
+        if aligning and rng.random() < LOOKALIKE_SHARE:
+            return self._lookalikes.draw(rng)
         generated = len(self.generated) and rng.random() < self.config.generated_share
         shapes = self.generated if generated else self.shapes
         labels = shapes[rng.integers(len(shapes))]
@@ -141,6 +160,10 @@ class CompositeTask:
         if self.config.augmented_share < 1 and rng.random() >= self.config.augmented_share:
             return mirrored(labels, self.mirror) if rng.random() < 0.5 and self.mirror is not None else labels
         return augment(labels, rng, self.optional, self.mirror)
+
+    @functools.cached_property
+    def _lookalikes(self) -> Lookalikes:
+        return Lookalikes(self.shapes, len(self.data.part_names), self.anchor)
 
     def _wrap(self, network: PartNetwork) -> PartModel:
         """The network with its graphs, which are traced once."""

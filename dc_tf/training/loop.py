@@ -189,7 +189,7 @@ class _Run:
     def _finish(self) -> None:
         checkpoints.restore(self.plain.weights, self.path, "best_weights")
         self.task.finish(self.plain)
-        saving.save(self.plain, self.workdir / runs.MODEL, self.config.half)
+        saving.save(self.plain, self.workdir / runs.MODEL, getattr(self.config, "half", False))
         (self.workdir / runs.BEST).unlink(missing_ok=True)
         self._count_costs()
         progress = self.progress

@@ -5,30 +5,30 @@ from typing import Any
 import numpy as np
 
 from dc_tf import hardware
+from dc_tf.categories import CATEGORIES
 from dc_tf.config import SIZES
 from dc_tf.datasets.shapes import LabelledShapes
 from dc_tf.errors import InputError
-from dc_tf.models import loading
+from dc_tf.geometry import views
+from dc_tf.models import loading, recognising
 from dc_tf.parts import inheriting
-from dc_tf.parts.network import DecomposerComposer
 
 _COMPARED = 8  # Shapes.
+_TRIED = 3  # Models.
 
 
 def nearest_bundled(data: LabelledShapes) -> str | None:
     """The bundled model of the data's category, or else the one whose cuts are most like its labels.
 
-    None if no model of our method has the data's resolution.
+    Only the few that the recogniser finds most like the shapes are tried. None if the resolutions differ.
     """
-    names = [name for name in loading.bundled() if "-" not in name]
-    names.sort(key=lambda name: name != data.category)
-    scores = {}
-    for name in names:  # Those with a dash are of other methods, such as chair-tree.
-        network = _network(name)
-        if type(network) is DecomposerComposer and network.resolution == data.resolution:
-            if name == data.category or len(names) == 1:
-                return name
-            scores[name] = _agreement(inheriting.overlaps(network, _some(data), len(data.part_names)))
+    names = [data.category] if data.category in CATEGORIES else _likeliest(_some(data))
+    networks = {name: _network(name) for name in names if name in loading.bundled()}
+    scores = {
+        name: len(names) == 1 or _agreement(inheriting.overlaps(network, _some(data), len(data.part_names)))
+        for name, network in networks.items()
+        if network.resolution == data.resolution
+    }
     return max(scores, key=scores.__getitem__, default=None)
 
 
@@ -57,6 +57,15 @@ def _network(model: str) -> Any:
 def _some(data: LabelledShapes) -> np.ndarray:
     shapes = data.splits["train"].labels
     return shapes[:: -(-len(shapes) // _COMPARED)]
+
+
+def _likeliest(shapes: np.ndarray) -> list[str]:
+    rng = np.random.default_rng(0)
+    clouds = np.stack([rng.choice(np.argwhere(labels), views.POINTS).T for labels in shapes])
+    seen = views.boxed((clouds + rng.random(clouds.shape)).astype("float32"), np.zeros((len(shapes), 3)))
+    return [
+        list(CATEGORIES)[index] for index in recognising.logits(*seen).mean(axis=0).argsort()[::-1][:_TRIED]
+    ]
 
 
 def _agreement(overlaps: np.ndarray) -> float:

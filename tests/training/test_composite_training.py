@@ -26,15 +26,17 @@ def trained(config, shapes, folder):
 
 
 def test_a_tiny_model_learns(tmp_path):
-    steps = {"pose_steps": 2, "part_steps": 300, "placement_steps": 20, "cycle_steps": 4, "batch_size": 8}
-    config = Config(width=24, code_channels=8, learning_rate=5e-3, generated_share=0, **steps)
+    steps = {"pose_steps": 2, "segmenter_steps": 80, "part_steps": 80, "placement_steps": 10, "batch_size": 8}
+    config = Config(
+        width=24, code_channels=8, segmenter_width=16, learning_rate=6e-3, generated_share=0, **steps
+    )
     shapes = generated_shapes((64, 8, 8), resolution=16)
     model, unseen = trained(config, shapes, tmp_path), shapes.splits["test"].labels
     assert metrics.mean_iou(model.segment(unseen > 0), unseen).mean() > 0.6
     assert metrics.mean_iou(model.compose(model.decompose(unseen > 0)), unseen).mean() > 0.45
     assert model.compose(model.sample(3)).any(axis=(1, 2, 3)).all()
     best = json.loads((tmp_path / runs.SUMMARY).read_text())["best_by_stage"]
-    assert list(best) == ["pose", "parts", "placement", "cycle"]
+    assert list(best) == ["pose", "segmenter", "parts", "placement"]
     assert best["pose"]["score"] < 0.2
 
 
@@ -71,7 +73,7 @@ def test_the_ablations_that_are_settings():
     task = CompositeTask(
         dataclasses.replace(TINY, w_cycle=0, learned_projections=False), generated_shapes((4, 2, 2), 16)
     )
-    assert [stage.name for stage in task.stages] == ["parts", "placement", "cycle"]
+    assert [stage.name for stage in task.stages] == ["segmenter", "parts", "placement", "cycle"]
     assert not any("cycle" in stage.weights for stage in task.stages)
     projections = task.network().decomposer.projections
     assert not projections.trainable_weights
@@ -91,9 +93,11 @@ def test_a_setting_out_of_range_is_named(wrong):
 
 
 @pytest.mark.usefixtures("unoptimised_graphs", "unvalidated")
-def test_a_slim_model_is_smaller_trains_with_muon_and_opens_again(tmp_path):
+def test_a_wide_model_trains_with_adamw_in_one_stage_and_opens_again(tmp_path):
     shapes = generated_shapes((4, 2, 2), resolution=16)
     config = dataclasses.replace(TINY, width=24, pose_steps=0, placement_steps=0, cycle_steps=0)
-    model = trained(dataclasses.replace(config, slim=True, optimiser="muon"), shapes, tmp_path)
-    assert model.network.count_params() < CompositeTask(config, shapes).network().count_params()
+    model = trained(
+        dataclasses.replace(config, slim=False, optimiser="adamw", segmenter_first=False), shapes, tmp_path
+    )
+    assert model.network.count_params() > CompositeTask(config, shapes).network().count_params()
     assert np.isfinite(model.decompose(shapes.splits["test"].labels > 0)).all()

@@ -45,6 +45,16 @@ def test_other_parts_begin_as_good_as_those_they_are_like(part_names, table, cha
     assert (ours & theirs[:, chosen]).sum() / (ours | theirs[:, chosen]).sum() > 0.85
 
 
+def test_a_segmenter_of_another_width_starts_from_nothing_and_the_rest_is_inherited(chair):
+    sizes = starting.sizes_of("chair") | {"segmenter_width": 4}
+    task = CompositeTask(Config(init="chair", generated_share=0, **sizes), SHAPES)
+    task.start(network := task.network())
+    assert network.decomposer.segmenter.count_params() < 20_000
+    assert np.any(network.pose_finder.local.kernel)  # Zeros, as in a model that has none, would never learn.
+    for ours, theirs in zip(network.composer.weights, chair.network.composer.weights, strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
 def test_a_model_of_other_sizes_is_refused_by_name(chair):
     task = CompositeTask(Config(init="chair", width=2, code_channels=1, generated_share=0), SHAPES)
     with pytest.raises(
@@ -55,10 +65,13 @@ def test_a_model_of_other_sizes_is_refused_by_name(chair):
 
 def test_the_nearest_model_cuts_most_like_the_labels(chair, monkeypatch):
     blank = type(chair.network)(["a", "b"], width=2, code_channels=1)
-    monkeypatch.setattr(starting.loading, "bundled", lambda: ["bag", "chair", "chair-tree", "table"])
-    monkeypatch.setattr(starting, "_network", lambda name: chair.network if name == "chair" else blank)
+    tried = []
+    monkeypatch.setattr(starting.loading, "bundled", lambda: starting.CATEGORIES)
+    monkeypatch.setattr(
+        starting, "_network", lambda name: tried.append(name) or (chair.network if name == "chair" else blank)
+    )
     stools = relabelled(("a", "b", "c", "d"), np.copy)
-    assert starting.nearest_bundled(stools) == "chair"
+    assert starting.nearest_bundled(stools) == tried[0] == "chair" and len(tried) == 3
     assert starting.nearest_bundled(dataclasses.replace(stools, category="table")) == "table"
     assert starting.nearest_bundled(dataclasses.replace(stools, resolution=64)) is None
 
