@@ -12,14 +12,16 @@ import dc_tf
 from dc_tf import outputs
 from dc_tf.cli.main import main
 from dc_tf.geometry.chairs import chairs
-from dc_tf.models import graph_cache, loading, onnx_graphs
+from dc_tf.models import graph_cache, loading, onnx_graphs, shared
 
 GRIDS = chairs(6, seed=11) > 0
 
 
 @pytest.fixture(scope="module")
 def entry():
-    dc_tf.load("chair")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loading, "_is_one_of_sixteen", lambda _: False)
+        dc_tf.load("chair")
     return graph_cache.read(graph_cache.place_of(loading.bundled()["chair"].read_bytes()))
 
 
@@ -30,7 +32,7 @@ def as_a_users_model(monkeypatch):
 
 
 @pytest.fixture
-def exports(entry, tmp_path, monkeypatch):
+def exports(entry, as_a_users_model, tmp_path, monkeypatch):
     """An empty cache, and a count of the exports that fill it."""
     calls = []
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -46,14 +48,17 @@ def test_the_graphs_agree_with_keras_and_are_what_export_writes(tmp_path, monkey
     assert not quick.needs_tensorflow and keras.needs_tensorflow
     np.testing.assert_array_equal(quick.segment(GRIDS), keras.segment(GRIDS))
     np.testing.assert_allclose(quick.part_probabilities(GRIDS), keras.part_probabilities(GRIDS), atol=1e-3)
-    views = GRIDS[:, ::2, ::2, ::2]
-    np.testing.assert_allclose(quick.judge.logits(views), keras.judge.logits(views), atol=1e-3)
+    views, finder = GRIDS[:, ::2, ::2, ::2], keras.network.pose_finder  # A bundled model's is all zeros.
+    finder.set_weights([np.random.default_rng(0).normal(0, 0.1, weight.shape) for weight in finder.weights])
 
     monkeypatch.setattr(loading, "load", lambda *_: keras)
     assert main(["export", "--format", "onnx", "--out", str(tmp_path)]) == 0
     assert {file.name for file in (tmp_path / "1").iterdir()} == {"segment.onnx", "pose.onnx", "model.json"}
     written = onnx_graphs.Graph((tmp_path / "1/segment.onnx").read_bytes())
     np.testing.assert_array_equal(written(voxels=GRIDS)["labels"], quick.segment(GRIDS))
+    posed = onnx_graphs.Graph((tmp_path / "1/pose.onnx").read_bytes())(voxels=views)["logits"]
+    assert posed.std() > 0.01
+    np.testing.assert_allclose(posed, keras.judge.logits(views), atol=1e-3)
 
 
 @pytest.mark.usefixtures("as_a_users_model")
@@ -96,7 +101,9 @@ def test_an_unwritable_cache_costs_only_time(exports, tmp_path):
     assert dc_tf.load("chair").segment(GRIDS[:1]).any()
 
 
-def test_a_folder_is_shared_between_processes_without_tensorflow_or_telemetry(entry, tmp_path):
+def test_a_folder_is_shared_between_processes_without_tensorflow_or_telemetry(tmp_path):
+    for name in ("labeller", "recogniser"):
+        shared.graph.__wrapped__(name)  # Fills the cache.
     (tmp_path / "in/deep").mkdir(parents=True)
     (tmp_path / "in/README.txt").write_text("words")
     (tmp_path / "in/bad.stl").write_text("words")

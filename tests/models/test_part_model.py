@@ -68,7 +68,24 @@ def test_interpolation_ends_at_its_shapes_and_can_move_one_part(chair):
     whole, legs = chair.interpolate(a, b, 5), chair.interpolate(a, b, 5, "leg")
     np.testing.assert_array_equal(whole[[0, -1]], [a, b])
     np.testing.assert_array_equal(legs[-1], [a[0], a[1], b[2], a[3]])
-    assert list((chair.compose(whole) == 4).any(axis=(1, 2, 3))) == [True, True, True, False, False]
+    np.testing.assert_array_equal(legs[:, [0, 1, 3]], [a[[0, 1, 3]]] * 5)
+    arms = (chair.compose(whole) == 4).sum(axis=(1, 2, 3))
+    assert arms[0] > arms[2] > arms[4] == 0
+
+
+def test_midpoints_are_whole_unmended_and_a_backs_height_changes_evenly(chair):
+    codes = chair.encode(ARMCHAIRS)
+    middles = chair.blend(codes[:8], codes[4:])
+    assert metrics.connected(chair.run(chair.network.unmended, middles)).mean() >= 0.75
+    heights = (ARMCHAIRS == 1).any(axis=(1, 3)).sum(axis=1)
+    steps = chair.compose(chair.interpolate(codes[heights.argmin()], codes[heights.argmax()], 21))
+    assert np.ptp(heights) > 5 and np.abs(np.diff((steps == 1).any(axis=(1, 3)).sum(axis=1))).max() <= 2
+
+
+def test_a_shape_is_coded_as_it_is_labelled(chair):
+    swapped = np.array([0, 4, 2, 3, 1], np.uint8)[ARMCHAIRS[0]]
+    shape = dc_tf.take_apart(chair, GRIDS[0], "+y", "+z", labels=swapped)
+    assert metrics.mean_iou(chair.compose(shape.codes[None]), swapped[None]) > 0.8
 
 
 def test_samples_are_seeded_varied_and_whole(chair):
@@ -79,10 +96,24 @@ def test_samples_are_seeded_varied_and_whole(chair):
     assert metrics.overlaps(shapes, shapes)[np.triu_indices(24, 1)].max() < 0.9
 
 
-def test_a_draw_is_surer_than_the_prior_alone_gives(chair):
+def test_a_gaussian_priors_draw_is_surer_than_the_prior_alone_gives(chair, monkeypatch):
+    monkeypatch.setattr(type(chair.network.prior), "varies", True)
     plain = chair.network.prior.sample(12, np.random.default_rng(0))
     least = [chair.run(chair.network.sureness, codes).min(axis=1) for codes in (plain, chair.sample(12))]
     assert least[1].mean() > least[0].mean()
+
+
+def test_a_lamps_shade_stays_at_the_end_of_the_stem_that_had_one():
+    lamp = dc_tf.load("lamp")
+    standing, hanging = np.zeros((2, 1, 32, 32, 32), np.uint8)
+    standing[:, 15:17, 2:24, 15:17] = hanging[:, 15:17, 8:30, 15:17] = 4
+    standing[:, 10:22, 24:, 10:22] = hanging[:, 11:21, :8, 11:21] = 2
+    standing[:, 12:20, :2, 12:20], hanging[:, 13:19, 30:, 13:19] = 1, 3
+    codes = lamp.encode(np.r_[standing, hanging])
+    codes[:, 1] = codes[::-1, 1].copy()
+    mixed = lamp.compose(codes)
+    assert metrics.connected(mixed).all()
+    assert np.argwhere(mixed[0] == 2)[:, 1].min() > 16 > np.argwhere(mixed[1] == 2)[:, 1].max()
 
 
 def test_a_back_keeps_most_of_its_height_above_another_seat(chair):
@@ -113,6 +144,8 @@ def test_an_empty_grid_has_no_parts(chair):
     [
         (lambda m: m.decompose(GRIDS[0]), r"\[batch, 32, 32, 32\], not \[32, 32, 32\]"),
         (lambda m: m.segment(GRIDS * np.nan), "finite"),
+        (lambda m: m.encode(ARMCHAIRS + 1), "whole numbers from 0 to 4"),
+        (lambda m: m.blend(*np.zeros((2, 1, 4, m.code_size)), 1.5), "a share from 0 to 1"),
         (lambda m: m.compose(np.zeros((1, 4, 7))), "codes must be"),
         (lambda m: m.mix({"wing": GRIDS}), "unknown part 'wing'.*back, seat, leg, arm"),
         (lambda m: m.mix({"leg": GRIDS, "Leg": GRIDS}), "at most once"),
