@@ -114,7 +114,7 @@ def _hosts_end(
     was_held = is_hub or bool(set(site.names) & set(site.host.bearers([name], site.hub)))
     if joint.width > POST:
         is_held = is_hub and abs(joint.direction[1]) < 0.3 and touches(joint, skins)
-        end = None if is_held else apron(piece, joint, skins, 0.14 if is_hub else 0.25)
+        end = None if is_held or not was_held else apron(piece, joint, skins, 0.14 if is_hub else 0.25)
     elif not is_hub and others and touches(joint, others):
         return tenon(piece, joint, skins, 0.08)
     else:

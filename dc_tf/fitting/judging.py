@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dc_tf.fitting.butting import find_butt
 from dc_tf.fitting.part_field import SURE, PartField
 from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.parts import box_of
@@ -10,7 +11,7 @@ from dc_tf.geometry.topology import ON_PLANE
 
 _SAMPLES = 40_000
 _FRAME = 0.45  # A frame covers less than this share of the hub's outline.
-_DEEP = 3  # Units. A block's other parts reach further than this below the hub's top.
+_DEEP = (3, 1.5)  # Units. A block has a part that reaches further below the hub's top, or else two.
 
 
 def samples(triangles: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -53,15 +54,24 @@ class Judge:
 
         levelled, level = _levelled(field.grid, field.labels[field.hub])
         taken = (levelled != field.grid)[tuple(voxel_of(points, field.resolution).T)]
-        taken &= points[:, 1] < level / field.resolution - 0.5 - _DEEP * field.unit
+        depths = taken * (level / field.resolution - 0.5 - points[:, 1]) / field.unit
+        deep, beside = (
+            totals(bodies, parts[:, None] == np.arange(len(field.labels)), areas * (depths > d))
+            for d in _DEEP
+        )
+        is_walled = (deep.sum(axis=1) > 0.06 * sizes) | ((beside > 0.02 * sizes[:, None]).sum(axis=1) > 1)
         grounded = np.bincount(bodies, points[:, 1] < points[:, 1].min() + field.unit) > 0
         is_fused = ~self._frames | (grounded & (self.shares.max(axis=1) < 0.7 * sizes))
-        blocks = is_fused & (np.bincount(bodies, areas * taken) > 0.06 * sizes) & (sizes > 0.2 * sizes.sum())
+        blocks = is_fused & is_walled & (sizes > 0.2 * sizes.sum())
+        self.butt = find_butt(points, parts, bodies, field.hub) if field.is_symmetric else None
         self.level: float | None = None  # At which a block is sawn.
         self.tall = np.zeros(len(field.labels), bool)  # The parts that then stand on it.
         self.in_block = np.zeros(len(sizes), bool)  # By body. A large one that is all one part is not.
         if blocks.any() and field.is_symmetric and in_hub.any():
-            self._levelled, self.level = PartField(levelled, like=field), _top_of(points[in_hub])
+            self._levelled, self.level = (
+                PartField(levelled, like=field),
+                _clear_of_fillets(_top_of(points[in_hub]), points[:, 1]),
+            )
             self.tall[parts[points[:, 1] > self.level + 2 * field.unit]] = True
             self.tall[field.hub] = False
             is_one_part = (self.shares * self.tall).max(axis=1) > 0.55 * sizes
@@ -78,6 +88,11 @@ class Judge:
         costs = field.costs(points, not_hub)
         if softly:
             costs *= field.sureness(points, not_hub)
+        if butt := self.butt:
+            rows = np.flatnonzero(butt.holds(points) & (bodies == butt.body))
+            rows = rows[np.isin(costs[rows].argmin(axis=1), (butt.pair, butt.between))]
+            is_pairs = butt.is_pairs(points[rows])
+            costs[rows, butt.pair], costs[rows, butt.between] = SURE * ~is_pairs, SURE * is_pairs
         if self.level is not None:
             below = (points[:, 1] < self.level + ON_PLANE) & self.in_block[bodies]
             own = self._levelled.costs(points[below])
@@ -85,6 +100,12 @@ class Judge:
             own[:, self.tall] = SURE
             costs[below] = own
         return costs
+
+
+def _clear_of_fillets(level: float, heights: np.ndarray) -> float:
+    """Raises a level while the samples [N] just above it are more than those of upright walls."""
+    counts = np.histogram(heights, level + ON_PLANE + 0.004 * np.arange(7))[0]
+    return level + 0.004 * int((np.r_[counts[:3], 0] < 1.3 * counts[3:].mean() + 1).argmax())
 
 
 def _top_of(hub: np.ndarray) -> float:

@@ -45,7 +45,8 @@ def plan(
     ranks = judge.shares.sum(axis=0)
     ranks[field.hub] = np.inf
 
-    cuts = _level_cuts(judge, points, body_of, areas)
+    butted = _butt_cuts(judge, points, body_of, costs)
+    cuts = _level_cuts(judge, points, body_of, areas) + butted
     known: dict[tuple[int, int], list[Plane]] = {}
     for body in np.argsort(-at_stake)[: min(np.count_nonzero(at_stake > 1), _MOST_PLANES)].tolist():
         mine, faces = np.flatnonzero(body_of == body), np.flatnonzero(bodies == body)
@@ -54,6 +55,12 @@ def plan(
         nearest = field.parts_of(centres)
         for a, b, seam in _seams(points[mine], costs[mine], round(1 / field.unit)):
             if field.hub in (a, b) and judge.tall[[a, b]].any():
+                continue
+            if (
+                judge.butt
+                and {a, b} == {judge.butt.pair, judge.butt.between}
+                and any(c.body == body for c in butted)
+            ):
                 continue
             # A long cut may stray far, as where a level plane leaves a shell's back and skims its seat.
             reach = WINDOW * field.unit * (1 if np.ptp(seam, axis=0).max() < _LONG else 3)
@@ -96,6 +103,17 @@ def _level_cuts(judge: Judge, points: np.ndarray, bodies: np.ndarray, areas: np.
     plane = Plane(np.array([0.0, 1, 0]), judge.level)
     largest = crossing[np.argsort(-below[crossing])[: _MOST_PLANES // 2]]
     return [Cut(body, plane, points[bodies == body], 0.0) for body in largest.tolist()]
+
+
+def _butt_cuts(judge: Judge, points: np.ndarray, bodies: np.ndarray, costs: np.ndarray) -> list[Cut]:
+    """Around the taller part, if its body goes on into the pair."""
+    if not (butt := judge.butt):
+        return []
+    ends = butt.holds(points) & (costs.argmin(axis=1) == butt.pair)
+    far = ends & (points @ butt.face.normal - butt.face.offset > 0.05)
+    return [
+        Cut(butt.body, plane, points[ends], _SAWN / 4) for plane in butt.planes() if butt.body in bodies[far]
+    ]
 
 
 def _seams(points: np.ndarray, costs: np.ndarray, resolution: int) -> Iterator[tuple[int, int, np.ndarray]]:

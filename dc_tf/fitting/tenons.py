@@ -129,6 +129,8 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
     ahead = ((probes[known][nearest] - face.vertices) @ direction + lengths[known][nearest]).clip(
         0, np.quantile(found, 0.85) + 0.01
     )
+    if known.mean() < 0.7:  # There is no surface to follow, so it stays flat.
+        ahead = np.full(len(ahead), np.median(found))
     far = face.vertices + np.outer(ahead + 2 * _OVERLAP, direction)
     _, which, counts = np.unique(edge_keys(face.faces), return_inverse=True, return_counts=True)
     rim = counts[which].reshape(-1, 3) == 1

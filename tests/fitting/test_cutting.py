@@ -256,3 +256,13 @@ def test_small_feet_that_a_labeller_missed_are_legs():
     points, _ = trimesh.sample.sample_surface(club, 12000, seed=0)
     field = PartField.of_surface(points, np.tile([1.0, 0], (len(points), 1)), legs=1)
     assert len(as_trimesh(sides(club, field)["2"]).faces) == 4 * 12
+
+
+def test_a_fused_arm_leaves_no_stub_on_the_back():
+    boxes = box_chair()
+    for side in (-1, 1):
+        across = sorted((0.22 * side, 0.27 * side))
+        boxes[f"rail{side}"] = box(across, (0.68, 0.72), (-0.24, 0.2))
+        boxes[f"post{side}"] = box(sorted((0.22 * side, 0.25 * side)), (0.5, 0.7), (0.15, 0.19))
+    chair = dc_tf.take_apart(MODEL, trimesh.boolean.union(list(boxes.values())))
+    np.testing.assert_allclose(in_file(chair, "back").bounds, boxes["back"].bounds, atol=0.003)
