@@ -165,17 +165,17 @@ def save_sheet(swaps: list[Swap], path: Path, size: int, across: int) -> None:
 
 
 def report_times() -> None:
-    """Of a first swap between two meshes that are in memory, so that nothing is remembered."""
+    """CPU seconds of a first swap between two meshes that are in memory, so that nothing is remembered."""
     model, meshes = dc_tf.load("chair"), plain_chairs(128)
     dc_tf.take_apart(model, meshes["A"], "+y", "+z", force=True)
     for count in (100_000, 1_000_000):
         pair = [_with_triangles(meshes[name], count) for name in "BA"]
         for part in ("leg", "back", "seat"):
-            start = time.perf_counter()
+            start = time.process_time()
             host, donor = (dc_tf.take_apart(model, mesh, "+y", "+z", force=True) for mesh in pair)
-            apart = time.perf_counter()
+            apart = time.process_time()
             dc_tf.swap(host, donor, part)
-            done = time.perf_counter()
+            done = time.process_time()
             print(
                 f"{count:,} triangles, {part}: taking apart {apart - start:.2f} s, swap {done - apart:.2f} s"
             )

@@ -62,10 +62,10 @@ def _carried_on(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Exte
 
 
 def _may_move(site: Site, piece: Piece, way: np.ndarray) -> bool:
-    """Not off the floor or through it, nor off the middle."""
+    """Not off the floor or through it, nor off the middle, unless it is points, which no dowel can hold."""
     is_centred = site.is_symmetric and abs(way[0]) > _CLOSED
     is_centred |= norm(way[::2]) > 0.01 and is_round(piece.skin.points, 1)
-    is_centred &= piece.box[0, 0] < site.middle < piece.box[1, 0]
+    is_centred &= piece.box[0, 0] < site.middle < piece.box[1, 0] and piece.patches[0].faces is not None
     return not is_centred and piece.box[0, 1] + min(way[1], 0) >= site.host.floor + 0.01
 
 

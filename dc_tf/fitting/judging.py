@@ -70,7 +70,7 @@ class Judge:
         if blocks.any() and field.is_symmetric and in_hub.any():
             self._levelled, self.level = (
                 PartField(levelled, like=field),
-                _clear_of_fillets(_top_of(points[in_hub]), points[:, 1]),
+                _top_of(points[in_hub], points[:, 1]),
             )
             self.tall[parts[points[:, 1] > self.level + 2 * field.unit]] = True
             self.tall[field.hub] = False
@@ -108,8 +108,8 @@ def _clear_of_fillets(level: float, heights: np.ndarray) -> float:
     return level + 0.004 * int((np.r_[counts[:3], 0] < 1.3 * counts[3:].mean() + 1).argmax())
 
 
-def _top_of(hub: np.ndarray) -> float:
-    """The height of a level plane that just clears the middle of a hub's samples [N, 3]."""
+def _top_of(hub: np.ndarray, heights: np.ndarray) -> float:
+    """The height of a level plane that just clears the middle of a hub's samples [N, 3], among others."""
     low, high = box_around(hub)
     middle = hub[(np.abs(hub - (low + high) / 2) < 0.25 * (high - low))[:, ::2].all(axis=1)]
     middle = middle if len(middle) else hub
@@ -117,7 +117,8 @@ def _top_of(hub: np.ndarray) -> float:
     tops = np.full(columns.max() + 1, -np.inf)
     np.maximum.at(tops, columns, middle[:, 1])
     usual, high = np.quantile(tops, (0.5, 0.8))
-    return float(usual if high - usual < ON_PLANE else min(high, usual + 0.02) + 0.002)
+    is_flat = high - usual < ON_PLANE
+    return _clear_of_fillets(usual, heights) if is_flat else float(min(high, usual + 0.02) + 0.002)
 
 
 def with_feet(field: PartField) -> PartField:
