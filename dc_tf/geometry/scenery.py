@@ -130,9 +130,10 @@ def _plane(elements: Elements) -> Suspect | None:
     is_in = ((heights * side).mean(axis=1) <= band) & ((heights * side).max(axis=1) <= 2 * band)
     if elements.is_mesh:  # The soles of separate legs are no floor.
         pieces = elements.components
-        is_in &= (
-            np.bincount(pieces, elements.weights * is_in) > 0.1 * np.bincount(pieces, elements.weights)
-        )[pieces]
+        inside = np.bincount(pieces, elements.weights * is_in)
+        is_in &= (inside > 0.1 * np.bincount(pieces, elements.weights))[pieces]
+        if inside.max() > 0.6 * inside.sum():  # One piece is the floor, so a sofa's short feet are not.
+            is_in &= pieces == inside.argmax()
     if width < 0.3 * size or not is_in.any():
         return None
     return Suspect(elements[is_in], normal, width, False)

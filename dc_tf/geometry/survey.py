@@ -51,7 +51,7 @@ class Survey:
     def things(self) -> list[Thing]:
         """Scenery goes if that leaves a shape of the category, or if there is none and it is beyond doubt."""
         plain = functools.cache(lambda: self._things_in(self.whole))
-        fallback, best, sureness = None, None, -1.0
+        fallback, best, to_beat = None, None, -1.0
         for suspects, rest in scenery.peelings(self.whole):
             narrow = [suspect for suspect in suspects if suspect.width < 0.9 * rest.size]
             whole = plain()[0] if narrow else None
@@ -67,10 +67,15 @@ class Survey:
             things[0].aside[:0] = [
                 (FLOOR if _is_below(s, ups) else "a backdrop", s.elements) for s in suspects
             ]
-            if member and _surround_a_member(suspects, member, lambda: plain()[0], self.ups[0]):
-                if _sureness(member) > sureness + _CLEAR_GAIN * bool(best):  # Or a wing may be a wall.
-                    best, sureness = things, _sureness(member)
-                if sureness > 2 * _SURE:
+            if (
+                member
+                and _sureness(member) > to_beat
+                and _surround_a_member(suspects, member, lambda: plain()[0], self.ups[0])
+            ):
+                # A plate no larger than the rest may be a wing, or a laptop's keyboard.
+                are_wide = all(suspect.width > 1.5 * rest.size for suspect in suspects)
+                best, to_beat = things, _sureness(member) + (_CLEAR_GAIN if are_wide else -_CLEAR_GAIN)
+                if are_wide and _sureness(member) > 2 * _SURE:
                     break
             if not member and _are_beyond_doubt(suspects, rest, ups):
                 fallback = fallback or things

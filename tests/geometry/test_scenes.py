@@ -111,6 +111,15 @@ def test_a_club_chairs_underside_is_no_second_floor(chair):
     assert open_shape(chair, staged.source).kept[: staged.own].mean() > 0.98
 
 
+def test_feet_no_higher_than_a_floors_roughness_stay(chair):
+    glides = boxes(*(np.add(leg, (-0.01, -0.004, -0.01, 0.01, 0, 0.01)) for leg in legs(0.23, 0.23, 0.002)))
+    own, ground = trimesh.util.concatenate([CHAIR, glides]), staging.level(np.random.default_rng(0), 2, 3, 40)
+    ground.vertices += np.random.default_rng(0).normal(0, 0.002, ground.vertices.shape)
+    ground.vertices[0, 1] = 0.6  # A spike, so that it is no flat piece.
+    kept = open_shape(chair, trimesh.util.concatenate([own, ground]), pick=1).kept
+    assert kept[: len(own.faces)].all() and kept[len(own.faces) :].mean() < 0.01
+
+
 def test_a_grid_loses_its_floor_and_its_speck(chair):
     grid, own = np.zeros((2, 80, 60, 80), bool)
     grid[20:52, 4:36, 20:52] = own[20:52, 4:36, 20:52] = chairs(1, seed=3)[0] > 0
