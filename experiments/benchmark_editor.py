@@ -9,7 +9,7 @@ holds the last of the new meshes. So it includes the requests, the server's work
 the meshes and the wait for a frame, but not a screen's own delay. Headless Chromium draws in software, on the
 cores that the server needs, so each edit is timed twice: "drawn" as it is, and "undrawn" with the meshes'
 draw calls skipped, which is the work that a GPU would take over. Those clicks come at once. The page
-starts to fit a part when the pointer rests on it, so a third run points for 250 ms before each take.
+starts a take or a redraw when the pointer rests on it, so a third run points for 250 ms before those.
 """
 
 import argparse
@@ -89,7 +89,7 @@ def edits() -> dict[str, list[tuple[float, float]]]:
 
 
 def clicks(drawn: bool, rounds: int = 8, pause: int = 0) -> dict[str, float]:
-    """The median milliseconds of each kind of edit, with the pointer resting `pause` ms before a take."""
+    """The median milliseconds of each kind of edit, with the pointer resting `pause` ms before a click."""
     times: dict[str, list[float]] = {kind: [] for kind in ("take", "redraw", "blend", "decoded")}
     with _open_editor() as page:
         page.page.evaluate(_STOPWATCH)
@@ -103,7 +103,7 @@ def clicks(drawn: bool, rounds: int = 8, pause: int = 0) -> dict[str, float]:
                 if part != PARTS[-1]:
                     times[kind].append(taken)
                 if kind == "take":
-                    times["redraw"].append(_click(page, _middle(page, "#redraw")))
+                    times["redraw"].append(_click(page, _middle(page, "#redraw"), pause=pause))
                     page.press("Undo")
                     page.settle()
                     page.choose("Blend with", DONORS[DONORS.index(donor) - 1])

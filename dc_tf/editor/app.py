@@ -19,7 +19,7 @@ from dc_tf.editor import downloads
 from dc_tf.editor.bench import Bench, editing, start_design
 from dc_tf.editor.describing import describe
 from dc_tf.editor.drops import MOST_FILES
-from dc_tf.editor.edits import Take, decode_edit
+from dc_tf.editor.edits import Redraw, Take, decode_edit
 from dc_tf.editor.library import Library
 from dc_tf.editor.meshes import Meshes
 from dc_tf.editor.splitting import Options
@@ -44,6 +44,7 @@ _HEADERS = {
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}  # Windows may hold others.
 _FORM_BYTES = 2**23  # Of a drop's names and headers.
 _NO_TOKEN = "This address lacks the editor's token. Open the one that dc-tf edit printed."
+_decode_foreseen = msgspec.json.Decoder(Take | Redraw).decode
 
 
 class _NewDesign(msgspec.Struct):
@@ -149,9 +150,12 @@ class _Routes:
             return self.view(id)
 
     def foresee(self, id: str) -> Response:
-        """Fits a part that may be taken next, and saves nothing. The fit is remembered."""
+        """Works out an edit that may come next, and saves nothing. The drawing and the fit are remembered."""
+        edit = _decode_foreseen(request.data)
         with editing(self._library, self._store.folder(id)) as bench:
-            msgspec.json.decode(request.data, type=Take).made(bench)
+            # Waiting here for TensorFlow would hold up whatever is clicked instead.
+            if isinstance(edit, Take) or self._library.is_traced(bench.design.category):
+                bench.folder.remove_files(edit.made(bench).files - bench.design.files)
         return _json(None)
 
     def files(self, id: str | None = None) -> Response:

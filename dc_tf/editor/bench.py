@@ -164,24 +164,20 @@ class Bench:
 
     def redrawn(self, state: State, parts: Sequence[str], seed: int) -> Assembly:
         """One part drawn from the prior to suit the others, or all of them."""
-        assert self.model is not None
-        host = self._host(state)
-        if len(parts) == 1:
-            (drawn,) = decode_redrawn(codes_of(self._known(state), host), parts[0], 1, seed, host)
-        else:
-            (drawn,) = decode(self.model, self.model.sample(1, seed), host)
-        return self._painted(drawn, state, parts)
+        return _redrawn(tuple(self.choice(state).items()), self._host(state), tuple(parts), seed)
 
     def blended(self, state: State, starts: Mapping[str, str | None], end: str, share: float) -> Assembly:
         """Each of the parts `share` of the way from its start to the shape `end`."""
         assert self.model is not None
         host, ends = self._host(state), []
-        others = {part: shape for part, shape in self._known(state).items() if part not in starts}
+        others = {
+            part: shape for part, shape in _known(self.choice(state), host).items() if part not in starts
+        }
         for ids in (starts, dict.fromkeys(starts, end)):
             shapes = {part: self.open(state.sources[id]) for part, id in ids.items() if id}
             ends.append(codes_of(others | {part: s for part, s in shapes.items() if part in s.parts}, host))
         (drawn,) = decode(self.model, self.model.blend(ends[0][None], ends[1][None], share), host)
-        return self._painted(drawn, state, list(starts))
+        return _painted(drawn, self.choice(state), list(starts))
 
     def keep_drawn(self, state: State, drawn: Assembly, name: str) -> tuple[State, str]:
         id = new_id()
@@ -205,16 +201,6 @@ class Bench:
             coming = ", or wait a moment for examples" * bool(self.first_examples())
             raise InputError(f"there is no shape yet; drop one on the page{coming}")
         return self.open(state.sources[state.host])
-
-    def _known(self, state: State) -> dict[str, Assembly]:
-        return {part: shape for part, shape in self.choice(state).items() if part in self.design.part_names}
-
-    def _painted(self, drawn: Assembly, state: State, parts: Sequence[str]) -> Assembly:
-        """In the colour of what it replaces, or else of the rest."""
-        choice = self.choice(state)
-        replaced = [part for part in parts if part in choice] or choice
-        paint_to_match([drawn], [patch for part in replaced for patch in choice[part].parts[part]])
-        return drawn
 
 
 @contextlib.contextmanager
@@ -253,6 +239,28 @@ def _blank(store: Store, library: Library, category: str | None, title: str) -> 
     if category is not None and model is None:
         raise InputError(f"there is no model of {category} shapes")
     return Design(FORMAT_VERSION, store.free_title(title), category, model.part_names if model else ())
+
+
+def _known(choice: Mapping[str, Assembly], host: Assembly) -> dict[str, Assembly]:
+    return {part: shape for part, shape in choice.items() if part in host.needed_model().part_names}
+
+
+def _painted(drawn: Assembly, choice: Mapping[str, Assembly], parts: Sequence[str]) -> Assembly:
+    """In the colour of what it replaces, or else of the rest."""
+    replaced = [part for part in parts if part in choice] or choice
+    paint_to_match([drawn], [patch for part in replaced for patch in choice[part].parts[part]])
+    return drawn
+
+
+@functools.lru_cache(2)
+def _redrawn(
+    choice: tuple[tuple[str, Assembly], ...], host: Assembly, parts: tuple[str, ...], seed: int
+) -> Assembly:
+    if len(parts) == 1:
+        (drawn,) = decode_redrawn(codes_of(_known(dict(choice), host), host), parts[0], 1, seed, host)
+    else:
+        (drawn,) = decode(host.needed_model(), host.needed_model().sample(1, seed), host)
+    return _painted(drawn, dict(choice), parts)
 
 
 @functools.lru_cache(8)

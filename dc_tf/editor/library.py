@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dc_tf.editing.assembly import Assembly
-from dc_tf.editing.inventing import sample
+from dc_tf.editing.decomposition import Decomposition, decode
 from dc_tf.errors import InputError
 from dc_tf.geometry import chairs
 from dc_tf.geometry.frames import POSES, Frame
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 DEMO_FINENESS = 64  # Voxels along a procedural chair.
 _CHAIRS = (18, 0, 17)  # Places in the procedural series: a spindle, an office and a club chair.
 EXAMPLES = "ABCDEF"
+_DRAWS = 24  # From which they are chosen.
 FIRST_EXAMPLES = 3  # Of them are on a new design's shelf.
 
 
@@ -47,6 +48,9 @@ class Library:
                 if category not in self._models:
                     self._models[category] = loading.part_model(self._names[category])
         return self._models.get(category or "")
+
+    def is_traced(self, category: str | None) -> bool:
+        return category in self._traced
 
     def trace(self, category: str | None) -> None:
         """Runs the graphs that draw parts once, which takes seconds. Others who ask meanwhile wait for it."""
@@ -78,13 +82,27 @@ class Library:
         model, names = self.model(category), self.example_names(category)
         if model is None or name not in names:
             raise InputError(f"there is no example called {name}")
+        crisp = len(_CHAIRS) * _has_chairs(model)
+        if name not in self._examples and names.index(name) < crisp:
+            self._examples[name] = _procedural_chair(_CHAIRS[names.index(name)], model)
         if name not in self._examples:
-            if (number := names.index(name)) < len(_CHAIRS) and _has_chairs(model):
-                self._examples[name] = _procedural_chair(_CHAIRS[number], model)
-            else:
-                self.trace(category)
-                self._examples[name] = sample(model, 1, seed=number)[0]
+            self.trace(category)
+            self._examples |= zip(names[crisp:], _typical(model, len(names) - crisp), strict=True)
         return self._examples[name]
+
+
+def _typical(model: "PartModel", count: int) -> list[Decomposition]:
+    """Of many draws, those that overlap most with the others and least with each other: no freak, no twin."""
+    codes = model.sample(_DRAWS, seed=0)
+    filled = (model.draw(codes)[0] > 0).reshape(_DRAWS, -1).astype(np.float32)
+    both = filled @ filled.T
+    overlaps = both / (filled.sum(axis=1)[:, None] + filled.sum(axis=1) - both + 1) * (1 - np.eye(_DRAWS))
+    chosen: list[int] = []
+    for _ in range(count):
+        gains = np.maximum(overlaps, overlaps[chosen].max(axis=0, initial=0)).sum(axis=1)
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+    return decode(model, codes[chosen])
 
 
 def _has_chairs(model: "PartModel | None") -> bool:

@@ -14,7 +14,7 @@ import re
 import secrets
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -72,7 +72,10 @@ class Folder:
         except msgspec.ValidationError as error:
             raise InputError(f"is past the limits of a design: {error}") from error
         outputs.write_bytes(self.path / _INDEX, data)
-        for name in before.files - design.files if before else ():
+        self.remove_files(before.files - design.files if before else ())
+
+    def remove_files(self, names: Iterable[str]) -> None:
+        for name in names:
             self.file(name).unlink(missing_ok=True)
 
     def file(self, name: str) -> Path:

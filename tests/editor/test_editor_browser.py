@@ -111,6 +111,13 @@ def test_building_by_clicking_dragging_and_typing(page, tab):
     page.settle()
     assert tab.bench.state == before.state
 
+    with page.page.expect_response("**/foreseen") as foreseen:
+        page.page.get_by_role("button", name="Redraw").hover()
+    with page.page.expect_request("**/edits") as clicked:
+        page.press("Redraw")
+    page.settle()
+    assert foreseen.value.request.post_data_json == clicked.value.post_data_json
+
     page.type("Name of the design", "my chair", "Enter")
     page.type("Height", "120")  # The click on a format must count it.
     assert page.download("STL") == ("my chair.stl", tab.download("stl"))

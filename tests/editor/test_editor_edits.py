@@ -68,6 +68,18 @@ def test_pointing_at_a_part_changes_nothing_and_leaves_the_click_nothing_to_fit(
     assert tab.sources["leg"] == B
 
 
+def test_pointing_at_redraw_keeps_nothing_and_leaves_the_click_nothing_to_draw(tab, monkeypatch):
+    tab.bench.prepare()
+    files = set(tab.bench.folder.path.rglob("*"))
+    tab.ask("foreseen", type="redraw", parts=["leg"], seed=5)
+    assert set(tab.bench.folder.path.rglob("*")) == files and not tab.view["canUndo"]
+    for name in ("mix", "decode_redrawn"):
+        monkeypatch.setattr(bench, name, lambda *_: pytest.fail("it was worked out again"))
+    tab.edit("redraw", parts=["leg"], seed=5)
+    assert all(tab.bench.folder.file(name).exists() for name in tab.bench.design.files)
+    assert tab.sources["leg"] == "drawn by the model"
+
+
 def test_a_redrawn_part_follows_its_seed_and_leaves_the_others_their_triangles(tab):
     results = []
     for seed in (1, 2, 1):

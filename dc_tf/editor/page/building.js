@@ -1,7 +1,7 @@
 // The controls of your shape, and its arrows.
 
 import { Arrow } from "./arrow.js";
-import { design, download, edit, reshow } from "./design.js";
+import { design, download, edit, foresee, reshow, REST } from "./design.js";
 import { $, complain, dot, keepChildren, make, newGesture, refill, setOptions } from "./dom.js";
 import { NumberBox, shown } from "./numbers.js";
 import { chosen, present, stage } from "./stage.js";
@@ -20,7 +20,21 @@ export function select(part) {
   reshow();
 }
 
-$("redraw").onclick = () => act("redraw", { seed: Math.floor(Math.random() * 2 ** 31) });
+const newSeed = () => Math.floor(Math.random() * 2 ** 31);
+let seed = newSeed(); // Of the next redraw, which the server can then draw before the click.
+let resting;
+function foreseeRedraw() {
+  clearTimeout(resting);
+  resting = setTimeout(() => {
+    if (!$("redraw").matches(":hover:enabled") || !design.view || design.view.isLarge) return;
+    foresee("redraw", { parts: selected().map(({ name }) => name), seed });
+  }, REST);
+}
+$("redraw").onpointermove = foreseeRedraw;
+$("redraw").onclick = () => {
+  act("redraw", { seed });
+  seed = newSeed();
+};
 $("remove").onclick = () => act("remove");
 $("put-back").onclick = () => act("put_back");
 $("host").onchange = () => edit("host", { shape: $("host").value });
@@ -104,6 +118,7 @@ export async function showBuilding(view, isSettled) {
   if (await present(view.host, view.meshes, view.parts, $("colours").checked)) {
     placeArrows(chosen.correcting === null && stage.content.children.find(({ name }) => name === chosen.part));
   }
+  foreseeRedraw();
 }
 
 function showParts(view) {

@@ -4,6 +4,7 @@ import { ask, Gone, listen, request } from "./connection.js";
 import { $, complain, make } from "./dom.js";
 
 export const design = { view: null };
+export const REST = 40; // Milliseconds that the pointer stays still on something before it counts as pointed at.
 
 const waiting = [];
 let watcher = null;

@@ -2,7 +2,7 @@
 
 import { select } from "./building.js";
 import { correct } from "./correcting.js";
-import { design, edit, foresee } from "./design.js";
+import { design, edit, foresee, REST } from "./design.js";
 import { $, dot, keepChildren, make, refill, setOptions } from "./dom.js";
 import { exhibit, paint } from "./meshes.js";
 import { chosen } from "./stage.js";
@@ -10,7 +10,6 @@ import { showTreeOf } from "./trees.js";
 import { View } from "./view.js";
 
 const SPREAD = 0.25; // How far a part is drawn from the middle, as a share of its own distance.
-const REST = 40; // Milliseconds that the pointer stays still on a part before it counts as pointed at.
 
 $("examples").onchange = () => {
   edit("example", { name: $("examples").value });
