@@ -6,9 +6,8 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/dc-tf demo --out out/demo
 
-# Tests start many processes, which share the bytecode. Idle OpenBLAS threads would spin on the other's core.
+# Idle OpenBLAS threads would spin on the core of the other process.
 test: .venv/installed-dev
-	$(BIN)/python -m compileall -q dc_tf
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
