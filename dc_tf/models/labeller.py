@@ -16,7 +16,7 @@ from dc_tf.models import shared
 
 LOOKS = 8
 SEEN = 2700  # Points in one look, as the benchmark's shapes have.
-_SURE, _LEAST = 0.85, 0.003  # A shape has a part if at least this share of its points is this sure of it.
+_SURE, _LEAST = 0.8, 0.003  # A shape has a part if at least this share of its points is this sure of it.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
