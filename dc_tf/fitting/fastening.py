@@ -98,7 +98,11 @@ def _hosts_ends(site: Site, pieces: list[Piece]) -> Iterator[Extension | None]:
             loose.append((name, piece, start, way))
     for name, piece, start, way in sorted(loose, key=lambda each: float(norm(each[3]))):
         if not any(joint.share_with(list(held)) for joint in piece.joints):
-            yield from _dowels(site, piece, start, way)
+            if others := [site.host.skin(other) for other in site.kept if other != name and not is_hub]:
+                start, way = min(
+                    (start, way), gap(piece.skin, others, _FURTHEST), key=lambda each: norm(each[1])
+                )
+            yield from _dowels(site, piece, start, way) if norm(way) > _CLOSED else ()
         held.add(name)
 
 

@@ -116,8 +116,8 @@ def _top_of(hub: np.ndarray, heights: np.ndarray) -> float:
     columns = np.unique(voxel_of(middle[:, ::2], 32) @ (1, 32), return_inverse=True)[1]
     tops = np.full(columns.max() + 1, -np.inf)
     np.maximum.at(tops, columns, middle[:, 1])
-    usual, high = np.quantile(tops, (0.5, 0.8))
-    is_flat = high - usual < ON_PLANE
+    least, usual, high = np.quantile(tops, (0.2, 0.5, 0.8))
+    is_flat = usual - least < ON_PLANE
     return _clear_of_fillets(usual, heights) if is_flat else float(min(high, usual + 0.02) + 0.002)
 
 
