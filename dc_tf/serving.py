@@ -12,7 +12,7 @@ import dc_tf
 from dc_tf import outputs, saving
 from dc_tf.errors import InputError
 from dc_tf.hierarchy.network import TreeNetwork
-from dc_tf.models import onnx_graphs
+from dc_tf.models import onnx_graphs, shared
 
 Tensors = dict[str, tf.Tensor]
 
@@ -40,13 +40,15 @@ def export(network: keras.Model, folder: outputs.PathLike) -> Path:
     return version
 
 
-def export_onnx(network: keras.Model, folder: outputs.PathLike) -> Path:
-    """As `export`, for the graphs that the commands run: the segmenter and the pose finder."""
+def export_onnx(network: keras.Model, folder: outputs.PathLike, shares: bool = False) -> Path:
+    """As `export`, for the graphs that pose and label. `shares` is the model's, from `dc_tf.load`."""
     if isinstance(network, TreeNetwork):
         raise InputError("a tree model has no ONNX graphs; export it as a SavedModel")
     version, graphs = next_version(folder), onnx_graphs.export(_in_float32(network))
     if len(graphs) < 2:
         raise InputError("this model has operations that ONNX lacks; export it as a SavedModel")
+    if shares:
+        graphs = {"segment": graphs["segment"]} | {name: shared.graph(name) for name in shared.NAMES}
     with outputs.new_folder(version) as draft:
         for name, graph in graphs.items():
             (draft / f"{name}.onnx").write_bytes(graph.data)

@@ -5,7 +5,7 @@ usage: dc-tf export [--model M] [--format savedmodel|onnx] --out DIR
 The first export is DIR/1, and each later one takes the next number and leaves the others alone.
 A SavedModel's signatures are serving_default, decompose, compose, segment and swap.
 A tree model's are serving_default, on images, and from_voxels.
-With --format onnx, the version holds segment.onnx, pose.onnx and model.json.
+With --format onnx, the version holds the graphs that pose and label shapes, and model.json.
 """
 
 from absl import flags as absl_flags
@@ -31,7 +31,10 @@ def run(flags: absl_flags.FlagValues, args: list[str]) -> int:
     from dc_tf.models.loading import load
 
     model = load(flags.model, "float32")
-    version = (serving.export_onnx if flags.format == "onnx" else serving.export)(model.network, folder)
+    if flags.format == "onnx":
+        version = serving.export_onnx(model.network, folder, getattr(model, "shares", False))
+    else:
+        version = serving.export(model.network, folder)
     names = getattr(model, "part_names", ())
     common.say(f"Wrote {version}" + (f", whose parts are {', '.join(names)}" if names else ""))
     return 0

@@ -32,11 +32,10 @@ def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> An
     path = _locate(model)
     # A program that has TensorFlow and its own models has nothing to gain from exporting each of them.
     wants_graphs = precision == "auto" and ("tensorflow" not in sys.modules or path in bundled().values())
-    shares = _is_one_of_sixteen(path)
-    if shares and (facts := _stored_facts(path)):
-        return PartModel(
-            functools.partial(_network_in, path.read_bytes(), path, precision), facts, {}, shares
-        )
+    if _is_one_of_sixteen(path):
+        with zipfile.ZipFile(path) as archive:
+            facts = Facts.of(json.loads(archive.read("metadata.json"))["facts"])
+        return PartModel(functools.partial(_network_in, path.read_bytes(), path, precision), facts, {}, True)
     if wants_graphs and _is_small_part_model(path):
         data = path.read_bytes()  # Training may replace the file before the network is needed.
         place = graph_cache.place_of(data)
@@ -44,9 +43,7 @@ def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> An
             network = _part_network(path, _network_in(data, path, "float32"))
             entry = network.facts(), onnx_graphs.export(network)
             graph_cache.write(place, *entry)
-        return PartModel(
-            functools.partial(_network_in, data, path, precision), Facts.of(entry[0]), entry[1], shares
-        )
+        return PartModel(functools.partial(_network_in, data, path, precision), Facts.of(entry[0]), entry[1])
 
     from dc_tf import saving
 
@@ -55,7 +52,7 @@ def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> An
         from dc_tf.hierarchy.model import TreeModel
 
         return TreeModel(network, functools.partial(_judge_of, network.category))
-    return PartModel(_part_network(path, network), shares=shares)
+    return PartModel(_part_network(path, network))
 
 
 def bundled() -> dict[str, Path]:
@@ -88,12 +85,6 @@ def tree_model(model: str | os.PathLike[str]) -> "TreeModel":
 def _is_one_of_sixteen(path: Path) -> bool:
     """Whether a file is the bundled model of one of the benchmark's categories, or a copy of it."""
     return any(name in CATEGORIES and filecmp.cmp(path, file, False) for name, file in bundled().items())
-
-
-def _stored_facts(path: Path) -> Facts | None:
-    with zipfile.ZipFile(path) as archive:
-        facts = json.loads(archive.read("metadata.json")).get("facts")
-    return facts and Facts.of(facts)
 
 
 def _is_small_part_model(path: Path) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 from dc_tf.models import graph_cache, onnx_graphs
 
+NAMES = ("recogniser", "labeller")
 FOLDER = Path(__file__).parents[1] / "pretrained" / "shared"
 
 
