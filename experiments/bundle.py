@@ -30,8 +30,9 @@ BUDGETS = dict.fromkeys(CATEGORIES, (16, 700, 80, 150)) | {
     "lamp": (16, 3000, 250, 400),
     "airplane": (16, 2000, 80, 250),
     "car": (16, 1200, 120, 150),
+    "cap": (16, 400, 300, 150),
 }
-MIDPOINTS = 100
+MIDPOINTS = 60
 
 
 def train(category: str, runs: Path) -> None:

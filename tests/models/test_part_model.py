@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import dc_tf
+from dc_tf.categories import CATEGORIES
 from dc_tf.geometry.chairs import chairs
 from dc_tf.metrics import draws
 from dc_tf.metrics import grids as metrics
 from dc_tf.models import part_model as model_module
+from dc_tf.models.loading import bundled
 
 ARMCHAIRS, ARMLESS = chairs(12, seed=7, arms=True), chairs(12, seed=8, arms=False)
 GRIDS = ARMCHAIRS > 0
@@ -101,6 +103,13 @@ def test_a_gaussian_priors_draw_is_surer_than_the_prior_alone_gives(chair, monke
     plain = chair.network.prior.sample(12, np.random.default_rng(0))
     least = [chair.run(chair.network.sureness, codes).min(axis=1) for codes in (plain, chair.sample(12))]
     assert least[1].mean() > least[0].mean()
+
+
+def test_every_category_is_bundled_with_its_parts_and_a_prior():
+    for name, category in CATEGORIES.items():
+        model = dc_tf.load(name)
+        assert (model.category, model.part_names, model.can_sample) == (name, category.part_names, True)
+    assert sum(bundled()[name].stat().st_size for name in CATEGORIES) < 27e6
 
 
 def test_a_lamps_shade_stays_at_the_end_of_the_stem_that_had_one():
