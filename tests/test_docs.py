@@ -77,9 +77,11 @@ def reader(originals, load, tmp_path, monkeypatch, unoptimised_graphs, unvalidat
     monkeypatch.setattr(loading, "load", load)
     monkeypatch.setattr(edit, "wait_for_interrupt", lambda: None)
     monkeypatch.setattr(scores, "SAMPLES", 4)
+    monkeypatch.setattr(scores, "MIDPOINTS", 4)
     monkeypatch.setattr(unlabelled.figures, "__defaults__", ((4, 2, 2),))
     monkeypatch.setattr(dc_tf.Assembly.solid, "__defaults__", (32,))
     monkeypatch.setattr(demo, "plain_chairs", coarse_chairs)
+    monkeypatch.setattr(demo, "_OTHERS", [])
     for kind, settings in TINY.items():
 
         def shrink(config, settings=settings, check=kind.__post_init__):

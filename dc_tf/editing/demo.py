@@ -1,4 +1,7 @@
-"""A tour of the editing functions, on procedural chairs that the model sees as plain meshes."""
+"""A tour of the editing functions, on procedural chairs that the model sees as plain meshes.
+
+No shape of the other categories comes with the package, so their models draw some.
+"""
 
 import dataclasses
 from collections.abc import Callable
@@ -10,12 +13,13 @@ import trimesh
 from PIL import Image, ImageDraw
 
 from dc_tf.editing.decomposition import take_apart
-from dc_tf.editing.inventing import interpolate
+from dc_tf.editing.inventing import interpolate, sample
 from dc_tf.editing.mixing import mix, swap
 from dc_tf.errors import InputError
 from dc_tf.geometry import chairs
 from dc_tf.geometry.colours import UNLABELLED
 from dc_tf.geometry.meshing import smooth_surface
+from dc_tf.models.loading import part_model
 from dc_tf.render import drawing
 from dc_tf.render.rendering import Figure
 
@@ -32,6 +36,8 @@ _MIXES = [
     {"back": "B", "seat": "B", "leg": "C", "arm": "A"},
 ]
 _MORPH_START = 6  # A dining chair, which turns into C.
+# A category, the seed of its two shapes, and the part that one gives the other.
+_OTHERS = [("table", 0, "leg"), ("lamp", 0, "shade"), ("airplane", 0, "wing"), ("mug", 0, "handle")]
 _COLUMNS, _CELL = 6, 280
 
 
@@ -44,7 +50,7 @@ class _Panel:
 
 
 def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = print) -> None:
-    """Writes the inputs, their parts, swaps, mixes and a morph into a folder, with overview.png."""
+    """Writes the inputs, their parts, swaps, mixes, a morph and other categories, with overview.png."""
     if model.part_names != chairs.PART_NAMES:
         raise InputError(f"the demo needs a model of chairs, with the parts {', '.join(chairs.PART_NAMES)}")
 
@@ -81,7 +87,22 @@ def run_demo(model: "PartModel", folder: Path, say: Callable[[str], None] = prin
         morph.figures.append(result.figure())
         morph.captions.append(f"{step / (_COLUMNS - 1):.0%}")
 
-    drawing.save_png(_overview([[apart], [swaps, mixes], [morph]]), folder / "overview.png")
+    others = []
+    for category, seed, part in _OTHERS:
+        say(f"Drawing two {category}s, and swapping a {part}")
+        others.append(_other_category(category, seed, part, folder))
+    rows = [[apart], [swaps, mixes], [morph], *(others[at : at + 2] for at in range(0, len(others), 2))]
+    drawing.save_png(_overview(rows), folder / "overview.png")
+
+
+def _other_category(category: str, seed: int, part: str, folder: Path) -> _Panel:
+    first, second = sample(part_model(category), 2, seed)
+    shapes = {"1": first, "2": second, f"1 with {part} of 2": swap(first, second, part)}
+    for name, shape in shapes.items():
+        shape.save(folder / f"{category}_{name.replace(' ', '_')}.glb")
+    captions: list[str | list[str]] = ["1", "2", f"1 with 2’s {part}{'s' * (part in ('leg', 'wing'))}"]
+    figures = [shape.figure() for shape in shapes.values()]
+    return _Panel(f"{category.title()}s", "drawn by their own model", figures, captions)
 
 
 def plain_chairs(fineness: int = _FINENESS) -> dict[str, trimesh.Trimesh]:

@@ -48,7 +48,9 @@ def parts_of(path):
 
 def test_demo(folder, monkeypatch):
     monkeypatch.setattr(demo, "_FINENESS", 48)
+    monkeypatch.setattr(demo, "_OTHERS", demo._OTHERS[:1])
     assert run("demo --out demo") == 0
+    assert {"top", "leg"} <= set(parts_of("demo/table_1_with_leg_of_2.glb"))
     assert Image.open("demo/overview.png").width > 1000
     assert list(parts_of("demo/B_parts.glb")) == list(parts_of("demo/A_with_leg_of_B.glb")) == PARTS
     assert len(list(folder.glob("demo/morph_*.glb"))) == 6 and len(list(folder.glob("demo/mix_*.glb"))) == 3
