@@ -6,6 +6,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import dc_tf
+from dc_tf.cli.main import main
 from dc_tf.datasets.sketches import ball, block, lathe, rods
 from dc_tf.editing.inputs import ForeignShape, open_shape
 from dc_tf.geometry.frames import POSES
@@ -120,3 +121,32 @@ def test_a_recognised_shape_goes_with_one_of_the_loaded_model(files):
     recognised, told = dc_tf.take_apart("a.ply"), dc_tf.take_apart(dc_tf.load("chair"), CHAIR)
     assert recognised.recognised == "chair" and list(recognised.parts) == list(told.parts)
     assert dc_tf.editing.decomposition.shared_model(recognised, told).category == "chair"
+
+
+def test_two_categories_get_a_message_that_names_both(files, capsys):
+    assert main(["swap", "a.ply", "b.ply", "--part", "leg", "--out", "new.glb"]) == 1
+    assert "a.ply is a chair and b.ply is a table" in capsys.readouterr().err
+    with pytest.raises(dc_tf.InputError, match=r"b\.ply is a table and a\.ply is a chair"):
+        dc_tf.swap(dc_tf.take_apart("b.ply"), dc_tf.take_apart("a.ply"), "leg")
+    for donor in (["c.ply"], ["b.ply", "--force"]):  # Beside a chair, a bench is no coffee table.
+        assert main(["swap", "a.ply", *donor, "--part", "leg", "--out", "new.glb"]) == 0
+
+
+@pytest.mark.usefixtures("coarse_pictures")
+def test_a_folder_may_hold_many_categories_and_its_earlier_results(files, capsys):
+    for name in "ace":
+        (files / f"{name}.ply").unlink()
+    for out in ("first", "second"):
+        assert main(["decompose", ".", "--out", out]) == 0
+        assert sorted(path.name for path in (files / out).iterdir()) == ["b", "d"]
+    said = capsys.readouterr().out
+    assert "b.ply: recognised a table; found up +y" in said and "d.ply: recognised a lamp" in said
+
+
+@pytest.mark.usefixtures("coarse_pictures")
+@pytest.mark.parametrize(("name", "key"), [("b", "1 top, 2 leg"), ("e", "1 part_1, 2 part_2")])
+def test_a_label_files_numbers_count_the_parts_of_the_shapes_own_category(files, capsys, name, key):
+    np.save("labels.npy", 1 + (np.arange(len(trimesh.load(f"{name}.ply").faces)) >= 16))
+    assert main(["decompose", f"{name}.ply", "--labels", "labels.npy", "--out", "out"]) == 0
+    said = capsys.readouterr().out
+    assert "up +y" in said and key in said
