@@ -90,15 +90,15 @@ TREE_PRESETS = {
     "tree-photo": TreeConfig(
         networks="photo",
         image_size=168,
-        tree_steps=900,
-        solid_steps=8000,
-        views=46000,
+        tree_steps=800,
+        solid_steps=4800,
+        views=27648,
         batch_size=32,
         learning_rate=3e-3,
         w_structure=6.0,
         w_proximity=0.0,
         points=512,
-        validate_every=2000,
+        validate_every=2400,
     ),
     # The authors' released settings. Their config allows 750,000 steps, and this stops far sooner.
     "tree-paper": TreeConfig(
