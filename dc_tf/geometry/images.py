@@ -23,6 +23,10 @@ _CONTRAST = 20  # Of 255. A pixel further than this from a plain background's co
 Picture = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
 
+class UnknownObject(InputError):
+    """A photograph shows nothing of the categories that were looked for."""
+
+
 def open_image(source: Picture, size: int, name: str | None = None) -> np.ndarray:
     """uint8 [size, size, 3]: the picture upright, opaque, cropped to its object if that is plain, and square.
 

@@ -12,16 +12,18 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
+from dc_tf.geometry.scenes import with_article
 from dc_tf.hierarchy import solidifying
 from dc_tf.hierarchy.seeing import Eye, Look
 from dc_tf.render import lenses
 from dc_tf.render.staging import MOST_STRETCH
 
 WHOLE = np.array([-1.0, -1, 1, 1])
-LEAST_LIKENESS = 0.3
+LEAST_LIKENESS = 0.42
 _MAP = 48  # Cells a side.
 _TILE = 1.25  # The side of each of four overlapping looks.
 _GUESSES, _ROUNDS = 3, 3
+_LEAST_SIDE = 0.25  # Of a box that is found. Among specks, one always looks like something.
 _MARGIN = 0.06  # Around an object, as a share of its box.
 _LAST_LOOKS = ((0.06, False), (0.06, True), (0.03, False), (0.03, True), (0.1, False), (0.1, True))
 _OUTWARDS = np.array([-1, -1, 1, 1])
@@ -32,7 +34,7 @@ class Sighting:
     """What a model saw in a photograph."""
 
     category: str
-    likeness: float  # To the category's training pictures: a cosine.
+    likeness: float  # To the category's training pictures: about 0.25 for a stranger, and up to 1.
     chances: np.ndarray  # float [32,32,32], in the project's frame.
     solid: np.ndarray  # bool [32,32,32], in one piece.
     picture: Image.Image  # RGB.
@@ -46,7 +48,8 @@ class Sighting:
 
     @property
     def note(self) -> str:
-        return f"taken to show one {self.category}" + ("" if self.is_known else ", which it is not much like")
+        kind = with_article(self.category)
+        return f"shows {kind}" if self.is_known else f"taken for {kind}, which it is not much like"
 
     def marked(self, size: int = 640) -> np.ndarray:
         """uint8 [H,W,3]: the picture with the object's box, and all else paled."""
@@ -96,6 +99,9 @@ def find(eye: Eye, picture: Image.Image, box: np.ndarray | None, category: str |
     for start in (_judged(eye, first[0], wanted).box, *_blobs(first, wanted)):
         if all(_overlap(start, other.box) < 0.7 for other in guesses):
             guesses.append(_closed_in(eye, picture, start, wanted))
+    guesses = [guess for guess in guesses if (guess.box[2:] - guess.box[:2]).max() >= _LEAST_SIDE] or guesses[
+        :1
+    ]
     return max(guesses, key=lambda guess: (guess.likeness >= LEAST_LIKENESS, guess.merit))
 
 
@@ -110,18 +116,23 @@ def _closed_in(eye: Eye, picture: Image.Image, box: np.ndarray, wanted: Sequence
 
 def _judged(eye: Eye, look: Look, wanted: Sequence[int]) -> _Guess:
     """The category of a crop's subject, and the box of its outline, which may reach beyond the crop."""
-    window = np.hanning(len(look.kinds) + 2)[1:-1]
-    shares = np.einsum("y,x,yxk->k", window, window, look.kinds[..., 1:])
-    scores = look.likenesses + 0.15 * shares / shares.sum()
-    category = max(wanted, key=scores.__getitem__)
-    outline = eye.outline(look, category)
+    side = len(look.kinds)
+    window = np.hanning(side + 2)[1:-1]
+    first = max(wanted, key=eye.likenesses(look, np.outer(window, window)).__getitem__)
+    outline = eye.outline(look, first)
+    within = outline.reshape(side, -1, side, len(outline) // side).mean(axis=(1, 3))
+    likenesses = eye.likenesses(look, within**2 + 1e-4)
+    category = max(wanted, key=likenesses.__getitem__)
+    outline = outline if category == first else eye.outline(look, category)
+    # A table is somewhat like a chair, but is none, even where only chairs are wanted.
+    likeness = likenesses[category] - 2 * (likenesses.max() - likenesses[category])
     shown = outline >= min(0.4, 0.6 * outline.max())
     pieces = ndimage.label(ndimage.binary_dilation(shown, iterations=2))[0] * shown
     sizes = np.bincount(pieces[shown])
     corners = _box_of((sizes >= 0.3 * sizes.max())[pieces] & shown)
     corners += 0.25 * _OUTWARDS * (np.abs(corners) == 1)
     box = np.tile(look.box[:2], 2) + (corners + 1) / 2 * np.tile(look.box[2:] - look.box[:2], 2)
-    return _Guess(box.clip(-1, 1), category, float(look.likenesses[category]), look, outline)
+    return _Guess(box.clip(-1, 1), category, float(likeness), look, outline)
 
 
 def _blobs(looks: Sequence[Look], wanted: Sequence[int]) -> list[np.ndarray]:

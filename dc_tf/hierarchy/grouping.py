@@ -18,12 +18,12 @@ _ROUNDS = 4
 _FREE = 0.003  # Fewer groups are chosen if they waste under this share of the solid more.
 
 
-def regroup(voxels: np.ndarray, owners: np.ndarray, count: int) -> list[np.ndarray]:
-    """At most `count` groups of voxels [N,3], as indices, starting from those that `owners` [N] give."""
+def regroup(voxels: np.ndarray, owners: np.ndarray, count: int, fewest: int = 1) -> list[np.ndarray]:
+    """From `fewest` to `count` groups of voxels [N,3], as indices, starting from those of `owners` [N]."""
     moments = _moments(voxels)
     groups = [np.flatnonzero(owners == owner) for owner in np.unique(owners)]
     for _ in range(_ROUNDS):
-        groups = _merged(moments, _divided(moments, groups, _SPARE * max(count, 8)), count)
+        groups = _merged(moments, _divided(moments, groups, _SPARE * max(count, 8)), count, fewest)
     return groups
 
 
@@ -91,7 +91,7 @@ def _divided(moments: np.ndarray, groups: list[np.ndarray], count: int) -> list[
     return [group for _, _, group in queue]
 
 
-def _merged(moments: np.ndarray, groups: list[np.ndarray], count: int) -> list[np.ndarray]:
+def _merged(moments: np.ndarray, groups: list[np.ndarray], count: int, fewest: int) -> list[np.ndarray]:
     """Merges the pair that adds the least waste, again and again, and keeps the fewest groups that do."""
     sums = np.array([moments[group].sum(axis=0) for group in groups])
     wastes, alive = _waste(sums), np.ones(len(groups), bool)
@@ -104,7 +104,7 @@ def _merged(moments: np.ndarray, groups: list[np.ndarray], count: int) -> list[n
                 min(allowed, waste + _FREE * len(moments)),
                 list(itertools.compress(groups, alive)),
             )
-        if alive.sum() == 1:
+        if alive.sum() <= fewest:
             return chosen
         kept, gone = np.unravel_index(costs.argmin(), costs.shape)
         groups[kept], alive[gone] = np.r_[groups[kept], groups[gone]], False

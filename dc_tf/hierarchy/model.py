@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dc_tf.errors import InputError
-from dc_tf.geometry.images import Picture, name_of, open_image, open_photo
+from dc_tf.geometry.images import Picture, UnknownObject, name_of, open_image, open_photo
 from dc_tf.geometry.judges import Judge
 from dc_tf.geometry.scenes import find_subject
 from dc_tf.geometry.shape import Grid, Points, Shape
@@ -37,7 +37,7 @@ class TreeModel:
     Example:
         >>> import dc_tf
         >>> from dc_tf.geometry.chairs import chairs
-        >>> tree = dc_tf.load("chair-tree").from_shape(chairs(1, seed=0)[0], max_primitives=6)
+        >>> tree = dc_tf.load("object-tree").from_shape(chairs(1, seed=0)[0], max_primitives=6)
         >>> len(tree.leaves), len(tree.parts(depth=1))
         (6, 2)
     """
@@ -124,7 +124,7 @@ class TreeModel:
                 else f"nothing that this model knows ({', '.join(self.categories)})"
             )
             remedy = "to use it anyway, pass --force (force=True in Python)"
-            raise InputError(f"{name or name_of(image)}: shows {known}; {remedy}")
+            raise UnknownObject(f"{name or name_of(image)}: shows {known}; {remedy}")
         return sighting
 
     def _check_category(self, category: str | None) -> None:
@@ -134,9 +134,11 @@ class TreeModel:
     def to_refine(self, tree: Tree) -> Tree:
         """A complete tree, pruned at the model's threshold, but to no fewer than a third of its leaves.
 
-        With fewer, refinement spends them all on the bulk, and leaves out a leg or an arm.
+        With fewer, refinement spends them all on the bulk, and leaves out a leg or an arm. The photo networks
+        see thinner parts, and keep three quarters.
         """
         pruned, fewest = tree.pruned(self.threshold), len(tree.leaves) // 3
+        fewest = 3 * len(tree.leaves) // 4 if self.sees_photographs else fewest
         return pruned if len(pruned.leaves) >= fewest else tree.pruned(1, fewest)
 
     def from_shape(

@@ -13,11 +13,12 @@ from dc_tf.hierarchy.tree import Tree, ancestor, depth_of
 
 _LEAF_STEPS, _ANCESTOR_STEPS = 150, 40
 _LEAST_WORTH = 0.5  # Of a leaf: the voxels that it alone holds, over the empty ones that it holds.
+_LEAST_WORTH_SEEN = 0.1  # In a photograph's solid, a straight leg stands for a wavering one.
 _BOX_EXPONENT = 0.2
 
 
 def refine(tree: Tree, grid: np.ndarray, joins: bool = False) -> Tree:
-    """Fits the leaves to the solid, and then the levels above them. `joins` makes the leaves one piece."""
+    """Fits the leaves to the solid, and then the levels above them. `joins` is for a photograph's."""
     return refit_ancestors(rebuild(tree, grid, joins=joins), grid)
 
 
@@ -30,11 +31,14 @@ def rebuild(tree: Tree, grid: np.ndarray, steps: int = _LEAF_STEPS, joins: bool 
     """Shares the solid out anew among the leaves, and fits them. A plain shape ends with fewer."""
     voxels = np.argwhere(grid)
     centres = centre_of(voxels, len(grid))
-    groups = grouping.regroup(voxels, tree.owners(centres), len(tree.leaves))
+    # What is seen in a photograph is rounded, so that all of a car would pass for one box.
+    count = len(tree.leaves)
+    groups = grouping.regroup(voxels, tree.owners(centres), count, -(-count // 2) if joins else 1)
     whole, tree = Tree.complete(**vars(tree)), tree.pruned(max_primitives=len(groups))
     places = list(tree.leaves)
     fitted = tree.with_rows(places, _boxes([voxels[group] for group in groups], len(grid)))
-    fitted = polish(_reseeded(_fitted(fitted, grid, steps // 2), grid), grid, steps)
+    fitted = _reseeded(_fitted(fitted, grid, steps // 2), grid)
+    fitted = _without_strays(_fitted(fitted, grid, steps), grid, _LEAST_WORTH_SEEN if joins else _LEAST_WORTH)
 
     fitted = dataclasses.replace(fitted, leaves=tuple(np.unique(fitted.owners(centres))))
     return _seated(joining.joined(fitted) if joins else fitted, whole, centres)
@@ -96,7 +100,7 @@ def _fitted(tree: Tree, grid: np.ndarray, steps: int) -> Tree:
     return tree.with_rows(leaves, fitting.fit(_rows(tree, leaves), grid, steps))
 
 
-def _without_strays(tree: Tree, grid: np.ndarray) -> Tree:
+def _without_strays(tree: Tree, grid: np.ndarray, least_worth: float = _LEAST_WORTH) -> Tree:
     """Drops leaves that add far more empty space than solid, such as a blade too thin to draw a gradient."""
     leaves = np.array(tree.leaves)
     held = tree.inside(centre_of(np.argwhere(grid), len(grid)))
@@ -104,7 +108,7 @@ def _without_strays(tree: Tree, grid: np.ndarray) -> Tree:
     for index in np.argsort(-spills):
         kept[index] = False
         adds = np.sum(held[index] & ~held[kept].any(axis=0))
-        kept[index] = adds > _LEAST_WORTH * spills[index] or not kept.any()
+        kept[index] = adds > least_worth * spills[index] or not kept.any()
     return dataclasses.replace(tree, leaves=tuple(leaves[kept].tolist()))
 
 

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import ndimage
 
 from dc_tf.geometry.frames import voxel_of
-from dc_tf.geometry.meshing import smooth_parts
 from dc_tf.geometry.patches import Patch, box_around
 from dc_tf.hierarchy.finding import Sighting
 from dc_tf.render import lenses
@@ -14,15 +13,35 @@ from dc_tf.render.rasterising import rasterise
 
 _DEPTH_MAP = 96  # Pixels a side.
 _SURE = 0.6  # The chance from which a pixel's colour is taken for the object's.
-_DISTINCT = 0.3  # How far apart two paints must be, as `_tones` measures, to be more than light and shade.
+_DISTINCT = 0.36  # How far apart two paints must be, as `_tones` measures, to be more than light and shade.
 
 
 def surface(sighting: Sighting) -> Patch:
     """In the project's frame, centred and 1 long."""
-    patch = smooth_parts(sighting.solid.view(np.uint8))[1]
+    patch = _smooth(sighting.solid, sighting.chances)
     patch = dataclasses.replace(patch, colours=_colours(patch, sighting))
     low, high = box_around(patch.vertices)
     return patch.moved(np.c_[np.eye(3), -(low + high) / 2] / (high - low).max())
+
+
+def _smooth(solid: np.ndarray, chances: np.ndarray) -> Patch:
+    """The chances place the surface between voxels, and a thin bar becomes a rod however faint it is."""
+    from skimage.measure import marching_cubes  # Slow to import.
+
+    def blurred(values: np.ndarray, spread: float = 1.7) -> np.ndarray:
+        return ndimage.gaussian_filter(np.kron(np.pad(values, 3), np.ones((2, 2, 2), np.float32)), spread)
+
+    bulk = blurred(0.5 * solid + 0.5 * chances * ndimage.maximum_filter(solid, 3)) - 0.5
+    is_held = (bulk > 0.03)[6:-6:2, 6:-6:2, 6:-6:2]
+    thin = ndimage.binary_dilation(solid & ~ndimage.maximum_filter(is_held, 3), iterations=3, mask=solid)
+    rods = blurred(thin, 2)
+    level = ndimage.gaussian_filter(0.66 * ndimage.maximum_filter(rods, 5), 1).clip(0.07)
+    field = np.maximum.reduce([bulk, rods - level, blurred(thin, 1) - 0.33])  # The last never breaks.
+    pieces = ndimage.label(field > 0)[0]
+    is_kept = ndimage.binary_fill_holes(pieces == np.bincount(pieces[pieces > 0]).argmax())
+    field = np.where(is_kept, 1, -1) * np.maximum(np.abs(field), 1e-3)  # So that no two vertices coincide.
+    vertices, faces, normals, _ = marching_cubes(field, 0, gradient_direction="ascent")
+    return Patch(((vertices.astype(float) + 0.5) / 2 - 3) / len(solid) - 0.5, faces, normals=normals)
 
 
 def _colours(patch: Patch, sighting: Sighting) -> np.ndarray:

@@ -19,6 +19,7 @@ from dc_tf.render import lenses
 
 _CHUNK = 16
 _CORRECTIONS = 2
+_PATCHES_WEIGHT = 0.4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Look:
     is_mirrored: bool
     components: np.ndarray  # [P,P,C]
     kinds: np.ndarray  # [P,P,1+K]: the chance that a patch shows nothing known, or each category.
-    likenesses: np.ndarray  # [K]: the cosine of the whole crop with each category's nearest exemplar.
+    whole: np.ndarray  # [384]: a unit vector.
 
 
 class Eye:
@@ -45,16 +46,31 @@ class Eye:
     def backbone(self) -> Backbone:
         return Backbone(self._source)
 
+    @functools.cached_property
+    def _exemplars(self) -> np.ndarray:
+        """Less what all categories have in common, which is the look of a render."""
+        exemplars = self._lifter.exemplars.numpy()
+        exemplars = exemplars - exemplars.mean(axis=(0, 1)) * (1 - 1 / len(exemplars))
+        return exemplars / (np.linalg.norm(exemplars, axis=2, keepdims=True) + 1e-9)
+
     def look(self, picture: Image.Image, box: np.ndarray, is_mirrored: bool = False) -> Look:
         """At a box that lies within an RGB picture."""
         corners = (box + 1) / 2 * np.tile(picture.size, 2)
         crop = np.asarray(picture.resize((self.size,) * 2, Image.Resampling.BICUBIC, tuple(corners)))
         patches, whole = self.backbone(crop[None, :, ::-1] if is_mirrored else crop[None])
         components, logits = self._graphs.run(self._spot, 1, patches)
-        likenesses = (self._lifter.exemplars.numpy() @ whole[0]).max(axis=1) / np.linalg.norm(whole)
+        whole = whole[0] / np.linalg.norm(whole)
         width, height = corners[2:] - corners[:2]
         stretch = float(np.log(height / width) / 2)
-        return Look(box, stretch, is_mirrored, components[0], special.softmax(logits[0], -1), likenesses)
+        return Look(box, stretch, is_mirrored, components[0], special.softmax(logits[0], -1), whole)
+
+    def likenesses(self, look: Look, weights: np.ndarray) -> np.ndarray:
+        """[K]: how like each category a crop is, as a whole and in the patches that have `weights` [P,P].
+
+        The whole tells a cat from a chair, and the patches tell a chair from the room around it.
+        """
+        shares = np.einsum("yx,yxk->k", weights / weights.sum(), look.kinds[..., 1:])
+        return (self._exemplars @ look.whole).max(axis=1) + _PATCHES_WEIGHT * shares
 
     def outline(self, look: Look, category: int) -> np.ndarray:
         """The chance [3P,3P] that each pixel of a crop is of its subject, hidden or not."""

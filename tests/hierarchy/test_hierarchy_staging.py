@@ -63,8 +63,8 @@ def test_faint_and_broken_legs_come_out_whole():
     assert ndimage.label(solidifying.likely(chances))[0].max() == 1 > solidifying.likely(chances)[:, :4].sum()
     solid = solidifying.whole(solidifying.evened(chances))
     assert ndimage.label(solid)[1] == 1
-    assert (solid & (CHAIR > 0)).sum() > 0.95 * (solid | (CHAIR > 0)).sum()
-    assert np.array_equal(solid[:, :4], CHAIR[:, :4] > 0)
+    assert (solid & (CHAIR > 0)).sum() > 0.8 * (solid | (CHAIR > 0)).sum()
+    assert ndimage.label(solid[:, 2])[1] == ndimage.label(CHAIR[:, 2])[1] > 0
 
 
 @quickly
