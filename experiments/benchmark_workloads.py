@@ -104,7 +104,7 @@ def abstract(source: str) -> Figures:
     """From "image", "grid" or a file to a GLB file's bytes, with the model loaded and its graphs traced."""
     from dc_tf.render import drawing
 
-    model, grid = dc_tf.load("chair-tree"), chairs(1, seed=0, arms=True)[0] > 0
+    model, grid = dc_tf.load("object-tree"), chairs(1, seed=0, arms=True)[0] > 0
     if source == "image":
         image = drawing.png_bytes(drawing.picture(grid, 512))
         return timed(lambda: model.from_image(image).glb())

@@ -31,7 +31,7 @@ def read_mesh(path: Path) -> Mesh:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("meshes", nargs="+", help="FRONT=PATH; put -- before any that starts with a minus")
-    parser.add_argument("--model", default="chair-tree")
+    parser.add_argument("--model", default="object-tree")
     parser.add_argument("--sheet", help="a PNG file for the pictures and their trees")
     arguments = parser.parse_args()
     model, rng = dc_tf.load(arguments.model), np.random.default_rng(0)

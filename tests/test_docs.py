@@ -10,6 +10,7 @@ import re
 import shutil
 from unittest import mock
 
+import huggingface_hub.constants  # noqa: F401 (it finds its cache now, before the tests move HOME)
 import manual
 import numpy as np
 import pytest
@@ -60,7 +61,7 @@ def load(chair):
     def load(model="chair", precision="auto", real=loading.load):
         return (
             once(model)
-            if model in ("chair", "chair-tree") and precision == "auto"
+            if model in ("chair", "chair-tree", "object-tree") and precision == "auto"
             else real(model, precision)
         )
 

@@ -22,7 +22,7 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
     absl_flags.DEFINE_string(
         "out", None, "The file to write: .glb, or without nesting .obj, .ply or .stl.", flags
     )
-    common.define_model_flag(flags, "chair-tree")
+    common.define_model_flag(flags, "object-tree")
     absl_flags.DEFINE_integer("max_primitives", None, "The most primitives to keep.", 1, flag_values=flags)
     text = "A node of this quality is not split. By default the model's for an image, and 1 for a shape."
     absl_flags.DEFINE_float("threshold", None, text, 0, 1, flags)

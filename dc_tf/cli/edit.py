@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 def define_flags(flags: absl_flags.FlagValues) -> None:
     common.define_input_flags(flags)
-    absl_flags.DEFINE_string("tree_model", "chair-tree", "The model for superquadric trees.", flags)
+    absl_flags.DEFINE_string("tree_model", "object-tree", "The model for superquadric trees.", flags)
     absl_flags.DEFINE_string("designs", "~/dc_tf_designs", "The folder in which designs are kept.", flags)
     text = "The address to listen on. Nothing is encrypted, so forward the port with ssh if you can."
     absl_flags.DEFINE_string("host", "127.0.0.1", text, flags)

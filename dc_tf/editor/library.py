@@ -34,7 +34,7 @@ FIRST_EXAMPLES = 3  # Of them are on a new design's shelf.
 class Library:
     """A given `model` takes the place of the bundled one of its category."""
 
-    def __init__(self, model: "PartModel | None" = None, tree_model: str = "chair-tree") -> None:
+    def __init__(self, model: "PartModel | None" = None, tree_model: str = "object-tree") -> None:
         self._names, self._tree_name = bundled_categories(), tree_model
         self._models = {model.category: model} if model else {}
         self._examples: dict[str, Assembly] = {}

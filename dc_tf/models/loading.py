@@ -51,7 +51,7 @@ def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> An
     if type(network).__name__ == "TreeNetwork":
         from dc_tf.hierarchy.model import TreeModel
 
-        return TreeModel(network, functools.partial(_judge_of, network.category))
+        return TreeModel(network, functools.partial(_judge_of, network.categories))
     return PartModel(_part_network(path, network))
 
 
@@ -118,9 +118,12 @@ def _part_network(path: Path, network: Any) -> Any:
     return network
 
 
-def _judge_of(category: str) -> Judge | None:
+def _judge_of(categories: tuple[str, ...]) -> Judge | None:
     """A tree model has no pose finder. One of a user's own category keeps to the files' axes."""
-    return recognising.judge_for(category) if category in CATEGORIES else None
+    known = [category for category in categories if category in CATEGORIES]
+    if len(known) > 1:
+        return recognising.judge_for()
+    return recognising.judge_for(known[0]) if known else None
 
 
 def _locate(model: str | os.PathLike[str]) -> Path:

@@ -312,7 +312,8 @@ def test_every_bundled_category_has_examples(tab, library):
     assert len(tab.shelved("chair E").parts) >= 3
 
 
-def test_trees_of_shapes_and_of_an_image_that_stays_on_the_shelf(tab):
+def test_trees_of_shapes_and_of_an_image_that_stays_on_the_shelf(tab, monkeypatch):
+    monkeypatch.setattr(tab.library, "_tree_name", "chair-tree")  # It needs no download.
     tab.drop({"photo.png": drawing.png_bytes(tab.shelved(C).picture(96)), "z.stl": upright_in_z("stl")})
     tab.edit("take", "z.stl")
     levels = tab.ask("trees/built").json
