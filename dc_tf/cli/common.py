@@ -98,6 +98,7 @@ class Inputs:
     """
 
     def __init__(self, flags: absl_flags.FlagValues, paths: Sequence[str], draws: bool = False) -> None:
+        from dc_tf.editing.inputs import is_photograph
         from dc_tf.geometry.frames import poses_with
 
         self._flags, self.paths = flags, [os.path.expanduser(path) for path in paths]  # noqa: PTH111
@@ -106,6 +107,8 @@ class Inputs:
             poses_with(*axes)
         self.picks = self._each("object")
         self._labels = ["named" if str(how).lower() == "named" else how for how in self._each("labels")]
+        for index in (index for index, path in enumerate(self.paths) if is_photograph(path)):
+            self._labels[index] = None  # It has no parts of its own, whatever the other inputs have.
         for file in set(self._labels) - {None, "named"}:
             if not Path(os.path.expanduser(str(file))).is_file():  # noqa: PTH111
                 raise InputError(f"--labels takes auto, named or a file, and there is no file {file}")
@@ -124,12 +127,18 @@ class Inputs:
 
         return for_category("chair") if self.recognises else part_model(self._flags.model)
 
-    def read(self, index: int) -> "Shape":
+    def read(self, index: int) -> "Shape | str":
+        """A file's shape. A photograph is only checked, and stays a path until its category is known."""
+        from dc_tf.editing.inputs import is_photograph
+        from dc_tf.geometry.images import open_photo
         from dc_tf.io.reading import read_shape
 
+        if is_photograph(self.paths[index]):
+            open_photo(self.paths[index])
+            return self.paths[index]
         return read_shape(self.paths[index])
 
-    def take_apart(self, index: int, shape: "Shape") -> "Decomposition":
+    def take_apart(self, index: int, shape: "Shape | str") -> "Decomposition":
         """One file, whatever the others are. Says what was found."""
         return self._divide(index, self._open(index, shape, ()), ())
 
@@ -152,7 +161,7 @@ class Inputs:
         return taken
 
     def _open(
-        self, index: int, shape: "Shape", parts: Sequence[str], model: "PartModel | None" = None
+        self, index: int, shape: "Shape | str", parts: Sequence[str], model: "PartModel | None" = None
     ) -> "OpenedShape":
         """For that model, which it must suit, or else for the command's."""
         from dc_tf.editing.inputs import AUTO, open_shape
@@ -167,15 +176,18 @@ class Inputs:
             return dataclasses.replace(opened, model=None)  # No category's part names suit it.
         return opened
 
-    def _open_alike(self, shapes: list["Shape"], parts: Sequence[str]) -> list["OpenedShape"]:
+    def _open_alike(self, shapes: list["Shape | str"], parts: Sequence[str]) -> list["OpenedShape"]:
         """One shape's category is evidence for the others: beside a chair, a stool is no side table."""
         from dc_tf.editing.decomposition import describe_kinds
         from dc_tf.editing.inputs import ForeignShape
 
         opened, refusals = dict[int, "OpenedShape"](), []
-        for index, shape in enumerate(shapes):
+        # Photographs come last: one may show several things, and the shapes say which is meant.
+        for index, shape in sorted(enumerate(shapes), key=lambda pair: isinstance(pair[1], str)):
+            meant = next((one.model for one in opened.values() if one.category), None)
             try:
-                opened[index] = self._open(index, shape, parts)
+                is_led = isinstance(shape, str) and not self._flags.force
+                opened[index] = self._open(index, shape, parts, meant if is_led else None)
             except ForeignShape as refusal:
                 refusals.append(refusal)
         models = {one.category: one.model for one in opened.values() if one.category}
@@ -194,7 +206,7 @@ class Inputs:
             raise InputError(
                 f"{describe_kinds(kinds)}; give shapes of one category, or pass --force to mix them"
             )
-        return list(opened.values())
+        return [opened[index] for index in range(len(shapes))]
 
     def _divide(self, index: int, opened: "OpenedShape", part_names: Sequence[str]) -> "Decomposition":
         from dc_tf.editing.decomposition import take_apart

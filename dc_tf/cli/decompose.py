@@ -2,11 +2,12 @@
 
 usage: dc-tf decompose FILE_OR_FOLDER... --out DIR
 
-Each file, a mesh, a point cloud or a grid, gets a folder DIR/NAME that holds
+Each file, a mesh, a point cloud, a grid or a photograph, gets a folder DIR/NAME that holds
   parts.glb    its own geometry in its own coordinates, with one coloured node for each part
   labels.npy   a label for each of its faces, points or voxels, counting its category's parts from 1;
                a floor or whatever else was set aside has 0
   preview.png  a picture
+  seen.png     for a photograph, what was taken for its object
 
 Each file's category is recognised, unless --model is given. A folder stands for all the shapes below it, less
 earlier results. A bad file is named and skipped, and the exit status is then 1.
@@ -31,7 +32,7 @@ from dc_tf.errors import InputError
 if TYPE_CHECKING:
     from dc_tf.editing.decomposition import Decomposition
 
-FILES = ("parts.glb", "labels.npy", "preview.png")
+FILES = ("parts.glb", "labels.npy", "preview.png", "seen.png")
 _NOTES = (".txt", ".csv")  # In a folder, these are tables of points only if it has no other shapes.
 _LONG_BATCH = 10  # Files. From this many, each is counted off.
 
@@ -81,6 +82,8 @@ def write_parts(parts: "Decomposition", folder: Path) -> None:
     parts.save(folder / "parts.glb", colour_parts=True, keep_axes=True)
     np.save(folder / "labels.npy", parts.labels)
     save_png(parts.preview(), folder / "preview.png")
+    if parts.seen is not None:
+        save_png(parts.seen, folder / "seen.png")
 
 
 def _export_shared() -> None:

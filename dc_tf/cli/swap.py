@@ -4,6 +4,7 @@ usage: dc-tf swap A B --part leg --out new.glb
        dc-tf swap A B --labels named --part neck --out new.glb
 
 The result is A with B's part fitted to it. The rest of A stays exactly as it is, in A's units, on A's floor.
+Either may be a photograph, whose object is modelled first.
 With --labels named the parts are the files' own objects, groups or nodes, and no model is loaded.
 """
 

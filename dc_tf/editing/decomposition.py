@@ -28,9 +28,11 @@ class Decomposition(Assembly):
       labels: uint8, one for each face, point or voxel of the input, counting `part_names` from 1. A face
         that was cut has the label of its larger share, and what was set aside has 0.
       recognised: The category as which a bundled model took it apart, unless it was forced.
+      seen: If it came from a photograph, that as uint8 [H,W,3], marked with what was taken for the object.
     """
 
     recognised: str | None = None
+    seen: np.ndarray | None = None
 
     def __init__(
         self, division: Division, part_names: Sequence[str], frame: Frame, **attributes: Any
@@ -59,7 +61,7 @@ def take_apart(
     Args:
       model: From `dc_tf.load`. If it is left out, the category is recognised, and its bundled model is
         used. With None, "named" and "whole" parts and your own labels keep the file's axes.
-      source: A file, a grid [X, Y, Z], points [N, 3], or a trimesh mesh, scene or point cloud.
+      source: A file, a grid [X, Y, Z], points [N, 3], a trimesh mesh, scene or point cloud, or a photograph.
       up, front: Its axes, such as "+z" and "-y". The model finds those that are left out.
       force: Go on even if it does not look like the model's category, or like any.
       labels: "auto" for the model's; "named" for the file's objects, groups or nodes; "whole" for one part;
@@ -98,6 +100,7 @@ def take_apart(
         files=files,
         unposed="" if model or front else "front" if up else "up",
     )
+    shape.seen = source.picture
     if is_auto:
         shape.voxel_labels = voxel_labels
     shape.recognised = source.category if is_auto and not force and getattr(model, "shares", False) else None

@@ -5,11 +5,13 @@ import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Final, Literal
+from typing import TYPE_CHECKING, Any, Final, Literal
 
 import numpy as np
+from PIL import Image
 
 from dc_tf.categories import CATEGORIES
+from dc_tf.editing import photographs
 from dc_tf.errors import InputError
 from dc_tf.geometry import images
 from dc_tf.geometry.frames import Frame, poses_with
@@ -48,6 +50,7 @@ class OpenedShape:
         None  # The one given, or the bundled one of the category that it is most like.
     )
     category: str | None = None  # What it looks like, if anything.
+    picture: np.ndarray | None = None  # A photograph, marked with what was taken for the object.
 
     def for_file(self, labels: np.ndarray) -> np.ndarray:
         """Labels of `shape`'s faces, points or voxels as the file's, with 0 on what was set aside."""
@@ -84,6 +87,13 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(images.SUFFIXES)
 
 
+def is_photograph(source: object) -> bool:
+    """Whether a source is a Pillow image, or the path of an image's file."""
+    if isinstance(source, str | os.PathLike):
+        return str(source).lower().endswith(images.SUFFIXES) and is_image(str(source))
+    return isinstance(source, Image.Image)
+
+
 def open_shape(
     model: "PartModel | Literal['auto'] | None",
     source: object,
@@ -99,6 +109,7 @@ def open_shape(
     Args:
       model: "auto" recognises the category, and takes its bundled model. None keeps the file's axes.
       source: A path, a `Shape`, an array as in an .npy file, or a trimesh mesh, scene or point cloud.
+        Or a photograph, as a path or a Pillow image, whose object is modelled upright and 1 long.
       up: The source's axis that points up, such as "+z" or "-y". It is found if not given.
       front: The same for the front.
       force: Whether to take a shape that does not look like one of the model's category, or of any.
@@ -112,6 +123,8 @@ def open_shape(
     """
     if model not in (None, AUTO):
         check_model(model)
+    if is_photograph(source):
+        return _open_photograph(model, source, force, name)
     name, shape = _read(source, name, up, front, pick)
     given = None if isinstance(model, str) else model
     judge = recognising.judge_for(parts=parts) if model == AUTO else given.judge if given else None
@@ -140,6 +153,26 @@ def open_shape(
     return OpenedShape(name, subject.shape, frame, grid, note, subject.kept, chosen, category)
 
 
+def _open_photograph(
+    model: "PartModel | Literal['auto'] | None", source: Any, force: bool, name: str | None
+) -> OpenedShape:
+    """A model of one of the benchmark's categories has that one looked for."""
+    name, given = name or images.name_of(source), None if isinstance(model, str) else model
+    wanted = given.category if given and given.category in CATEGORIES else None
+    try:
+        found = photographs.open_photograph(source, name, category=wanted, force=force)
+    except images.UnknownObject as error:
+        raise ForeignShape(str(error)) from error
+    if model == AUTO and found.category not in CATEGORIES:
+        raise ForeignShape(f"{found.note}, whose parts no bundled model knows; dc-tf abstract takes it")
+    chosen = loading.for_category(found.category) if model == AUTO else given
+    is_its_kind = chosen is None or chosen.category == found.category
+    opened = open_shape(chosen, found.shape, "+y", "+z", force or is_its_kind, name, "all")
+    return dataclasses.replace(
+        opened, note=found.note, model=chosen, category=found.category, picture=found.picture
+    )
+
+
 def recognise(
     source: object, up: str | None = None, front: str | None = None, pick: int | str | None = None
 ) -> str | None:
@@ -147,6 +180,10 @@ def recognise(
 
     It takes what `take_apart` takes.
     """
+    if is_photograph(source):
+        with contextlib.suppress(ForeignShape):
+            return open_shape(AUTO, source).category
+        return None
     name, shape = _read(source, None, up, front, pick)
     judge = recognising.for_file(recognising.judge_for(), name)
     with _naming(name):
