@@ -36,13 +36,14 @@ def main() -> None:
     real_shapes.add_flags(parser)
     parser.add_argument("--each", type=int, default=len(staging.SCENES), help="scenes for each file, in turn")
     parser.add_argument("--step", type=int, default=1, help="at which to take the files")
+    parser.add_argument("--start", type=int, default=0, help="the first of them")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--sheet", help="a picture of the wrong answers, each beside the clean file's")
     args, wrong = parser.parse_args(), list[drawing.Drawable]()
     tally = {scene: collections.Counter[str]() for scene in (*staging.SCENES, "Seats", "Other categories")}
     files = [shape for shapes in real_shapes.chosen(args).values() for shape in shapes if shape.category]
     scenes = itertools.cycle(enumerate(staging.SCENES.items()))
-    for number, shape in enumerate(files[:: args.step]):
+    for number, shape in enumerate(files[args.start :: args.step]):
         mesh, name = shape.upright(), shape.path.stem
         try:
             clean = dc_tf.take_apart(mesh)
