@@ -9,7 +9,7 @@ from scipy import ndimage, spatial
 
 from dc_tf.categories import CATEGORIES
 from dc_tf.geometry.elements import Elements
-from dc_tf.geometry.frames import Frame, centre_of, voxel_of
+from dc_tf.geometry.frames import Frame, centre_of
 from dc_tf.geometry.shape import Grid, Points, Shape
 from dc_tf.labelling.cells import Cells
 from dc_tf.models import shared
@@ -32,14 +32,6 @@ class LabelledSurface:
         """uint8 [R, R, R]: the labels of a bool grid's voxels."""
         labels = np.zeros(filled.shape, np.uint8)
         labels[filled] = self.labels_at(centre_of(np.argwhere(filled), len(filled)))
-        return labels
-
-    def grid(self, resolution: int = 64) -> np.ndarray:
-        """uint8 [R, R, R]: the labels of the voxels that its points lie in."""
-        labels = np.zeros((resolution,) * 3, np.uint8)
-        flat = np.ravel_multi_index(tuple(voxel_of(self.points, resolution).T), labels.shape)
-        voxels, owners = np.unique(flat, return_inverse=True)
-        labels.flat[voxels] = 1 + np.argmax([np.bincount(owners, part) for part in self.probabilities.T], 0)
         return labels
 
     @functools.cached_property
