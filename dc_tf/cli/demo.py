@@ -3,7 +3,7 @@
 usage: dc-tf demo [--out DIR]
 
 Makes three chairs, takes them apart, swaps and mixes their parts, and morphs a fourth into one of them.
-Then draws tables, lamps, airplanes and mugs, and swaps their parts.
+Then draws tables, lamps, airplanes and guitars, and swaps their parts.
 Writes every shape as a GLB file, and DIR/overview.png, which shows them all.
 """
 

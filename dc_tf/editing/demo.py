@@ -36,8 +36,8 @@ _MIXES = [
     {"back": "B", "seat": "B", "leg": "C", "arm": "A"},
 ]
 _MORPH_START = 6  # A dining chair, which turns into C.
-# A category, the seed of its two shapes, and the part that one gives the other.
-_OTHERS = [("table", 0, "leg"), ("lamp", 0, "shade"), ("airplane", 0, "wing"), ("mug", 0, "handle")]
+# A category, a seed that was chosen for its two shapes, and the part that one gives the other.
+_OTHERS = [("table", 3, "leg"), ("lamp", 5, "shade"), ("airplane", 6, "tail"), ("guitar", 5, "body")]
 _COLUMNS, _CELL = 6, 280
 
 
@@ -100,7 +100,7 @@ def _other_category(category: str, seed: int, part: str, folder: Path) -> _Panel
     shapes = {"1": first, "2": second, f"1 with {part} of 2": swap(first, second, part)}
     for name, shape in shapes.items():
         shape.save(folder / f"{category}_{name.replace(' ', '_')}.glb")
-    captions: list[str | list[str]] = ["1", "2", f"1 with 2’s {part}{'s' * (part in ('leg', 'wing'))}"]
+    captions: list[str | list[str]] = ["1", "2", f"1 with 2’s {part}{'s' * (part == 'leg')}"]
     figures = [shape.figure() for shape in shapes.values()]
     return _Panel(f"{category.title()}s", "drawn by their own model", figures, captions)
 
