@@ -88,6 +88,7 @@ def _scores(
     predicted, recognised = [], []
     for solid in tqdm.tqdm(solids, "scoring", unit="shape", leave=False, disable=None):
         image, rng = fixed_views([solid], model.image_size, seed=seed)[0], generator_of(solid)
+        seen: np.ndarray | None
         if model.sees_photographs:
             sighting = model.sight(image[0], force=True)
             recognised.append(sighting.is_known and sighting.category == data.category)

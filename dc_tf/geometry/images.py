@@ -76,7 +76,7 @@ def open_photo(
     if backdrop:
         photo = ImageOps.expand(photo, (x, y, x, y), backdrop)
     else:
-        photo = Image.fromarray(np.pad(photo, ((y, y), (x, x), (0, 0)), "edge"))
+        photo = Image.fromarray(np.pad(np.asarray(photo), ((y, y), (x, x), (0, 0)), "edge"))
     return photo, None if corners is None else 2 * (corners + np.array([x, y, x, y])) / np.tile(
         photo.size, 2
     ) - 1

@@ -141,7 +141,8 @@ def _blobs(looks: Sequence[Look], wanted: Sequence[int]) -> list[np.ndarray]:
     found = []
     for category in wanted:
         chances = (
-            sum(_spread(look.kinds[..., 1 + category], look.box, (_MAP, _MAP)) for look in looks) / cover
+            np.sum([_spread(look.kinds[..., 1 + category], look.box, (_MAP, _MAP)) for look in looks], 0)
+            / cover
         )
         pieces, count = ndimage.label(chances > max(0.1, 0.35 * chances.max()), np.ones((3, 3)))
         found += [(chances[pieces == piece].sum(), _box_of(pieces == piece)) for piece in range(1, count + 1)]

@@ -78,6 +78,7 @@ class TreeModel:
         """
         check_pruning(threshold, max_primitives)
         found: dict[str, Any]
+        solid: np.ndarray | None
         if self.sees_photographs:
             sighting = self.sight(image, box, mask, category, force)
             solid, found = sighting.solid, {"category": sighting.category, "seen": sighting.marked()}

@@ -62,7 +62,7 @@ class Scenery:
         )
         return cls(
             [image.convert("RGB") for image in backdrops],
-            np.stack([image.convert("RGB").resize((studio.TEXTURE,) * 2, _BILINEAR) for image in textures]),
+            np.array([image.convert("RGB").resize((studio.TEXTURE,) * 2, _BILINEAR) for image in textures]),
             [image.crop(image.getbbox()) for image in clutter],
         )
 
@@ -141,13 +141,13 @@ class Stage:
         rng, size = self._rng, self._size
         room = self._swatch().resize((size, size), _BILINEAR) if rng.random() < 0.6 else self._outdoors()
         for _ in range(rng.integers(3)):
-            width, height = rng.integers(size // 16, size * 0.6, 2)
+            width, height = rng.integers(size // 16, int(size * 0.6), 2)
             room.paste(
                 self._swatch().resize((width, height), 0), tuple(rng.integers(-size // 6, size, 2) // (1, 2))
             )
         turn, reach = lens[lenses.AZIMUTH] + rng.uniform(-0.8, 0.8), rng.uniform(0.6, 2)
         tile = self._swatch().convert("RGBA").resize((64, 64), _BILINEAR)
-        boards = Image.fromarray(np.tile(tile, (4, 4, 1)))
+        boards = Image.fromarray(np.tile(np.asarray(tile), (4, 4, 1)))
         return self._laid(room, boards, lens, floor, turn, (-2.5, -reach, 5))
 
     def _shadow(self, model: studio.Model, lens: np.ndarray) -> Image.Image:

@@ -212,7 +212,7 @@ def _coachwork(model: Model, rng: np.random.Generator) -> tuple[np.ndarray, ...]
         if len(wheel):
             radius = min(np.ptp(wheel[:, 1]) / 2 + 1, 14)
             for share, grey in ((1.12, 18), (0.62, hub), (0.4, hub * 2 // 3), (0.18, hub)):
-                side.circle((np.median(wheel[:, 2]), floor + radius - 1), share * radius, (grey,) * 3)
+                side.circle((np.median(wheel[:, 2]), floor + radius - 1), share * radius, (int(grey),) * 3)
     return tuple(np.asarray(sheet, np.float32).reshape(-1, 3).T for sheet in sheets)
 
 
