@@ -69,7 +69,7 @@ def _without_pinches(mask: np.ndarray, liking: np.ndarray) -> np.ndarray:
         patterns = patterns[:-1] + 16 * patterns[1:]
         patterns = patterns[:, :-1] + 4 * patterns[:, 1:]
         patterns = patterns[:, :, :-1] + 2 * patterns[:, :, 1:]
-        blocks = np.argwhere(_MENDING.any(axis=1)[patterns])
+        blocks = np.argwhere(_MENDING.max(axis=1)[patterns])
         if not len(blocks):
             return mask
         voxels = blocks[:, None] + block

@@ -47,7 +47,7 @@ class _Map:
         count = outline.shape[-1]
         places = points[..., self.spine] * count - 0.5
         ends = [[np.interp(places, np.arange(count), line) for line in end] for end in outline]
-        return np.moveaxis(ends, 1, -1)
+        return np.moveaxis(np.array(ends), 1, -1)
 
 
 class Morph:
@@ -157,7 +157,7 @@ def _slices(part: np.ndarray, straight: _Map, axis: int) -> np.ndarray:
     """The cube's slices along an axis, each blurred and flattened, with a mean of 1 over all."""
     is_along = np.arange(3) == axis
     counts = np.where(is_along, _SLICES, _ACROSS)
-    cells = (np.moveaxis(np.indices(counts), 0, -1) + 0.5) / counts
+    cells = (np.moveaxis(np.indices(tuple(counts)), 0, -1) + 0.5) / counts
     soft = ndimage.gaussian_filter(part * 1.0, ~is_along * part.shape / _ACROSS, mode="nearest")
     places = np.moveaxis(straight.from_cube(cells) * part.shape - 0.5, -1, 0)
     slices = np.moveaxis(ndimage.map_coordinates(soft, places, order=0, mode="nearest"), axis, 0)
@@ -195,7 +195,7 @@ def _outline(part: np.ndarray, spine: int | None) -> tuple[np.ndarray, np.ndarra
     count = part.shape[spine]
     offsets = np.subtract.outer(np.arange(count), np.arange(count)) / (_SMOOTHING * count + 0.5)
     for axis in {0, 1, 2} - {spine}:
-        filled = np.moveaxis(part, (spine, axis), (0, 1)).any(axis=2)
+        filled = np.moveaxis(part, (spine, axis), (0, 1)).max(axis=2)
         weights = (np.exp(-0.5 * offsets**2) + 1e-9) * filled.any(axis=1)
         s0, s1, s2 = ((weights * offsets**power).sum(axis=1, keepdims=True) for power in range(3))
         fit = weights * (s2 + 0.01 * s0 - s1 * offsets)

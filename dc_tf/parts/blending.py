@@ -42,8 +42,8 @@ def blended(
             if morph:
                 box = _loosely_snapped(boxes[0] + share * (boxes[1] - boxes[0]), size)
                 mask = morph.at(share, _sides(box))
-            elif (box := _shrunk(boxes[drawn[0]], holds[0], abs(1 - drawn[0] - share))) is not None:
-                code[:], box = pairs[pair, drawn[0], part], _loosely_snapped(box, size)
+            elif (shrunk := _shrunk(boxes[drawn[0]], holds[0], abs(1 - drawn[0] - share))) is not None:
+                code[:], box = pairs[pair, drawn[0], part], _loosely_snapped(shrunk, size)
                 mask = resized(cropped[0], _sides(box))
             else:
                 code[:] = 0
@@ -51,7 +51,7 @@ def blended(
             masks[pair, step, part][*map(slice, mask.shape)] = mask
             layout.box_in(code, part, len(starts[0]))[:] = box.ravel() / size
 
-    is_new = masks.any(axis=(3, 4, 5))
+    is_new = masks.max(axis=(3, 4, 5))
     if (rows := is_new.any(axis=2)).any():
         encoded = run(network.decomposer.encode_apart, masks[rows])
         codes[is_new, : network.geometry_size] = encoded[is_new[rows], : network.geometry_size]

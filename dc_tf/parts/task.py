@@ -19,7 +19,8 @@ def stages(c: Config) -> list[Stage]:
     coding = {"pi": c.w_pi, "part": c.w_part}
     placing, cycle = {"trans": c.w_trans}, {"cycle": c.w_cycle} if c.w_cycle else {}
     placers = ("composer.localiser", "composer.aligner")
-    first, coders, alone = coding | labelling, ("decomposer", "composer.part_decoder"), 0
+    coders: tuple[str, ...] = ("decomposer", "composer.part_decoder")
+    first, alone = coding | labelling, 0
     if c.segmenter_first:
         alone = c.segmenter_steps or round(SEGMENTER_RATIO * c.part_steps)
         mixing = ("decomposer.encoder.mixer", "decomposer.projections") * c.learned_projections
@@ -38,7 +39,7 @@ def stages(c: Config) -> list[Stage]:
 def batch(labels: np.ndarray, parts: int, stage: Stage, varies: bool, rng: np.random.Generator) -> Batch:
     """Labels [B,R,R,R], with the random numbers that the stage's losses need."""
     size = len(labels)
-    for index in np.flatnonzero(rng.random(size) < MESHED_CHANCE * varies):
+    for index in np.flatnonzero(rng.random(size) < MESHED_CHANCE * varies).tolist():
         labels[index] = as_if_meshed(labels[index], rng)
     batch = {
         "labels": labels,

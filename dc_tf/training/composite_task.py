@@ -143,7 +143,7 @@ class CompositeTask:
             codes = model.encode(shapes)
             flaws = np.array([[parts.raggedness(shape == k) for k in numbers] for shape in shapes])
             flaws += ~metrics.connected(shapes)[:, None]
-            network.prior.fit(codes, codes.any(axis=2), rng, flaws)
+            network.prior.fit(codes, (codes != 0).max(axis=2), rng, flaws)
             return
         labels = model.segment(shapes > 0)
         present = np.stack([(labels == k + 1).any(axis=(1, 2, 3)) for k in range(len(model.part_names))], 1)

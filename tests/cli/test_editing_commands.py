@@ -12,6 +12,7 @@ from dc_tf.editing import demo
 from dc_tf.geometry.chairs import chairs
 from dc_tf.geometry.meshing import smooth_surface
 from dc_tf.models import loading as model_module
+from dc_tf.models.loading import load
 
 PARTS = ["back", "seat", "leg", "arm"]
 
@@ -49,6 +50,7 @@ def parts_of(path):
 def test_demo(folder, monkeypatch):
     monkeypatch.setattr(demo, "_FINENESS", 48)
     monkeypatch.setattr(demo, "_OTHERS", demo._OTHERS[:1])
+    monkeypatch.setattr(demo, "part_model", load)  # The real one, which gives a table.
     assert run("demo --out demo") == 0
     assert {"top", "leg"} <= set(parts_of("demo/table_1_with_leg_of_2.glb"))
     assert Image.open("demo/overview.png").width > 1000
