@@ -12,6 +12,7 @@ what is called arm is left out. A refusal scores 0.
 import argparse
 import collections
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def score(options: argparse.Namespace) -> None:
     from dc_tf import saving
     from dc_tf.datasets.clouds import benchmark_clouds
 
-    graph = []
+    graph: list[Any] = []
     if options.model:
         network = saving.load(options.model, "float32")
         graph = [onnx_graphs.converted(network.answer, network.example())]

@@ -104,7 +104,7 @@ def varied(cloud: LabelledCloud, rng: np.random.Generator) -> LabelledCloud:
 
 
 def _batch(clouds: Sequence[LabelledCloud], rng: np.random.Generator) -> Batch:
-    rows = []
+    rows: list[Batch] = []
     for name, points, labels in clouds:
         cells, asked = Cells(points, rng), rng.integers(len(points), size=QUERIES)
         own = {
