@@ -7,7 +7,7 @@ import numpy as np
 from scipy import spatial
 
 from dc_tf.fitting.capping import Seams
-from dc_tf.fitting.paring import pared, without_lips
+from dc_tf.fitting.paring import pared, without_ears, without_lips
 from dc_tf.fitting.part_field import centrality
 from dc_tf.fitting.pieces import Piece, pieces_of
 from dc_tf.fitting.reliefs import Relief
@@ -105,6 +105,8 @@ class Anatomy:
         return self._given[key]
 
     def _pared(self, piece: Piece, name: str, hub: str) -> Piece:
+        if name != hub and hub in self.parts and self.is_slab(hub):
+            piece = without_ears(piece, self.bearers([name], hub))
         sizes = np.ptp(piece.box, axis=0)
         axis = 1 if name == hub else int(sizes.argmin())
         if sizes[axis] >= _FLAT * np.delete(sizes, axis).min():

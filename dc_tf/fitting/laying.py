@@ -20,6 +20,7 @@ _THICKER = 0.05  # By how much it may be thicker than the old one.
 _BLOCK = 0.11  # An old one that is thicker by more than this stays as a base.
 _LIFT = 0.05  # The most that it is raised, as a share of its height.
 _GROWTH = 0.2  # The most that a side moves out to reach a neighbour, as a share of the breadth.
+_MARGIN = 0.012  # Between a post and the edge, which may be rounded.
 _OUTWARDS = np.array([[-1.0], [1.0]])
 
 
@@ -46,7 +47,7 @@ def lay(site: Site) -> list[Piece]:
     start[1], end[1] = box[1, 1], goal[1, 1]
     pieces, box = site.scaled(scale, start, end), (box - start) * scale + end
     for axis in () if is_disc else (0, 2):
-        pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis])
+        pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis], evenly=True)
     own_slope = mine.slope * np.ptp(box[:, 2]) / np.ptp(goal[:, 2])
     is_thin = max(np.ptp(box[:, 1]), np.ptp(goal[:, 1])) < 0.25
     tilt = np.clip(0.75 * max(theirs.slope, 0) * (not is_inlaid) - own_slope, -0.3, 0.3)
@@ -98,7 +99,11 @@ def _reaching(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray, is_di
             own = (points - middle) / ratios + box.mean(axis=0)
             outside = slab.outside(own)
             one = np.argsort(outside)[[int(share * len(own))]]
-            way = ((outside[one] + 0.003).clip(0) * slab.outwards(own[one]) * ratios)[0]
+            way = (
+                (outside[one] + (_MARGIN if share > 0.8 else 0.003)).clip(0)
+                * slab.outwards(own[one])
+                * ratios
+            )[0]
             for axis in (0, 2):
                 side = int(way[axis] > 0)
                 growth[side, axis] = max(growth[side, axis], abs(way[axis]))

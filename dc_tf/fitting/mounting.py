@@ -24,6 +24,8 @@ _BAND = 0.025  # The height of a root.
 _OVERHANG = 0.05  # The most that a part hangs over one edge, unless the old one did more.
 _SINKING = 0.045  # The furthest that a wide foot is let in, to close the gaps along it.
 _OVERLAP = 0.002
+_UNSEEN, _WIDEST = 1.08, 1.25  # An even stretch that does not show, and the most that a curved part gets.
+_RESCALING = (0.7, 1.25)  # The range of the change in scale that takes the place of a stretch.
 
 
 def is_mounted(site: Site) -> bool:
@@ -39,9 +41,51 @@ def is_mounted(site: Site) -> bool:
 
 def mount(site: Site, scale: float) -> list[Piece]:
     assert site.reliefs
-    mine, theirs = site.reliefs
     start, end = (box.mean(axis=0) for box in site.hubs)
     start[1], end[1] = site.levels
+    span, goal, taper = _footing(site, scale, start, end)
+    root = ((span - end) / scale + start)[:, 0]
+    if (fairer := _fairer(site, scale, root, float(np.ptp(goal[:, 0])))) != scale:
+        scale, (span, goal, taper) = fairer, _footing(site, fairer, start, end)
+
+    pieces, middle = site.scaled(scale, start, end), goal.mean(axis=0)
+    widest = _WIDEST * np.ptp(span[:, 0])
+    is_flanked = any(j.is_cut or j.width > POST for _, _, some in site.neighbours for j in some)
+    if (
+        np.ptp(goal[:, 0]) > widest
+        and not is_flanked
+        and not site.grain(pieces, 0, span[:, 0]).hides(_WIDEST)
+    ):
+        goal[:, 0] = middle[0] + _OUTWARDS * widest / 2
+    for axis in (0, 2):
+        pieces = site.spread(pieces, axis, span[:, axis], goal[:, axis], evenly=True)
+
+    def tapered(points: np.ndarray) -> np.ndarray:
+        return points + taper * _taper(points, middle)
+
+    pieces = [piece.moved(tapered) for piece in pieces] if abs(taper) > 0.01 else pieces
+    pieces = _reaching(site, _settled(site, pieces, scale))
+    return [_flush(site, piece, site.reliefs[1]) for piece in pieces]
+
+
+def _fairer(site: Site, scale: float, root: np.ndarray, width: float) -> float:
+    """The scale that spares a curved part most of the stretch from its own root's ends [2] to a width."""
+    growth = width / max(scale * np.ptp(root), 1e-6)
+    if growth < 0.01 or site.grain(site.given, 0, root).hides(growth):
+        return scale
+    least, most = _RESCALING
+    if site.old:  # It should not tower over the old part.
+        mine, theirs = box_of(site.given)[1, 1] - site.levels[0], box_of(site.old)[1, 1] - site.levels[1]
+        most = np.clip(1.3 * theirs / (scale * mine), 1, most)
+    return scale * float(np.clip(growth / np.clip(growth, 1 / _UNSEEN, _UNSEEN), least, most))
+
+
+def _footing(
+    site: Site, scale: float, start: np.ndarray, end: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The box of the root once it is scaled with `start` at `end`, the box that it goes to, and its taper."""
+    assert site.reliefs
+    mine = site.reliefs[0]
     root = _root(site.given, mine)
     hangs = ((root[:, 1] < mine.at(mine.top, root) - 0.015) & (mine.outside(root) > 0.004)).mean() > 0.12
     hangs &= not all(j.is_cut and j.direction[1] < -0.5 for j in joints_of(site.given) if _is_on_hub(site, j))
@@ -52,19 +96,7 @@ def mount(site: Site, scale: float) -> list[Piece]:
     overhangs, is_wide = np.zeros((2, 3)), _is_wide(span, own_hub)
     for axis in (0, 2):
         goal[:, axis], overhangs[:, axis] = _goal(site, root[:, axis], own_hub[:, axis], axis)
-    goal, taper = _covered(site, root, goal, overhangs, is_wide, slack)
-
-    pieces = site.scaled(scale, start, end)
-    for axis in (0, 2):
-        pieces = site.spread(pieces, axis, span[:, axis], goal[:, axis])
-    middle = goal.mean(axis=0)
-
-    def tapered(points: np.ndarray) -> np.ndarray:
-        return points + taper * _taper(points, middle)
-
-    pieces = [piece.moved(tapered) for piece in pieces] if abs(taper) > 0.01 else pieces
-    pieces = _reaching(site, _settled(site, pieces, scale))
-    return [_flush(site, piece, theirs) for piece in pieces]
+    return span, *_covered(site, root, goal, overhangs, is_wide, slack)
 
 
 def _root(pieces: list[Piece], slab: Relief) -> np.ndarray:
@@ -174,7 +206,7 @@ def _settled(site: Site, pieces: list[Piece], scale: float) -> list[Piece]:
         stands = heights > -0.012
         if stands.mean() > 0.4:
             drops = drops[stands] - max(heights[stands].min(), 0)
-            offset[1] = max(np.quantile(drops, 0.12), np.median(drops) - _SINKING) - _OVERLAP
+            offset[1] = max(np.quantile(drops, 0.04), np.median(drops) - _SINKING) - _OVERLAP
         else:
             offset[1] = np.median(drops)
     offsets = site.evened(np.array([joint.centre for joint in joints]), offsets)
@@ -224,9 +256,8 @@ def _reaching(site: Site, pieces: list[Piece]) -> list[Piece]:
         )
         return points + np.outer(shares, (outwards, 0, 0))
 
-    return [
-        piece.moved(leant) for piece in site.spread(pieces, 2, np.sort([far, near]), np.sort([far, goal]))
-    ]
+    pieces = site.spread(pieces, 2, np.sort([far, near]), np.sort([far, goal]), evenly=True)
+    return [piece.moved(leant) for piece in pieces]
 
 
 def _way_to(surface: np.ndarray, end: Joint, ahead: float) -> np.ndarray:
@@ -248,5 +279,8 @@ def _flush(site: Site, piece: Piece, slab: Relief) -> Piece:
     lowest = max(min(site.levels[1] - 0.01 if is_block else underside, own), site.host.floor)
     if piece.box[0, 1] < lowest - (0.01 if lowest > site.host.floor else 1e-6):
         site.remarks.append("trimmed below")
-        return piece.trimmed(Plane(-UP, -lowest))
-    return scribed(piece, slab, -1, 0.01) if (slab.outside(root) < 0.01).mean() > 0.8 else piece
+        piece = piece.trimmed(Plane(-UP, -lowest))
+    points = piece.skin.points
+    through = points[points[:, 1] < slab.at(slab.bottom, points)]
+    is_within = (slab.outside(through if len(through) > 10 else root) < 0.01).mean() > 0.8
+    return scribed(piece, slab, -1, 0.01) if is_within else piece

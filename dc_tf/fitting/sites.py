@@ -11,7 +11,7 @@ from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.skins import Skin
-from dc_tf.fitting.stretching import Grain, is_round
+from dc_tf.fitting.stretching import Grain, Stretch, is_round
 from dc_tf.geometry.patches import box_around, norm
 
 _REACH = 0.14  # A joint goes no further than this to a socket.
@@ -126,17 +126,30 @@ class Site:
         self.scales.append(scale)
         return [piece.moved(lambda points: (points - start) * scale + end) for piece in self.given]
 
-    def spread(self, pieces: list[Piece], axis: int, before: np.ndarray, after: np.ndarray) -> list[Piece]:
-        """The pieces with one span along an axis made another. What is round from above only moves."""
-        patches = [patch for piece in pieces for patch in piece.patches]
+    def spread(
+        self, pieces: list[Piece], axis: int, before: np.ndarray, after: np.ndarray, evenly: bool = False
+    ) -> list[Piece]:
+        """The pieces with one span along an axis made another. What is round from above only moves.
+
+        Args:
+          evenly: If they are curved, all of them gives alike, so that arches stay fair and spindles regular.
+        """
         growth = (after[1] - after[0]) / max(before[1] - before[0], 1e-6)
         is_rigid = len(pieces) == 1 and axis != 1 and is_round(pieces[0].skin.points, 1)
         if is_rigid or abs(growth - 1) < 0.005:
             return [piece.shifted(np.eye(3)[axis] * (np.mean(after) - np.mean(before))) for piece in pieces]
-        grain = Grain(patches, axis, before[0], before[1], mirrored=axis == 0 and self.is_symmetric)
+        grain = self.grain(pieces, axis, before)
         self.remark(axis, growth)
-        stretch = grain.onto(after[0], after[1], in_one_piece=len(pieces) == 1)
+        if evenly and growth > 0 and not grain.hides(growth):
+            ends = box_of(pieces)[:, axis]
+            stretch = Stretch(axis, ends, after[0] + (ends - before[0]) * growth)
+        else:
+            stretch = grain.onto(after[0], after[1], in_one_piece=len(pieces) == 1)
         return [piece.moved(stretch) for piece in pieces]
+
+    def grain(self, pieces: list[Piece], axis: int, span: np.ndarray) -> Grain:
+        patches = [patch for piece in pieces for patch in piece.patches]
+        return Grain(patches, axis, span[0], span[1], mirrored=axis == 0 and self.is_symmetric)
 
     def remark(self, axis: int, growth: float) -> None:
         self.growths[axis] *= growth

@@ -17,6 +17,7 @@ from dc_tf.geometry.patches import Patch, box_around, face_normals, norm
 
 _SLICES = 64
 _EXTRUDED = 0.1  # The most that an extrusion's normals have along the axis, squared and on average.
+_STRAIGHT = 0.002  # The same, for one that shows no curve at all.
 _MOST_FOLDS = 12
 
 
@@ -94,6 +95,7 @@ class Grain:
         self.free = float((turned <= _EXTRUDED * bulk + 1e-6 * usual).mean()) * self.length
         softness = ((turned + 0.04 * bulk) / usual + 0.002) ** -2.0
         self.softness, self._is_empty = softness / softness.max(), bulk < 1e-6 * usual
+        self._is_straight = turned <= _STRAIGHT * bulk + 1e-6 * usual
 
     @property
     def length(self) -> float:
@@ -103,6 +105,10 @@ class Grain:
     def shortest(self) -> float:
         """The least length that spares all but the extrusions."""
         return self.length - 0.85 * self.free
+
+    def hides(self, growth: float) -> bool:
+        """Whether enough of it is quite straight, or empty, to take up all of a change in length."""
+        return bool(self._is_straight.mean() > max(0.45, 1.25 * (1 - growth)) or self._is_empty.mean() > 0.2)
 
     def onto(self, low: float, high: float, in_one_piece: bool = True) -> Stretch:
         """A gap within one piece is a flaw of its file, and must not grow."""

@@ -129,7 +129,11 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
     ahead = ((probes[known][nearest] - face.vertices) @ direction + lengths[known][nearest]).clip(
         0, np.quantile(found, 0.85) + 0.01
     )
-    if known.mean() < 0.7:  # There is no surface to follow, so it stays flat.
+    exits = reach - _runs(targets, probes[known] + reach * direction, -direction, reach)
+    has_room = np.quantile(exits.clip(0), 0.1) > ahead.max() + 0.008  # To let a straight edge in.
+    if has_room and direction[1] < -0.7:
+        ahead = np.full(len(ahead), ahead.max())
+    elif known.mean() < 0.7:  # There is no surface to follow, so it stays flat.
         ahead = np.full(len(ahead), np.median(found))
     far = face.vertices + np.outer(ahead + 2 * _OVERLAP, direction)
     _, which, counts = np.unique(edge_keys(face.faces), return_inverse=True, return_counts=True)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import spatial
 
 from dc_tf.fitting.planes import within
-from dc_tf.geometry.patches import box_around, face_normals, norm, scatter, share_out
+from dc_tf.geometry.patches import box_around, face_normals, norm, scatter, share_out, unit
 from dc_tf.geometry.topology import SplitMesh, components, components_of, neighbours
 
 _TOUCH = 0.012
@@ -13,6 +13,7 @@ _STUB = 0.16  # Of the area of its part.
 _POST = 0.13  # The widest post.
 _SPAN = 0.25  # The hub is no further than this above or below a post's cut.
 _BESIDE = 0.02  # What is this near to a post holds on to it.
+_FILLET, _AROUND = 0.015, 0.045  # From a stump's cut: where the hub's own top begins, and how far it counts.
 _UP = np.array([0.0, 1.0, 0.0])
 
 
@@ -106,8 +107,7 @@ def with_links(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
     if not seams or not (parts == hub).any():
         return parts
     triangles = mesh.vertices[mesh.faces[parts == hub]]
-    counts = share_out(norm(face_normals(triangles)), 30_000)
-    held = np.concatenate([scatter(triangles[counts > 0], counts[counts > 0])[0], triangles.reshape(-1, 3)])
+    held = np.concatenate([_sampled(triangles)[0], triangles.reshape(-1, 3)])
     for box, pair in seams:
         level, column = box[:, 1].mean(), box + np.outer((-_SPAN, _SPAN), _UP)
         near = held[within(held, column, 0.08)]
@@ -122,8 +122,68 @@ def with_links(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
     return parts
 
 
-def _post_seams(mesh: SplitMesh, parts: np.ndarray, hub: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The box of each small, level ring between two parts but the hub, and its lower and upper part."""
+def without_stumps(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
+    """Where a part was sawn off above the hub's top, saws again level with that, and gives it the stump.
+
+    Splits the mesh, and returns the part [F] of each of its triangles.
+    """
+    seams = []
+    for edges, beside in _rings(mesh, parts):
+        others = np.setdiff1d(parts[beside], hub)
+        if len(others) == 1 and hub in parts[beside]:
+            heights = [
+                mesh.vertices[mesh.faces[beside[parts[beside] == p]], 1].mean() for p in (hub, *others)
+            ]
+            counts = 1 + (norm(edges[:, 1] - edges[:, 0]) / 0.005).astype(int)
+            shares = np.concatenate([np.arange(count) / count for count in counts])[:, None]
+            starts, ends = edges.repeat(counts, axis=0).transpose(1, 0, 2)
+            seams += [(starts + shares * (ends - starts), others[0])] if heights[1] > heights[0] else []
+    if not seams:
+        return parts
+    points, normals = _sampled(mesh.vertices[mesh.faces[parts == hub]])
+    gaps = np.array([_aside(points, seam) for seam, _ in seams])
+    is_clear = gaps.min(axis=0) > _FILLET
+    for (seam, part), gap in zip(seams, gaps, strict=True):
+        around = is_clear & (gap < _AROUND)
+        level = points[around, 1].max(initial=-np.inf) + 0.001
+        is_flat = np.abs(normals[around & (points[:, 1] > level - 0.02), 1]) > 0.85
+        if not 0.002 < seam[:, 1].min() - level < _POST or is_flat.mean() < 0.4:
+            continue
+        above = np.flatnonzero(mesh.vertices[:, 1] > level)
+        in_stump = np.zeros(len(mesh.vertices), bool)
+        in_stump[above] = _aside(mesh.vertices[above], seam) < (_FILLET + _AROUND) / 2
+        chosen = (parts == hub) & in_stump[mesh.faces].any(axis=1)
+        parent = mesh.slice(_UP, level, chosen)
+        parts, chosen = parts[parent], np.flatnonzero(chosen[parent])
+        chosen = chosen[mesh.vertices[mesh.faces[chosen], 1].mean(axis=1) > level]
+        corners = mesh.sites[mesh.faces[chosen]]
+        shell = _shells(corners)
+        is_fused = np.isin(corners, mesh.sites[mesh.faces[parts == part]]).any(axis=1)
+        parts[chosen[np.isin(shell, shell[is_fused])]] = part
+    return parts
+
+
+def _shells(corners: np.ndarray) -> np.ndarray:
+    """The connected surface [F] of each triangle, from the sites of their corners [F, 3]."""
+    count = corners.max(initial=0) + 1
+    return components(corners[:, :2].ravel(), corners[:, 1:].ravel(), count)[corners[:, 0]]
+
+
+def _aside(points: np.ndarray, seam: np.ndarray) -> np.ndarray:
+    """How far [N] points are from a seam's [S, 3] as seen from above, or infinity if that is far."""
+    return spatial.KDTree(seam[:, ::2]).query(points[:, ::2], distance_upper_bound=_AROUND)[0]
+
+
+def _sampled(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Points [N, 3] all over them, and their unit normals [N, 3]."""
+    normals = face_normals(triangles)
+    counts = share_out(norm(normals), 30_000)
+    points, owners = scatter(triangles[counts > 0], counts[counts > 0])
+    return points, unit(normals[counts > 0])[owners]
+
+
+def _rings(mesh: SplitMesh, parts: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each connected seam between parts: the ends [E, 2, 3] of its edges, and the triangles beside them."""
     corners = mesh.sites[mesh.faces]
     somewhere = np.empty(mesh.sites.max() + 1, np.intp)
     somewhere[corners] = parts[:, None]
@@ -135,12 +195,17 @@ def _post_seams(mesh: SplitMesh, parts: np.ndarray, hub: int) -> list[tuple[np.n
     a, b, corner = near[edges[differ] // 3], near[others[differ] // 3], edges[differ] % 3
     ends = np.c_[mesh.faces[a, corner], mesh.faces[a, (corner + 1) % 3]]
     rings = components_of(mesh.sites[ends], len(somewhere))[mesh.sites[ends[:, 0]]]
+    return [
+        (mesh.vertices[ends[rings == ring]], np.r_[a, b][np.tile(rings == ring, 2)])
+        for ring in np.unique(rings)[:64]
+    ]
+
+
+def _post_seams(mesh: SplitMesh, parts: np.ndarray, hub: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The box of each small, level ring between two parts but the hub, and its lower and upper part."""
     seams = []
-    for ring in np.unique(rings)[:64]:
-        box, beside = (
-            box_around(mesh.vertices[ends[rings == ring].ravel()]),
-            np.r_[a, b][np.tile(rings == ring, 2)],
-        )
+    for edges, beside in _rings(mesh, parts):
+        box = box_around(edges.reshape(-1, 3))
         pair, (width, height, depth) = np.unique(parts[beside]), box[1] - box[0]
         if (
             len(pair) == 2
@@ -160,8 +225,7 @@ def _linked(
     heights = mesh.vertices[:, 1][mesh.faces].T
     chosen = np.isin(parts, pair) & (heights.max(axis=0) > bottom - 1e-4) & (heights.min(axis=0) < top + 1e-4)
     faces = np.flatnonzero(chosen)
-    corners = mesh.sites[mesh.faces[faces]]
-    shell = components(corners[:, :2].ravel(), corners[:, 1:].ravel(), mesh.sites.max() + 1)[corners[:, 0]]
+    shell = _shells(mesh.sites[mesh.faces[faces]])
     points = mesh.vertices[mesh.faces[faces]].reshape(-1, 3)
     chosen[faces] = np.isin(shell, shell.repeat(3)[within(points, box, 1e-5)])
     points = mesh.vertices[mesh.faces[chosen]].reshape(-1, 3)

@@ -13,6 +13,7 @@ from dc_tf.fitting.cutting import cut
 from dc_tf.fitting.part_field import PartField
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.sawing import sawn
+from dc_tf.fitting.tidying import without_stumps
 from dc_tf.geometry.chairs import PART_NAMES, chairs
 from dc_tf.geometry.meshing import smooth_surface
 from dc_tf.geometry.patches import Patch, face_normals, join
@@ -49,6 +50,19 @@ def test_a_post_of_twelve_triangles_is_cut_level():
     assert heights[labels == 2].min() == pytest.approx(heights[labels == 1].max())
     # Of the two triangles on a side, the one that is wide at the top has 61% of its area above the cut.
     np.testing.assert_array_equal(face_labels, np.where(post.triangles_center[:, 1] > 0, 2, 1))
+
+
+def test_a_post_that_was_sawn_too_high_leaves_no_stump():
+    slab, post = box((-0.3, 0.3), (-0.05, 0), (-0.3, 0.3)), box((0.2, 0.25), (-0.01, 0.4), (0.2, 0.25))
+    solid = trimesh.boolean.union([slab, post])
+    mesh = SplitMesh(np.array(solid.vertices), np.array(solid.faces), weld(np.array(solid.vertices)))
+    mesh.slice(np.eye(3)[1], 0.04)
+    parts = without_stumps(mesh, (mesh.vertices[mesh.faces, 1].mean(axis=1) > 0.04).astype(int), hub=0)
+    heights = mesh.vertices[mesh.faces, 1]
+    assert (
+        heights[parts == 0].max() == pytest.approx(heights[parts == 1].min()) == pytest.approx(0, abs=0.002)
+    )
+    assert trimesh.Trimesh(mesh.vertices, mesh.faces).is_watertight
 
 
 @seeded

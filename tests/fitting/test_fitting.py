@@ -10,9 +10,11 @@ from PIL import Image
 from scipy import spatial
 
 import dc_tf
+from dc_tf.fitting.planes import Plane
+from dc_tf.fitting.sawing import sawn
 from dc_tf.fitting.skins import Skin
 from dc_tf.fitting.stretching import Grain
-from dc_tf.geometry.patches import Patch, face_normals, norm
+from dc_tf.geometry.patches import Patch, face_normals, join, norm
 
 CORNERS = [(x, z) for x in (-0.2, 0.2) for z in (-0.2, 0.2)]
 
@@ -182,6 +184,27 @@ def test_a_straight_back_stands_within_a_round_seat():
     back = in_file(dc_tf.swap(named(on_disc()), named(box_chair()), "back"), "back")
     assert back.bounds[0, 1] == pytest.approx(0.45, abs=0.004) and back.extents[0] > 0.25
     assert norm(back.vertices[:, ::2]).max() < 0.27 and back.centroid[2] < -0.12
+
+
+@pytest.mark.parametrize("width", [0.38, 0.7])
+def test_an_arched_back_stays_an_arch_on_a_seat_of_another_width(width):
+    disc = trimesh.creation.cylinder(0.25, 0.04, sections=64).apply_translation((0, 0.5, -0.22))
+    arch = trimesh.boolean.intersection([disc, box((-1, 1), (0.5, 1), (-1, 1))])
+    back = in_file(dc_tf.swap(named(box_chair(width)), named(box_chair() | {"back": arch}), "back"), "back")
+    x, y, _ = ((back.vertices - back.bounds[0]) / back.extents).T
+    np.testing.assert_allclose(np.hypot(2 * x - 1, y)[y > 0.05], 1, atol=0.01)
+    assert 0.8 < back.extents[0] / 2 / back.extents[1] < 1.26
+
+
+def test_a_donors_back_comes_without_the_ends_of_its_arms():
+    back, ends = box((-0.17, 0.17), (0.5, 1), (-0.25, -0.19)), box((-0.25, 0.25), (0.5, 0.7), (-0.25, -0.19))
+    arms = [box(across, (0.5, 0.7), (-0.2, 0.2)) for across in ((-0.25, -0.17), (0.17, 0.25))]
+    whole = trimesh.boolean.union([back, ends, *arms])
+    halves = sawn([Patch(np.array(whole.vertices), np.array(whole.faces))], Plane(np.eye(3)[2], -0.185))
+    back, arms = (trimesh.Trimesh(*join(half)) for half in halves)
+    donor = named(box_chair() | {"back": back, "arm": arms})
+    x, y, _ = in_file(dc_tf.swap(named(box_chair()), donor, "back"), "back").vertices.T
+    assert np.ptp(x) == pytest.approx(np.ptp(x[y > 0.9]), abs=0.005)
 
 
 def test_nothing_shows_through_a_thin_curved_seat():
