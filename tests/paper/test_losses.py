@@ -58,7 +58,9 @@ def test_an_absent_parts_transform_is_not_trained():
     ids=["fast", "paper"],
 )
 def test_the_cycle_loss_reaches_both_passes(config):
-    task = CompositeTask(config, generated_shapes((4, 2, 2), 16))
+    task = CompositeTask(
+        dataclasses.replace(config, learned_projections=True), generated_shapes((4, 2, 2), 16)
+    )
     keras.utils.set_random_seed(0)
     network = task.network()
     for weight in network.composer.localiser.weights:  # Its last layer starts at zero, which hides the rest.

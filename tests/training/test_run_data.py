@@ -25,7 +25,7 @@ from dc_tf.training import run_data, runs
 
 
 def test_evaluate_never_scores_a_training_shape(tmp_path, monkeypatch, capsys):
-    def task(config, shapes):
+    def task(config, shapes, workdir):
         toy = ToyTask(config)
         toy.data_checksum = shapes.checksum
         return toy
