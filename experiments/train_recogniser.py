@@ -1,16 +1,14 @@
 """Trains the bundled recogniser. Its card, dc_tf/pretrained/shared/recogniser.md, has the command."""
 
 import argparse
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import real_shapes
 
-from dc_tf.categories import CATEGORIES
 from dc_tf.datasets.benchmark import V1
-from dc_tf.datasets.benchmark_layouts import find_clouds
+from dc_tf.datasets.clouds import published_clouds
 from dc_tf.datasets.recognition import Example, training_pool
 
 # The catalogue shows these facing as the benchmark's do. Its knives and guitars lie any way.
@@ -20,12 +18,8 @@ _ALIGNED = (None, "car", "chair", "lamp", "table")
 def benchmark(source: Path, splits: tuple[str, ...]) -> Iterator[tuple[str, Example]]:
     """The shapes of some of the official splits, each with its split."""
     rng = np.random.default_rng(0)
-    for name, category in CATEGORIES.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            clouds, split_of = find_clouds(source, name, Path(scratch), dict)
-            for key in (key for key in clouds if split_of.get(key) in splits):
-                points, parts = clouds[key].read(category)
-                yield split_of[key], Example.of(points.positions @ V1.rotation.T, name, rng, parts)
+    for split, name, points, parts in published_clouds(source, splits):
+        yield split, Example.of(points.positions @ V1.rotation.T, name, rng, parts)
 
 
 def real(furniture: Path, vases: Path) -> Iterator[tuple[str, Example]]:

@@ -90,8 +90,8 @@ def _export_shared() -> None:
     """Or on first use every worker would import TensorFlow to do it."""
     from dc_tf.models import shared
 
-    for file in shared.FOLDER.glob("*.keras"):
-        shared.graph(file.stem)
+    for name in shared.NAMES:
+        shared.graph(name)
 
 
 def _start(

@@ -5,7 +5,7 @@ from scipy import spatial
 
 from dc_tf.fitting.planes import within
 from dc_tf.geometry.patches import box_around, face_normals, norm, scatter, share_out, unit
-from dc_tf.geometry.topology import SplitMesh, components, components_of, neighbours
+from dc_tf.geometry.topology import SplitMesh, components_of, neighbours, shells_of
 
 _TOUCH = 0.012
 _STRAY = 0.12  # Of the area of its part's largest piece.
@@ -157,16 +157,10 @@ def without_stumps(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
         parts, chosen = parts[parent], np.flatnonzero(chosen[parent])
         chosen = chosen[mesh.vertices[mesh.faces[chosen], 1].mean(axis=1) > level]
         corners = mesh.sites[mesh.faces[chosen]]
-        shell = _shells(corners)
+        shell = shells_of(corners)
         is_fused = np.isin(corners, mesh.sites[mesh.faces[parts == part]]).any(axis=1)
         parts[chosen[np.isin(shell, shell[is_fused])]] = part
     return parts
-
-
-def _shells(corners: np.ndarray) -> np.ndarray:
-    """The connected surface [F] of each triangle, from the sites of their corners [F, 3]."""
-    count = corners.max(initial=0) + 1
-    return components(corners[:, :2].ravel(), corners[:, 1:].ravel(), count)[corners[:, 0]]
 
 
 def _aside(points: np.ndarray, seam: np.ndarray) -> np.ndarray:
@@ -225,7 +219,7 @@ def _linked(
     heights = mesh.vertices[:, 1][mesh.faces].T
     chosen = np.isin(parts, pair) & (heights.max(axis=0) > bottom - 1e-4) & (heights.min(axis=0) < top + 1e-4)
     faces = np.flatnonzero(chosen)
-    shell = _shells(mesh.sites[mesh.faces[faces]])
+    shell = shells_of(mesh.sites[mesh.faces[faces]])
     points = mesh.vertices[mesh.faces[faces]].reshape(-1, 3)
     chosen[faces] = np.isin(shell, shell.repeat(3)[within(points, box, 1e-5)])
     points = mesh.vertices[mesh.faces[chosen]].reshape(-1, 3)

@@ -10,7 +10,7 @@ from scipy import spatial
 
 from dc_tf.geometry.patches import box_around, compact, face_normals, norm, scatter, share_out
 from dc_tf.geometry.shape import Grid, Points, Shape
-from dc_tf.geometry.topology import components, weld
+from dc_tf.geometry.topology import shells_of, weld
 
 _MOST_VOXELS = 96  # Along a grid's shape. A finer one is looked at in blocks.
 _SPACING_POINTS = 200_000
@@ -105,7 +105,7 @@ class Elements:
         # Far things are drawn in, so that they do not coarsen the welding of the rest.
         offsets = (self.vertices - centre) / max(self.size, 1e-300)
         sites = weld(0.98 * offsets / (1 + norm(offsets))[:, None])[self.corners]
-        return components(sites[:, :2].ravel(), sites[:, 1:].ravel(), int(sites.max()) + 1)[sites[:, 0]]
+        return shells_of(sites)
 
 
 def size_of(points: np.ndarray) -> float:

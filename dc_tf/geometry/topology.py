@@ -70,6 +70,12 @@ def shells(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return components(corners[:, :2].ravel(), corners[:, 1:].ravel(), sites.max() + 1)[sites]
 
 
+def shells_of(corners: np.ndarray) -> np.ndarray:
+    """The connected surface [F] of each triangle, from the sites of their corners [F, 3]."""
+    count = corners.max(initial=0) + 1
+    return components(corners[:, :2].ravel(), corners[:, 1:].ravel(), count)[corners[:, 0]]
+
+
 def bodies(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """The body [F] of each triangle. Unlike shells, two that only share corners or edges are apart."""
     corners = weld(vertices)[faces]

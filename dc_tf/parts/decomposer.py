@@ -43,9 +43,8 @@ class Decomposer(ArchitectureModel):
     def call(self, voxels: Tensor, training: bool = False) -> Tensor:
         voxels = ops.cast(volumes.as_grids(voxels, self.architecture.resolution), self.compute_dtype)
         logits = self.segmenter(voxels) if training else self.part_logits(voxels)
-        return self.encode_parts(self.cut(voxels, logits, training), self.architecture.tidy and not training)[
-            0
-        ]
+        tidy = self.architecture.tidy and not training
+        return self.encode_parts(self.cut(voxels, logits, training), tidy)[0]
 
     def part_logits(self, voxels: Tensor) -> Tensor:
         """The segmenter's logits [B,K,R,R,R], with specks and implausibly small parts ruled out."""
