@@ -6,13 +6,13 @@ They are traced from the Keras network, so nothing of it is written twice.
 import dataclasses
 import functools
 import logging
-import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dc_tf.geometry.frames import VIEW_RESOLUTION
+from dc_tf.io.sessions import Graph
 
 if TYPE_CHECKING:
     from dc_tf.parts.interface import PartNetwork
@@ -36,28 +36,6 @@ class Facts:
     def of(cls, facts: Mapping[str, Any]) -> "Facts":
         """From `PartNetwork.facts`, or its JSON."""
         return cls(**{**facts, "part_names": tuple(facts["part_names"])})
-
-
-class Graph:
-    """An ONNX graph from named arrays to named arrays. Any thread may call it."""
-
-    def __init__(self, data: bytes) -> None:
-        self.data = data
-
-    def __call__(self, **arrays: np.ndarray) -> dict[str, np.ndarray]:
-        arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        names = [output.name for output in self._session.get_outputs()]
-        return dict(zip(names, self._session.run(names, arrays), strict=True))
-
-    @functools.cached_property
-    def _session(self) -> Any:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It would report to its maker over the network.
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4  # A call takes milliseconds.
-        return onnxruntime.InferenceSession(self.data, options, ["CPUExecutionProvider"])
 
 
 def segment(network: "PartNetwork", voxels: Any) -> dict[str, Any]:
