@@ -6,6 +6,7 @@ matched, so that leg meets leg and slat meets slat. A part in between has the ma
 """
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -57,45 +58,42 @@ class Morph:
     """
 
     def __init__(self, parts: Sequence[np.ndarray], holds: Sequence[np.ndarray]) -> None:
-        self._parts, self._holds = parts, holds
-        sides = np.add(parts[0].shape, parts[1].shape) // 2
-        fullness, trials = parts[0].mean() * parts[1].mean(), []
-        for spine in (None, *np.flatnonzero(sides > 3).tolist()):
-            straight = [_Map(spine, *_outline(part, spine)) for part in parts]
-            for self._maps in (straight, _matched(parts, straight)):
-                both = [self._moved(end, 0.5, sides, linked=False) for end in (0, 1)]
-                # Swelling both parts would make them overlap too.
-                swelling = np.log(max(both[0].mean() * both[1].mean() / fullness, 1))
-                costs = _SWELLING * swelling + _STRAIGHTENING * (spine is not None)
-                a, b = (ndimage.gaussian_filter(mask * 1.0, 0.7) for mask in both)
-                trials.append((np.minimum(a, b).sum() / np.maximum(a, b).sum() - costs, self._maps))
-        self._maps = max(trials, key=lambda trial: trial[0])[1]
+        self._way, self._holds = (
+            _best_way(*((part.shape, part.astype(bool).tobytes()) for part in parts)),
+            holds,
+        )
 
     def at(self, share: float, sides: np.ndarray) -> np.ndarray:
         """The part `share` of the way from the first to the second, in a box of so many voxels."""
         near = int(share > 0.5)
-        own, other = (self._moved(end, share, sides) for end in (near, 1 - near))
+        own, other = (self._way.moved(end, share, sides) for end in (near, 1 - near))
         holds = np.zeros_like(own)
-        places = self._carried(self._holds[near], near, share) * sides
+        places = self._way.carried(self._holds[near], near, share) * sides
         holds[tuple(places.astype(int).clip(0, sides - 1).T)] = True
         common, gone = own & other, min(share, 1 - share)
         kept = _grown(common, own, 1 - gone + 1e-6, holds) | _grown(common, other, gone - 1e-6, None)
         return resized(kept, sides)
 
-    def _carried(self, points: np.ndarray, end: int, share: float) -> np.ndarray:
+
+@dataclasses.dataclass(frozen=True)
+class _Way:
+    parts: Sequence[np.ndarray]
+    maps: Sequence[_Map]
+
+    def carried(self, points: np.ndarray, end: int, share: float) -> np.ndarray:
         """Where points [..., 3] of one end's box are, that far along the way."""
         if share == end:
             return points
-        in_cube = self._maps[end].to_cube(points)
-        a, b = np.array([[1 - share], [share]]) * [part.shape for part in self._parts]  # A mean in voxels.
-        return (a * self._maps[0].from_cube(in_cube) + b * self._maps[1].from_cube(in_cube)) / (a + b)
+        in_cube = self.maps[end].to_cube(points)
+        a, b = np.array([[1 - share], [share]]) * [part.shape for part in self.parts]  # A mean in voxels.
+        return (a * self.maps[0].from_cube(in_cube) + b * self.maps[1].from_cube(in_cube)) / (a + b)
 
-    def _moved(self, end: int, share: float, sides: np.ndarray, linked: bool = True) -> np.ndarray:
+    def moved(self, end: int, share: float, sides: np.ndarray, linked: bool = True) -> np.ndarray:
         """One end's voxels on their way. None gets thinner than a voxel, and what touched still does."""
-        part = self._parts[end]
+        part = self.parts[end]
         voxels = np.argwhere(part)
         faces = voxels[:, None, None] + 0.5 + np.multiply.outer([-0.5, 0.5], np.eye(3))
-        faces = np.diagonal(self._carried(faces / part.shape, end, share), axis1=2, axis2=3) * sides
+        faces = np.diagonal(self.carried(faces / part.shape, end, share), axis1=2, axis2=3) * sides
         faces += 1e-4 * np.sign(faces - sides / 2)  # Both halves of a symmetric part then round alike.
         low, high = np.rint(faces).astype(int).clip(0, sides).swapaxes(0, 1)
         lands = np.floor(faces.mean(axis=1)).astype(int).clip(0, sides - 1)
@@ -109,6 +107,23 @@ class Morph:
             numbers[tuple(voxels.T + 1)] = np.arange(len(voxels))
             _link(moved, lands.clip(low, high - 1), numbers[tuple((voxels[:, None] + 1 + _WAYS).T)].T)
         return moved
+
+
+@functools.lru_cache(32)  # A slider asks for one way again and again.
+def _best_way(*masks: tuple[tuple[int, ...], bytes]) -> _Way:
+    parts = [np.frombuffer(data, bool).reshape(shape) for shape, data in masks]
+    sides = np.add(parts[0].shape, parts[1].shape) // 2
+    fullness, trials = parts[0].mean() * parts[1].mean(), []
+    for spine in (None, *np.flatnonzero(sides > 3).tolist()):
+        straight = [_Map(spine, *_outline(part, spine)) for part in parts]
+        for way in (_Way(parts, straight), _Way(parts, _matched(parts, straight))):
+            both = [way.moved(end, 0.5, sides, linked=False) for end in (0, 1)]
+            # Swelling both parts would make them overlap too.
+            swelling = np.log(max(both[0].mean() * both[1].mean() / fullness, 1))
+            costs = _SWELLING * swelling + _STRAIGHTENING * (spine is not None)
+            a, b = (ndimage.gaussian_filter(mask * 1.0, 0.7) for mask in both)
+            trials.append((np.minimum(a, b).sum() / np.maximum(a, b).sum() - costs, way))
+    return max(trials, key=lambda trial: trial[0])[1]
 
 
 def _link(mask: np.ndarray, places: np.ndarray, neighbours: np.ndarray) -> None:

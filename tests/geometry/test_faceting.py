@@ -33,6 +33,23 @@ def test_stairs_become_one_plane(slope):
     assert np.average(angles, weights=mesh.area_faces[top]) < 3
 
 
+@pytest.mark.parametrize("slope", [0.25, 0.5])
+def test_a_stepped_seam_becomes_straight_and_the_outside_stays_flat(slope):
+    lower, upper = meshes((np.abs(X - 8) < 4) * (1 + (4 + slope * Z < Y))).values()
+    assert lower.volume + upper.volume == pytest.approx(8 * 16 * 16, rel=1e-3)
+    _, y, z = lower.vertices.T
+    assert np.std((y - slope * z)[(np.abs(z - 8) < 5) & (y - slope * z > 3.7)]) < 0.1
+
+
+def test_scratches_go_but_slits_and_ribs_of_another_part_stay():
+    plain = (np.abs(Y - 8) < 2) * 1
+    marked = plain.copy()
+    marked[4, 9, 3:12], marked[10, 10, 3:12] = 0, 1
+    assert meshes(marked)[1].area == pytest.approx(meshes(plain)[1].area)
+    marked[4, :, 3:12], marked[10, 10, 3:12] = 0, 2
+    assert meshes(marked)[1].euler_number == 0 and meshes(marked)[2].volume > 3
+
+
 def test_a_cylinder_is_round_with_sharp_rims():
     (mesh,) = meshes((np.hypot(X - 8, Z - 8) < 6.2) & (np.abs(Y - 8) < 5)).values()
     x, y, z = mesh.vertices.T
