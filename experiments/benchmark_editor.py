@@ -8,8 +8,9 @@ The clock runs in the page. It starts with the mouse event, and stops when WebGL
 holds the last of the new meshes. So it includes the requests, the server's work, saving the design, unpacking
 the meshes and the wait for a frame, but not a screen's own delay. Headless Chromium draws in software, on the
 cores that the server needs, so each edit is timed twice: "drawn" as it is, and "undrawn" with the meshes'
-draw calls skipped, which is the work that a GPU would take over. Those clicks come at once. The page
-starts a take or a redraw when the pointer rests on it, so a third run points for 250 ms before those.
+draw calls skipped, which is the work that a GPU would take over. A click comes as soon as the pointer
+is there, a second after the last edit showed. The server works ahead in that second, and begins with what the
+pointer rests on, so a third run points for 250 ms first. `edits` times the server with no such head start.
 """
 
 import argparse
@@ -58,7 +59,7 @@ def edits() -> dict[str, list[tuple[float, float]]]:
     with tempfile.TemporaryDirectory() as folder:
         store, library = Store(folder), Library()
         design = start_design(store, library, "chair", _chairs(library))
-        Bench(library, design).prepare()  # The editor does this while it waits for the first click.
+        _prepare(Bench(library, design))
         address = f"/t/designs/{design.id}/"
         client = create_app(store, library, "t").test_client()
         shelf = {shape["name"]: shape["id"] for shape in client.get(address + "view").get_json()["shelf"]}
@@ -103,11 +104,12 @@ def clicks(drawn: bool, rounds: int = 8, pause: int = 0) -> dict[str, float]:
                 if part != PARTS[-1]:
                     times[kind].append(taken)
                 if kind == "take":
-                    times["redraw"].append(_click(page, _middle(page, "#redraw"), pause=pause))
+                    times["redraw"].append(_click(page, _place(page, "#redraw"), pause=pause))
                     page.press("Undo")
                     page.settle()
                     page.choose("Blend with", DONORS[DONORS.index(donor) - 1])
-                    times["blend"].append(_click(page, _middle(page, "#slider"), "pointerdown"))
+                    slider = _place(page, "#slider", 0.1 + 0.8 * (0.618 * turn % 1))
+                    times["blend"].append(_click(page, slider, "pointerdown", pause))
                     page.press("Undo")
     return {kind: statistics.median(filter(None, some)) for kind, some in times.items()}
 
@@ -144,11 +146,17 @@ def _open_editor(files: Sequence[str] = ()) -> Iterator[Page]:
         design = start_design(store, library, "chair", shapes or _chairs(library))
         editor = Editor(store, library, listen(port=0))
         try:
-            Bench(library, design).prepare()
+            _prepare(Bench(library, design))
             page.open(editor.address(design.id))
             yield page
         finally:
             editor.stop()
+
+
+def _prepare(bench: Bench) -> None:
+    """The editor does this while it waits for the first click."""
+    bench.prepare_shelf()
+    bench.prepare_model()
 
 
 def _chairs(library: Library) -> list[tuple[str, dc_tf.Assembly]]:
@@ -159,21 +167,21 @@ def _chairs(library: Library) -> list[tuple[str, dc_tf.Assembly]]:
     ]
 
 
-def _middle(page: Page, selector: str) -> tuple[float, float]:
+def _place(page: Page, selector: str, across: float = 0.5) -> tuple[float, float]:
     box: Any = page.page.locator(selector).bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    return box["x"] + across * box["width"], box["y"] + box["height"] / 2
 
 
 def _click(page: Page, place: tuple[float, float], event: str = "pointerup", pause: int = 0) -> float:
     """The milliseconds until a click there has its meshes on the page, or 0 if the page had them all."""
     page.settle()
-    page.page.wait_for_timeout(500)  # For the frames of the edit before.
+    page.page.wait_for_timeout(1000)
     if pause:
         page.page.mouse.move(*place)
         page.page.wait_for_timeout(pause)
     page.page.mouse.click(*place)
     page.settle()
-    page.page.wait_for_timeout(500)
+    page.page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
     return page.page.evaluate(f"Math.max(watch.shown - watch.{event}, 0)")
 
 

@@ -64,6 +64,7 @@ class Assembly:
         self.frame, self.model, self.name, self.suffix = frame, model, name, suffix.lower()
         self.files = tuple(dict.fromkeys(Path(file).absolute() for file in files))
         self.notes, self.unposed = tuple(notes), unposed
+        self._is_prepared = False
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {', '.join(self.parts)}>"
@@ -125,7 +126,9 @@ class Assembly:
 
     def prepare(self) -> None:
         """Works out now what the fitter will ask of it in most edits."""
-        linking.prepare(self.anatomy)
+        if not self._is_prepared:
+            linking.prepare(self.anatomy)
+            self._is_prepared = True
 
     def frame_for(self, bounds: np.ndarray) -> Frame:
         """This shape's frame, raised or lowered so that a shape with that box stands on the same floor."""

@@ -1,11 +1,12 @@
 """The editor's addresses. All lie under the secret token, so there is no cookie for a site to ride on."""
 
 import contextlib
+import functools
 import hmac
 import importlib.metadata
 import io
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ from dc_tf.editor import downloads
 from dc_tf.editor.bench import Bench, editing, start_design
 from dc_tf.editor.describing import describe
 from dc_tf.editor.drops import MOST_FILES
-from dc_tf.editor.edits import Redraw, Take, decode_edit
+from dc_tf.editor.edits import Blend, Edit, Redraw, Take, decode_edit
+from dc_tf.editor.foresight import Foresight, Job
 from dc_tf.editor.library import Library
 from dc_tf.editor.meshes import Meshes
 from dc_tf.editor.splitting import Options
@@ -44,16 +46,26 @@ _HEADERS = {
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html"}  # Windows may hold others.
 _FORM_BYTES = 2**23  # Of a drop's names and headers.
 _NO_TOKEN = "This address lacks the editor's token. Open the one that dc-tf edit printed."
-_decode_foreseen = msgspec.json.Decoder(Take | Redraw).decode
+MOST_FORESEEN = 40
 
 
 class _NewDesign(msgspec.Struct):
     category: str | None
 
 
-def create_app(store: Store, library: Library, token: str, chores: Executor | None = None) -> flask.Flask:
-    """Given `chores`, it prepares a design's shapes there while the user looks at them."""
-    app, routes = flask.Flask(__name__, static_folder=None), _Routes(store, library, chores)
+class _Foreseen(msgspec.Struct):
+    edits: list[Take | Redraw | Blend]  # The likeliest first.
+
+
+def create_app(
+    store: Store,
+    library: Library,
+    token: str,
+    foresight: Foresight | None = None,
+    chores: Executor | None = None,
+) -> flask.Flask:
+    """Given `foresight` it works ahead there, and given `chores` too it loads the models there."""
+    app, routes = flask.Flask(__name__, static_folder=None), _Routes(store, library, foresight, chores)
     app.config.update(
         MAX_CONTENT_LENGTH=LIMITS["bytes"] + _FORM_BYTES,
         MAX_FORM_MEMORY_SIZE=_FORM_BYTES,
@@ -73,7 +85,6 @@ def create_app(store: Store, library: Library, token: str, chores: Executor | No
         ("POST", design + "<any(delete, restore):action>", routes.discard),
         ("GET", design + "revision", lambda id: _json(routes.revision(id))),
         ("GET", design + "view", routes.view),
-        ("POST", design + "shown", routes.shown),
         ("POST", design + "edits", routes.edit),
         ("POST", design + "foreseen", routes.foresee),
         ("POST", design + "files", routes.files),
@@ -85,6 +96,8 @@ def create_app(store: Store, library: Library, token: str, chores: Executor | No
         ("GET", design + "design.dctf", lambda id: _file(store.folder(id).packed())),
     ]
     for method, rule, action in table:
+        if rule.removeprefix(design) not in ("revision", "edits", "foreseen"):
+            action = routes.held()(action)
         app.add_url_rule(f"/{token}/{rule}", f"{method} {rule}", action, methods=[method])
 
     @app.before_request
@@ -103,9 +116,16 @@ def create_app(store: Store, library: Library, token: str, chores: Executor | No
 
 
 class _Routes:
-    def __init__(self, store: Store, library: Library, chores: Executor | None) -> None:
-        self._store, self._library, self._chores, self._meshes = store, library, chores, Meshes()
-        self._inbox = Inboxes(store, library).of
+    def __init__(
+        self, store: Store, library: Library, foresight: Foresight | None, chores: Executor | None
+    ) -> None:
+        self._store, self._library, self._foresight, self._chores = store, library, foresight, chores
+        self._inbox, self._meshes = Inboxes(store, library).of, Meshes()
+
+    @contextlib.contextmanager
+    def held(self, aim: object = None) -> Iterator[None]:
+        with self._foresight.held(aim) if self._foresight else contextlib.nullcontext():
+            yield
 
     def designs(self) -> Response:
         place = {"categories": self._library.categories, "folder": str(self._store.path)}
@@ -136,27 +156,35 @@ class _Routes:
             }
             return _json(view | describe(self._bench(id), self._meshes))
 
-    def shown(self, id: str) -> Response:
-        """The page has drawn a view, so the server is free to prepare for the next edit."""
-        if self._chores:
-            with contextlib.suppress(RuntimeError):  # The server is stopping.
-                self._chores.submit(self._bench(id).prepare)
-        return _json(None)
-
     def edit(self, id: str) -> Response:
         edit = decode_edit(request.data)
-        with editing(self._library, self._store.folder(id)) as bench:
+        with self.held(_aim(id, edit)), editing(self._library, self._store.folder(id)) as bench:
+            if self._foresight:
+                self._foresight.plan([])  # The page will say what may come after this one.
             bench.save(edit.made(bench))
             return self.view(id)
 
     def foresee(self, id: str) -> Response:
-        """Works out an edit that may come next, and saves nothing. The drawing and the fit are remembered."""
-        edit = _decode_foreseen(request.data)
-        with editing(self._library, self._store.folder(id)) as bench:
-            # Waiting here for TensorFlow would hold up whatever is clicked instead.
-            if isinstance(edit, Take) or self._library.is_traced(bench.design.category):
-                bench.folder.remove_files(edit.made(bench).files - bench.design.files)
+        """The page has drawn a view, so the server is free to prepare for the edits that may come next."""
+        edits = msgspec.json.decode(request.data, type=_Foreseen).edits[:MOST_FORESEEN]
+        if self._foresight:
+            jobs = [Job(_aim(id, edit), functools.partial(self._try, id, edit)) for edit in edits]
+            self._foresight.plan([*jobs[:1], Job(id, functools.partial(self._prepare, id)), *jobs[1:]])
         return _json(None)
+
+    def _prepare(self, id: str) -> None:
+        self._bench(id).prepare_shelf()
+        if self._chores:  # That cannot be broken off.
+            self._chores.submit(self._bench(id).prepare_model)
+
+    def _try(self, id: str, edit: Edit) -> None:
+        """Saves nothing. The drawing and the fit are remembered."""
+        with self._store.folder(id).on_trial():
+            bench = self._bench(id)
+            is_drawn = not isinstance(edit, Take) or bench.state.geometry == "decoded"
+            # Waiting here for TensorFlow would hold up whatever is clicked instead.
+            if not is_drawn or self._library.is_traced(bench.design.category):
+                edit.made(bench)
 
     def files(self, id: str | None = None) -> Response:
         paths, files = (
@@ -204,6 +232,10 @@ class _Routes:
 
     def _bench(self, id: str) -> Bench:
         return Bench(self._library, self._store.folder(id))
+
+
+def _aim(id: str, edit: Edit) -> object:
+    return id, msgspec.structs.replace(edit, gesture=None)
 
 
 def _page(name: str) -> Response:

@@ -32,6 +32,9 @@ from dc_tf.errors import InputError
 if TYPE_CHECKING:
     from dc_tf.models.part_model import PartModel
 
+_LARGE = 100_000  # Vertices of a shape.
+_Choice = tuple[tuple[str, Assembly], ...]
+
 
 class Bench:
     """A design as one request found it. Methods that take a state return a new one, and save none."""
@@ -48,10 +51,13 @@ class Bench:
         model = self.library.model(self.design.category)
         return model if model and model.part_names == self.design.part_names else None
 
-    def prepare(self) -> None:
-        """Works out now what edits will ask of the shelf and the model, which remember it."""
+    def prepare_shelf(self) -> None:
+        """Works out now what fits will ask of its shapes, which remember it."""
         for id in self.state.shelf:
             self.open(self.state.sources[id]).prepare()
+
+    def prepare_model(self) -> None:
+        """Waits for TensorFlow, and then gives a new design its examples."""
         self.library.trace(self.design.category)
         if self.first_examples():
             for name in self.first_examples():
@@ -110,7 +116,8 @@ class Bench:
             if state.decoded and state.decoded.recipe == self._recipe(state):
                 return self.open(state.decoded.source)
             self.drawable(list(choice))
-        return _mixed(tuple(choice.items()), state.geometry, host, state.match_materials)
+        mixed = _mixed_large if any(map(is_large, choice.values())) else _mixed_small
+        return mixed(tuple(choice.items()), state.geometry, host, state.match_materials)
 
     def built(self, state: State) -> Assembly:
         """What is shown and downloaded."""
@@ -168,16 +175,12 @@ class Bench:
 
     def blended(self, state: State, starts: Mapping[str, str | None], end: str, share: float) -> Assembly:
         """Each of the parts `share` of the way from its start to the shape `end`."""
-        assert self.model is not None
-        host, ends = self._host(state), []
-        others = {
-            part: shape for part, shape in _known(self.choice(state), host).items() if part not in starts
-        }
+        others = {part: shape for part, shape in self.choice(state).items() if part not in starts}
+        ends = []
         for ids in (starts, dict.fromkeys(starts, end)):
             shapes = {part: self.open(state.sources[id]) for part, id in ids.items() if id}
-            ends.append(codes_of(others | {part: s for part, s in shapes.items() if part in s.parts}, host))
-        (drawn,) = decode(self.model, self.model.blend(ends[0][None], ends[1][None], share), host)
-        return _painted(drawn, self.choice(state), list(starts))
+            ends.append(tuple((others | {part: s for part, s in shapes.items() if part in s.parts}).items()))
+        return _blended(ends[0], ends[1], self._host(state), tuple(starts), share)
 
     def keep_drawn(self, state: State, drawn: Assembly, name: str) -> tuple[State, str]:
         id = new_id()
@@ -215,7 +218,7 @@ def start_design(
 ) -> Folder:
     """A new design of the named shapes. Fewer than two leave nothing to mix, so examples join them.
 
-    Examples that the model must first draw come later, with `Bench.prepare`.
+    Examples that the model must first draw come later, with `Bench.prepare_model`.
     """
     title = shapes[0][0].rpartition(".")[0] or shapes[0][0] if shapes else f"New {category or 'design'}"
     design = _blank(store, library, category, title)
@@ -232,6 +235,11 @@ def empty_design(store: Store, library: Library, category: str | None, title: st
     with store.drafting() as draft:
         draft.write(_blank(store, library, category, title))
     return store.folder(draft.id)
+
+
+def is_large(shape: Assembly) -> bool:
+    """Few results of such shapes are remembered, so few are worked out ahead."""
+    return sum(len(patch.vertices) for patch in shape.patches) > _LARGE
 
 
 def _blank(store: Store, library: Library, category: str | None, title: str) -> Design:
@@ -253,9 +261,7 @@ def _painted(drawn: Assembly, choice: Mapping[str, Assembly], parts: Sequence[st
 
 
 @functools.lru_cache(2)
-def _redrawn(
-    choice: tuple[tuple[str, Assembly], ...], host: Assembly, parts: tuple[str, ...], seed: int
-) -> Assembly:
+def _redrawn(choice: _Choice, host: Assembly, parts: tuple[str, ...], seed: int) -> Assembly:
     if len(parts) == 1:
         (drawn,) = decode_redrawn(codes_of(_known(dict(choice), host), host), parts[0], 1, seed, host)
     else:
@@ -263,9 +269,18 @@ def _redrawn(
     return _painted(drawn, dict(choice), parts)
 
 
-@functools.lru_cache(8)
-def _mixed(choice: tuple[tuple[str, Assembly], ...], geometry: str, host: Assembly, match: bool) -> Assembly:
+@functools.lru_cache(24)  # Every stop of the slider.
+def _blended(start: _Choice, end: _Choice, host: Assembly, parts: tuple[str, ...], share: float) -> Assembly:
+    model, (a, b) = host.needed_model(), (codes_of(_known(dict(each), host), host) for each in (start, end))
+    (drawn,) = decode(model, model.blend(a[None], b[None], share), host)
+    return _painted(drawn, dict(start), parts)
+
+
+def _mixed(choice: _Choice, geometry: str, host: Assembly, match: bool) -> Assembly:
     return mix(dict(choice), geometry, host, match)
+
+
+_mixed_large, _mixed_small = functools.lru_cache(8)(_mixed), functools.lru_cache(48)(_mixed)
 
 
 @functools.lru_cache(8)

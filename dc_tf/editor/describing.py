@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from dc_tf.editor.bench import Bench
+from dc_tf.editor.bench import Bench, is_large
 from dc_tf.editor.design import Nudge
 from dc_tf.editor.downloads import FORMATS
 from dc_tf.editor.meshes import Meshes
 from dc_tf.errors import InputError
 from dc_tf.geometry.colours import part_colours
-
-_LARGE = 100_000  # Vertices of a shape.
 
 
 def describe(bench: Bench, meshes: Meshes) -> dict[str, Any]:
@@ -36,9 +34,7 @@ def describe(bench: Bench, meshes: Meshes) -> dict[str, Any]:
         "examples": [name for name in bench.library.example_names(design.category) if name not in shelved],
         "hosts": [(id, state.sources[id].name) for id in bench.hosts(state)],
         "formats": FORMATS,
-        "isLarge": any(
-            sum(len(patch.vertices) for patch in each.patches) > _LARGE for each in shelf.values()
-        ),
+        "isLarge": any(map(is_large, shelf.values())),
         "matchMaterials": state.match_materials,
         **{name: getattr(state, name) for name in ("host", "geometry", "height", "solid")},
     }

@@ -11,6 +11,7 @@ from typing import Any
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from dc_tf.editor.app import create_app
+from dc_tf.editor.foresight import Foresight
 from dc_tf.editor.library import Library
 from dc_tf.editor.storage import Store
 from dc_tf.errors import InputError
@@ -32,8 +33,8 @@ class Editor:
         self.is_local = ipaddress.ip_address(host).is_loopback
         shown = "127.0.0.1" if ipaddress.ip_address(host).is_unspecified else host
         self.url = f"http://{f'[{shown}]' if ':' in shown else shown}:{self.port}/{token}/"
-        self._chores = ThreadPoolExecutor(1)
-        app = create_app(store, library, token, self._chores)
+        self._chores, self._foresight = ThreadPoolExecutor(1), Foresight()
+        app = create_app(store, library, token, self._foresight, self._chores)
         with listener:  # The server makes its own copy.
             self._server = make_server(host, self.port, app, True, 1, _Handler, fd=listener.fileno())
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True)
@@ -51,6 +52,7 @@ class Editor:
     def stop(self) -> None:
         self._server.shutdown()
         self._thread.join()
+        self._foresight.stop()
         self._chores.shutdown(wait=False, cancel_futures=True)
 
 

@@ -47,6 +47,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path, self.id = path, path.name
         self.lock = FileLock(path.parent / _LOCKS / path.name)  # Against threads and other editors alike.
+        self._added: list[str] | None = None
 
     @property
     def changed(self) -> float:
@@ -87,7 +88,20 @@ class Folder:
         name = hashlib.sha256(data).hexdigest()[:32] + suffix
         if not self.file(name).exists():
             outputs.write_bytes(self.file(name), data)
+            if self._added is not None:
+                self._added.append(name)
         return name
+
+    @contextlib.contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """Holds the lock, and then removes the files that were added meanwhile."""
+        with self.lock:
+            self._added = added = []
+            try:
+                yield
+            finally:
+                self._added = None
+                self.remove_files(added)
 
     def packed(self) -> bytes:
         """The design as one file."""

@@ -22,10 +22,10 @@ class Refused(Exception):
 class Tab:
     """A new server on the folder, and a new design on it unless `id` is given."""
 
-    def __init__(self, library, folder, category="chair", id=None):
+    def __init__(self, library, folder, category="chair", id=None, foresight=None):
         self.library, self.store = library, Store(folder)
         self.root = f"/{self.store.token()}/"
-        self.client = create_app(self.store, library, self.store.token()).test_client()
+        self.client = create_app(self.store, library, self.store.token(), foresight).test_client()
         self.id = id or self.ask("/designs", category=category).json["id"]
 
     def ask(self, address, data=None, **fields):

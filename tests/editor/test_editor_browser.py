@@ -66,6 +66,11 @@ def select(page, part):
     page.page.locator("#parts button", has_text=part).first.click()
 
 
+def first_guess(request):
+    edits = request.post_data_json["edits"] if request.url.endswith("/foreseen") else []
+    return edits and edits[0]["type"]
+
+
 def middle(page):
     """The pixels of the large view, as int [N, 3]."""
     picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB").resize((320, 200))
@@ -111,12 +116,15 @@ def test_building_by_clicking_dragging_and_typing(page, tab):
     page.settle()
     assert tab.bench.state == before.state
 
-    with page.page.expect_response("**/foreseen") as foreseen:
-        page.page.get_by_role("button", name="Redraw").hover()
-    with page.page.expect_request("**/edits") as clicked:
-        page.press("Redraw")
-    page.settle()
-    assert foreseen.value.request.post_data_json == clicked.value.post_data_json
+    for control, kind in (("#redraw", "redraw"), ("#slider", "blend")):
+        page.page.mouse.move(0, 0)
+        with page.page.expect_request(lambda request, kind=kind: first_guess(request) == kind) as foreseen:
+            page.page.locator(control).hover()
+        with page.page.expect_request("**/edits") as clicked:
+            page.page.locator(control).click()
+        page.settle()
+        edit = {name: value for name, value in clicked.value.post_data_json.items() if name != "gesture"}
+        assert edit in foreseen.value.post_data_json["edits"]
 
     page.type("Name of the design", "my chair", "Enter")
     page.type("Height", "120")  # The click on a format must count it.

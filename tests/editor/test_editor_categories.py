@@ -104,6 +104,6 @@ def test_examples_that_must_be_drawn_come_after_the_page_and_are_no_edit(chair, 
     assert not tab.shelf and "wait a moment for examples" in tab.view["note"]
     busy.drop({"mine.stl": stl()})
     for each in (tab, tab, busy):
-        each.bench.prepare()
+        each.bench.prepare_model()
     assert len(tab.shelf) == 3 and tab.view["meshes"] and not tab.view["canUndo"]
     assert list(busy.shelf) == ["mine.stl"] and len(Tab(library, tmp_path).shelf) == 3

@@ -59,27 +59,6 @@ def test_the_page_fetches_only_the_part_that_changed_and_a_texture_once(tab):
     assert b"PNG" not in leg and swatch.visual.material.baseColorTexture.getpixel((0, 0)) == (255, 0, 0)
 
 
-def test_pointing_at_a_part_changes_nothing_and_leaves_the_click_nothing_to_fit(tab, monkeypatch):
-    before = tab.bench.design
-    tab.ask("foreseen", type="take", shape=tab.shelf[B], part="leg")
-    assert tab.bench.design == before
-    monkeypatch.setattr(bench, "mix", lambda *_: pytest.fail("it was fitted again"))
-    tab.edit("take", B, part="leg")
-    assert tab.sources["leg"] == B
-
-
-def test_pointing_at_redraw_keeps_nothing_and_leaves_the_click_nothing_to_draw(tab, monkeypatch):
-    tab.bench.prepare()
-    files = set(tab.bench.folder.path.rglob("*"))
-    tab.ask("foreseen", type="redraw", parts=["leg"], seed=5)
-    assert set(tab.bench.folder.path.rglob("*")) == files and not tab.view["canUndo"]
-    for name in ("mix", "decode_redrawn"):
-        monkeypatch.setattr(bench, name, lambda *_: pytest.fail("it was worked out again"))
-    tab.edit("redraw", parts=["leg"], seed=5)
-    assert all(tab.bench.folder.file(name).exists() for name in tab.bench.design.files)
-    assert tab.sources["leg"] == "drawn by the model"
-
-
 def test_a_redrawn_part_follows_its_seed_and_leaves_the_others_their_triangles(tab):
     results = []
     for seed in (1, 2, 1):

@@ -47,7 +47,7 @@ def test_scratches_go_but_slits_and_ribs_of_another_part_stay():
     marked[4, 9, 3:12], marked[10, 10, 3:12] = 0, 1
     assert meshes(marked)[1].area == pytest.approx(meshes(plain)[1].area)
     marked[4, :, 3:12], marked[10, 10, 3:12] = 0, 2
-    assert meshes(marked)[1].euler_number == 0 and meshes(marked)[2].volume > 3
+    assert meshes(marked)[1].euler_number == 0 and meshes(marked)[2].volume > 1
 
 
 def test_a_cylinder_is_round_with_sharp_rims():

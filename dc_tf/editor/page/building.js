@@ -1,8 +1,9 @@
 // The controls of your shape, and its arrows.
 
 import { Arrow } from "./arrow.js";
-import { design, download, edit, foresee, reshow, REST } from "./design.js";
+import { design, download, edit, reshow } from "./design.js";
 import { $, complain, dot, keepChildren, make, newGesture, refill, setOptions } from "./dom.js";
+import { guesses, watch } from "./foresight.js";
 import { NumberBox, shown } from "./numbers.js";
 import { chosen, present, stage } from "./stage.js";
 import { THREE } from "./three.js";
@@ -11,7 +12,8 @@ const SCALES = [0.01, 100];
 const FARTHEST = 10; // Times a shape's length.
 
 const selected = () => design.view.parts.filter(({ name }) => chosen.part === null || name === chosen.part);
-const act = (type, fields) => edit(type, { parts: selected().map(({ name }) => name), ...fields });
+const ofSelected = (type, fields) => ({ type, parts: selected().map(({ name }) => name), ...fields });
+const act = (type, fields) => edit(type, ofSelected(type, fields));
 const roundStep = (size) => 10 ** Math.round(Math.log10(size / 100));
 
 export function select(part) {
@@ -22,15 +24,8 @@ export function select(part) {
 
 const newSeed = () => Math.floor(Math.random() * 2 ** 31);
 let seed = newSeed(); // Of the next redraw, which the server can then draw before the click.
-let resting;
-function foreseeRedraw() {
-  clearTimeout(resting);
-  resting = setTimeout(() => {
-    if (!$("redraw").matches(":hover:enabled") || !design.view || design.view.isLarge) return;
-    foresee("redraw", { parts: selected().map(({ name }) => name), seed });
-  }, REST);
-}
-$("redraw").onpointermove = foreseeRedraw;
+const redrawing = () => !$("redraw").disabled && ofSelected("redraw", { seed });
+watch($("redraw"), redrawing);
 $("redraw").onclick = () => {
   act("redraw", { seed });
   seed = newSeed();
@@ -65,6 +60,21 @@ $("slider").oninput = () => {
   blend($("slider").valueAsNumber, (sliding ??= newGesture()));
 };
 $("slider").onpointerdown = $("slider").onblur = () => (sliding = null);
+
+const STOP = Number($("slider").step);
+const THUMB = 16; // Its width in pixels.
+const blending = (percent) => !$("slider").disabled && ofSelected("blend", { shape: $("towards").value, share: percent / 100 });
+watch($("slider"), ({ clientX }) => {
+  const { left, width } = $("slider").getBoundingClientRect();
+  const percent = Math.min(Math.max((100 * (clientX - left - THUMB / 2)) / (width - THUMB), 0), 100);
+  return blending(STOP * Math.round(percent / STOP));
+});
+guesses.push(() => {
+  const at = $("slider").valueAsNumber;
+  const isBlending = towards !== null || at > 0 || $("slider").matches(":hover");
+  const stops = Array.from({ length: isBlending ? 100 / STOP : 0 }, (_, index) => STOP * (index + 1));
+  return [...stops.sort((a, b) => Math.abs(a - at) - Math.abs(b - at)).map(blending), redrawing()];
+});
 
 const shifts = [...$("shift").children].map((input, axis) => {
   const farthest = () => FARTHEST * design.view.unit;
@@ -118,7 +128,6 @@ export async function showBuilding(view, isSettled) {
   if (await present(view.host, view.meshes, view.parts, $("colours").checked)) {
     placeArrows(chosen.correcting === null && stage.content.children.find(({ name }) => name === chosen.part));
   }
-  foreseeRedraw();
 }
 
 function showParts(view) {

@@ -3,27 +3,16 @@
 import { ask, Gone, listen, request } from "./connection.js";
 import { $, complain, make } from "./dom.js";
 
-export const design = { view: null };
-export const REST = 40; // Milliseconds that the pointer stays still on something before it counts as pointed at.
+export const design = { view: null, isWorking: false };
 
 const waiting = [];
 let watcher = null;
-let isWorking = false;
-let isForeseeing = false;
 let lastTried = null;
 
 /** Sends an edit. It replaces a waiting one of the same gesture, so that a slider never lags behind. */
 export function edit(type, fields = {}) {
   if (fields.gesture && waiting.at(-1)?.gesture === fields.gesture) waiting.pop();
   add({ gesture: fields.gesture, isEdit: true, run: () => ask("edits", { type, ...fields }) });
-}
-
-/** Has the server work out an edit that is likely to come, while the hand is still on its way to click. */
-export async function foresee(type, fields) {
-  if (isWorking || isForeseeing) return;
-  isForeseeing = true;
-  await request("foreseen", { type, ...fields }).catch(() => {}); // The edit itself will say what is wrong.
-  isForeseeing = false;
 }
 
 export function refresh() {
@@ -58,7 +47,7 @@ export function start(show) {
   watcher = show;
   addEventListener("beforeunload", (event) => waiting.some((job) => job.isEdit) && event.preventDefault());
   listen("revision", (revision) => {
-    if (isWorking || revision === design.view?.revision || revision === lastTried) return;
+    if (design.isWorking || revision === design.view?.revision || revision === lastTried) return;
     lastTried = revision; // A design that cannot be shown is not asked for again and again.
     refresh();
   });
@@ -66,8 +55,8 @@ export function start(show) {
 
 async function add(job) {
   waiting.push(job);
-  if (isWorking) return;
-  isWorking = true;
+  if (design.isWorking) return;
+  design.isWorking = true;
   while ((job = waiting.shift())) {
     if (design.view) $("status").textContent = "Working…";
     try {
@@ -83,6 +72,6 @@ async function add(job) {
       reportError(error);
     });
   }
-  isWorking = false;
+  design.isWorking = false;
   $("status").textContent = design.view ? "Saved" : "";
 }

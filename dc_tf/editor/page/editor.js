@@ -1,10 +1,10 @@
 // The page of one design. The server holds the design, and each module here shows one side of it.
 
 import { showBuilding } from "./building.js";
-import { request } from "./connection.js";
 import { showCorrecting } from "./correcting.js";
 import { design, download, edit, reshow, start } from "./design.js";
 import { $, complain } from "./dom.js";
+import { foresee } from "./foresight.js";
 import { keepOnly } from "./meshes.js";
 import { showShelf } from "./shelf.js";
 import { showTree, treeMeshes } from "./trees.js";
@@ -31,8 +31,6 @@ addEventListener("keydown", (event) => {
   edit(key === "y" || event.shiftKey ? "redo" : "undo");
 });
 
-let shown = null; // The last revision that the server knows to be on the page.
-
 start(async (view, isSettled) => {
   document.title = `${view.title} · dc_tf`;
   if (isSettled && document.activeElement !== $("title")) $("title").value = view.title;
@@ -43,8 +41,5 @@ start(async (view, isSettled) => {
   await Promise.all([showCorrecting(view), showBuilding(view, isSettled), showShelf(view)]);
   const inView = [view, ...view.shelf].flatMap(({ meshes }) => meshes.map(([, key]) => key));
   keepOnly(new Set([...inView, ...treeMeshes()]));
-  if (isSettled && view.revision !== shown) {
-    shown = view.revision;
-    requestAnimationFrame(() => setTimeout(() => request("shown", {}).catch(() => {})));
-  }
+  if (isSettled) requestAnimationFrame(() => setTimeout(foresee)); // Once the frame is drawn.
 });

@@ -2,14 +2,25 @@
 
 import { select } from "./building.js";
 import { correct } from "./correcting.js";
-import { design, edit, foresee, REST } from "./design.js";
+import { design, edit } from "./design.js";
 import { $, dot, keepChildren, make, refill, setOptions } from "./dom.js";
+import { guesses, watch } from "./foresight.js";
 import { exhibit, paint } from "./meshes.js";
 import { chosen } from "./stage.js";
 import { showTreeOf } from "./trees.js";
 import { View } from "./view.js";
 
 const SPREAD = 0.25; // How far a part is drawn from the middle, as a share of its own distance.
+const MOST_GUESSES = 12;
+
+guesses.push(() => {
+  const { shelf, parts } = design.view;
+  const takes = shelf.toReversed().flatMap(({ id, meshes }) => meshes.map(([part]) => ({ type: "take", shape: id, part })));
+  return takes
+    .filter(({ shape, part }) => !parts.some(({ name, donor }) => name === part && donor === shape))
+    .sort((a, b) => (b.part === chosen.part) - (a.part === chosen.part))
+    .slice(0, MOST_GUESSES);
+});
 
 $("examples").onchange = () => {
   edit("example", { name: $("examples").value });
@@ -54,7 +65,6 @@ function shapeCard(shape) {
     make("button", { onclick: () => correct(shape.id) }, "Correct parts"),
   );
   let drawn = null;
-  let resting;
 
   async function show({ meshes }) {
     const parts = meshes.map(([name]) => design.view.parts.find((part) => part.name === name));
@@ -74,14 +84,9 @@ function shapeCard(shape) {
     view.frame(1.04);
   }
   const body = make("div", { className: "body" }, canvas, chips);
-  body.onpointerleave = () => clearTimeout(resting);
-  body.onpointermove = (event) => {
-    clearTimeout(resting);
-    resting = setTimeout(() => {
-      if (design.view.isLarge) return; // A wrong guess would hold up the click that does come.
-      const part = event.target === canvas ? view.hit(event)?.object.parent.name : event.target.closest("button")?.value;
-      if (part) foresee("take", { shape: shape.id, part });
-    }, REST);
-  };
+  watch(body, (event) => {
+    const part = event.target === canvas ? view.hit(event)?.object.parent.name : event.target.closest("button")?.value;
+    return part && { type: "take", shape: shape.id, part };
+  });
   return Object.assign(card(shape, body, actions), { show, dispose: () => view.dispose() });
 }
