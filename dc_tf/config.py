@@ -7,7 +7,8 @@ from typing import Any
 from dc_tf.errors import InputError
 
 VARIANTS = ("full", "without_transformer", "segmentation_transformer", "segmentation_stn", "complement_me")
-SIZES = ("width", "code_channels", "learned_projections", "slim", "segmenter_width")  # From `init`.
+# A run takes these from its `init`.
+SIZES = ("width", "code_channels", "learned_projections", "slim", "segmenter_width", "dense_codec")
 CLASSIFIER_FOLDER, CLASSIFIER_STEPS = "~/.cache/dc_tf/classifiers", 2000  # Of evaluation's classifiers.
 
 Batch = dict[str, Any]  # Of NumPy arrays.
@@ -142,6 +143,7 @@ class Config(Settings):
     segmenter_first: bool = _since(True, False)  # It has a stage of its own, or else learns in part_steps.
     segmenter_steps: int = _since(0)  # Of that stage. 0 is two and a half times part_steps.
     tidy: bool = _since(True, False)  # A fast model berths the parts of its mixes, and closes their seams.
+    dense_codec: bool = _since(True, False)  # It codes parts with dense layers, or else with convolutions.
 
     augmented_share: float = _since(0.75, 1.0)  # Of the shapes. `augment` at most mirrors the others.
     mirror: str = dataclasses.field(
@@ -206,6 +208,7 @@ PRESETS = {
         slim=False,
         segmenter_first=False,
         tidy=False,
+        dense_codec=False,
     ),
     # For a few shapes and a model to start from.
     "tune": Config(pose_steps=1000, segmenter_steps=1000, part_steps=150, placement_steps=300),

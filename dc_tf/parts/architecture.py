@@ -23,6 +23,7 @@ class Architecture:
     slim: bool = False
     segmenter_width: int = 0
     tidy: bool = False
+    dense_codec: bool = False
 
     @property
     def grid(self) -> tuple[int, ...]:

@@ -30,7 +30,7 @@ class Composer(ArchitectureModel):
         a = self.architecture
         with self.building((a.parts, a.code_size)):
             self.part_decoder = fast_networks.FastPartDecoder(
-                a.parts, a.resolution, a.width, a.code_channels, a.slim
+                a.parts, a.resolution, a.width, a.code_channels, a.slim, a.dense_codec
             )
             self.localiser = fast_networks.BoxLocaliser(a.parts, a.resolution, a.anchor)
             self.aligner = Aligner(a.parts, a.resolution, fast_networks.part_width(a.width), a.anchor)

@@ -36,7 +36,7 @@ class Decomposer(ArchitectureModel):
                 shape=(a.parts,), initializer="zeros", trainable=False, autocast=False
             )
             self.encoder = fast_networks.FastEncoder(
-                a.resolution, a.width, a.code_channels, a.slim, mixing=projections.basis
+                a.resolution, a.width, a.code_channels, a.slim, a.dense_codec, mixing=projections.basis
             )
             self.projections = projections
 

@@ -11,10 +11,10 @@ import numpy as np
 from keras import layers, ops
 
 from dc_tf.kernels import Tensor
-from dc_tf.parts import blocks, layout
+from dc_tf.parts import blocks, dense_codec, layout
 from dc_tf.parts.boxes import enclosing_box, keep_lengths, sides, snap
+from dc_tf.parts.dense_codec import CODE_GRID
 
-CODE_GRID = (4, 4, 2)
 CODE_CELLS = math.prod(CODE_GRID)
 
 
@@ -61,10 +61,11 @@ class FastEncoder(keras.layers.Layer):
     """
 
     def __init__(
-        self, size: int, width: int, channels: int, slim: bool, mixing: np.ndarray, **kwargs: Any
+        self, size: int, width: int, channels: int, slim: bool, dense: bool, mixing: np.ndarray, **kwargs: Any
     ) -> None:
         super().__init__(autocast=False, **kwargs)
-        self.part_encoder = part_encoder(size, part_width(width), channels, slim)
+        sizes = size, part_width(width), channels
+        self.part_encoder = dense_codec.encoder(*sizes) if dense else part_encoder(*sizes, slim)
         self.mixer = layers.Dense(len(mixing), use_bias=False, dtype="float32")
         self.mixer.build((None, len(mixing)))
         self.mixer.set_weights([mixing])
@@ -84,10 +85,13 @@ class FastEncoder(keras.layers.Layer):
 class FastPartDecoder(keras.layers.Layer):
     """The shared part decoder: part codes [N,n] -> logits [N,R,R,R] of stretched parts."""
 
-    def __init__(self, parts: int, size: int, width: int, channels: int, slim: bool, **kwargs: Any) -> None:
+    def __init__(
+        self, parts: int, size: int, width: int, channels: int, slim: bool, dense: bool, **kwargs: Any
+    ) -> None:
         super().__init__(autocast=False, **kwargs)
         self.channels = parts * channels
-        self.decoder = volume_decoder(size, part_width(width), self.channels, slim)
+        sizes = size, part_width(width), self.channels
+        self.decoder = dense_codec.decoder(*sizes) if dense else volume_decoder(*sizes, slim)
         self.built = True
 
     def call(self, codes: Tensor, training: bool = False, folded: bool = False) -> Tensor:

@@ -25,8 +25,9 @@ def stages(c: Config) -> list[Stage]:
         alone = c.segmenter_steps or round(SEGMENTER_RATIO * c.part_steps)
         mixing = ("decomposer.encoder.mixer", "decomposer.projections") * c.learned_projections
         first, coders = coding, ("decomposer.encoder.part_encoder", *mixing, "composer.part_decoder")
-    # A trained part codec suits any category, and the full rate would first undo it.
-    coding_rate = 0.25 if c.segmenter_first and c.init not in ("", "none") else 1
+    coding_rate = 2.0 if c.segmenter_first and c.dense_codec else 1.0
+    if c.segmenter_first and c.init not in ("", "none"):
+        coding_rate = 0.25  # A trained part codec suits any category, and the full rate would first undo it.
     last = coding | labelling | placing | cycle
     return [
         Stage("segmenter", alone, labelling, ("decomposer.segmenter",), 1, c.optimiser),

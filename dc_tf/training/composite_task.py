@@ -76,7 +76,7 @@ class CompositeTask:
         own: dict[str, Any] = {"sizes": c.layers, "threshold": c.threshold}
         if c.networks == "fast":
             own = {"width": c.width, "code_channels": c.code_channels, "slim": c.slim}
-            own |= {"segmenter_width": c.segmenter_width, "tidy": c.tidy}
+            own |= {"segmenter_width": c.segmenter_width, "tidy": c.tidy, "dense_codec": c.dense_codec}
         shared = {
             "resolution": data.resolution,
             "anchor": self.anchor,
