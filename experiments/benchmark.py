@@ -114,18 +114,18 @@ def measure(row: Row, folder: Path) -> Figures:
     """A row's figures, or its "error"."""
     try:
         if row.prepare:
-            _run(row.prepare, folder)
-        runs = [_run(row.work, folder, row.status) for _ in range(row.repeats)]
+            run(row.prepare, folder)
+        runs = [run(row.work, folder, row.status) for _ in range(row.repeats)]
     except ChildProcessError as error:
         return {"error": str(error)}
-    median = statistics.median_low(run["seconds"] for run in runs)
-    return next(run for run in runs if run["seconds"] == median)
+    median = statistics.median_low(each["seconds"] for each in runs)
+    return next(each for each in runs if each["seconds"] == median)
 
 
-def _run(work: str, folder: Path, expected_status: int = 0) -> Figures:
+def run(work: str, folder: Path, expected_status: int = 0, script: Path = WORKLOADS) -> Figures:
     """Times a whole process. A workload's own figures, which leave out its start-up, replace those."""
     program, *words = work.split()
-    start = {"dc-tf": ["-m", "dc_tf"], "python": []}.get(program, [str(WORKLOADS), program])
+    start = {"dc-tf": ["-m", "dc_tf"], "python": []}.get(program, [str(script), program])
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         began = time.perf_counter()
         process = subprocess.Popen([sys.executable, *start, *words], cwd=folder, stdout=output, stderr=errors)
@@ -141,7 +141,7 @@ def _run(work: str, folder: Path, expected_status: int = 0) -> Figures:
         if process.returncode != expected_status:
             last_line = errors.read().strip().rpartition("\n")[2]
             raise ChildProcessError(f"`{work}` ended with status {process.returncode}: {last_line}")
-        return figures | (json.loads(output.readlines()[-1]) if str(WORKLOADS) in start else {})
+        return figures | (json.loads(output.readlines()[-1]) if str(script) in start else {})
 
 
 def peak_bytes(usage: resource.struct_rusage | None = None) -> int:
