@@ -26,6 +26,7 @@ SIZES = {
     "meshes": {"small": 100, "large": 1000},
 }
 _WRITERS = dict(zip(SIZES, ("meshes", "photograph", "labelled", "grids", "folder"), strict=True))
+_FIRST_USES = {"triangles": "a.obj", "megapixels": "photo.jpg"}  # They export the graphs, once on a machine.
 
 
 class Feature(NamedTuple):
@@ -82,11 +83,11 @@ def measure(feature: Feature, way: str, folder: Path) -> Figures:
             mark.touch()
     if way == "SavedModel" and not (folder / "served").exists():
         run("dc-tf export --out served", folder)
+    if feature.unit in _FIRST_USES and not (mark := folder / f"used {feature.unit}").exists():
+        run(f"dc-tf decompose {_FIRST_USES[feature.unit]} --out parts", folder / "small")
+        mark.touch()
     if way != "command":
         return run(work, folder, script=CALLS)
-    if not (mark := folder / f"used {feature.unit}").exists() and feature.unit in ("triangles", "megapixels"):
-        run(work, folder / "small")  # A machine's first use exports the graphs.
-        mark.touch()
     return {size: run(work, folder / size) for size in ("small", "large")}
 
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from absl import flags as absl_flags
 
 from dc_tf import outputs
+from dc_tf.cli.workers import side_by_side
 from dc_tf.editing.formats import (
     FORMATS,
     GEOMETRIES,
@@ -140,11 +142,14 @@ class Inputs:
 
     def take_apart(self, index: int, shape: "Shape | str") -> "Decomposition":
         """One file, whatever the others are. Says what was found."""
-        return self._divide(index, self._open(index, shape, ()), ())
+        say((opened := self._open(index, shape, ())).note)
+        return self._reported(index, opened, self._divide(index, opened, ()))
 
     def take_all_apart(self, part_names: Sequence[str] = ()) -> list["Decomposition"]:
         """As shapes of one category. Named objects that mention one of `part_names` are gathered under it."""
-        shapes = [self.read(index) for index in range(len(self.paths))]
+        indices = range(len(self.paths))
+        with warnings.catch_warnings(action="ignore"):  # As the readers do, who would undo each other's.
+            shapes = side_by_side(self.read, indices)
         for name in () if any(self._labels) or self.recognises else part_names:
             self.model.part_index(name)
         if self.recognises and shapes:
@@ -153,7 +158,10 @@ class Inputs:
                 self.model = model
         else:
             opened = [self._open(index, shape, part_names) for index, shape in enumerate(shapes)]
-        taken = [self._divide(index, one, part_names) for index, one in enumerate(opened)]
+        for one in opened:
+            say(one.note)
+        taken = side_by_side(lambda index: self._divide(index, opened[index], part_names), indices)
+        taken = list(map(self._reported, indices, opened, taken))
         for name in () if any(shape.model for shape in taken) else part_names:
             found = dict.fromkeys(part for shape in taken for part in shape.parts)
             if name.casefold() not in map(str.casefold, found):
@@ -181,15 +189,20 @@ class Inputs:
         from dc_tf.editing.decomposition import describe_kinds
         from dc_tf.editing.inputs import ForeignShape
 
-        opened, refusals = dict[int, "OpenedShape"](), []
-        # Photographs come last: one may show several things, and the shapes say which is meant.
-        for index, shape in sorted(enumerate(shapes), key=lambda pair: isinstance(pair[1], str)):
-            meant = next((one.model for one in opened.values() if one.category), None)
+        opened, refusals = dict[int, "OpenedShape"](), dict[int, ForeignShape]()
+
+        def attempt(index: int, model: "PartModel | None" = None) -> None:
             try:
-                is_led = isinstance(shape, str) and not self._flags.force
-                opened[index] = self._open(index, shape, parts, meant if is_led else None)
+                opened[index] = self._open(index, shapes[index], parts, model)
             except ForeignShape as refusal:
-                refusals.append(refusal)
+                refusals[index] = refusal
+
+        photographs = [index for index, shape in enumerate(shapes) if isinstance(shape, str)]
+        side_by_side(attempt, [index for index in range(len(shapes)) if index not in photographs])
+        opened, refusals = dict(sorted(opened.items())), dict(sorted(refusals.items()))
+        for index in photographs:  # One may show several things, and the shapes say which is meant.
+            meant = next((one.model for one in opened.values() if one.category), None)
+            attempt(index, None if self._flags.force else meant)
         models = {one.category: one.model for one in opened.values() if one.category}
         for category, model in models.items():
             with contextlib.suppress(ForeignShape):
@@ -200,7 +213,7 @@ class Inputs:
                     for index, shape in enumerate(shapes)
                 ]
         if refusals:
-            raise refusals[0]
+            raise next(iter(refusals.values()))
         kinds = {one.category: one.name for i, one in opened.items() if one.category and not self._labels[i]}
         if len(kinds) > 1 and not self._flags.force:
             raise InputError(
@@ -211,12 +224,14 @@ class Inputs:
     def _divide(self, index: int, opened: "OpenedShape", part_names: Sequence[str]) -> "Decomposition":
         from dc_tf.editing.decomposition import take_apart
 
-        say(opened.note)
         labels = self._labels[index]
         names = part_names if labels == "named" else ()
-        parts = take_apart(
+        return take_apart(
             opened.model, opened, *self._axes[index], self._flags.force, labels or "auto", part_names=names
         )
+
+    def _reported(self, index: int, opened: "OpenedShape", parts: "Decomposition") -> "Decomposition":
+        labels = self._labels[index]
         if labels not in (None, "named") and (count := (opened.kept & (parts.labels == 0)).sum()):
             say(f"{labels}: {count:,} of its labels name no part, so those are left out; parts count from 1")
         return parts

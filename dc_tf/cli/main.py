@@ -4,7 +4,9 @@ A subcommand is a module in this package. Its docstring is its help, and it defi
 `define_flags(flags)` and `run(flags, args) -> exit status`, with its heavy imports inside `run`.
 """
 
+import atexit
 import difflib
+import gc
 import importlib
 import sys
 import textwrap
@@ -37,6 +39,9 @@ FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command line, without the program's name, and returns its exit status."""
+    if argv is None:  # The process is ours. Searching the libraries' objects for garbage took a tenth of it.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if argv is None else argv)
     if words[:1] == ["help"]:
         words = [*words[1:2], "--help"]

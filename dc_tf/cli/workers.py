@@ -5,18 +5,28 @@ import os
 import pickle
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 _LEAST_EACH = 4  # Files for a process, which takes about as long to start as one file does.
+_MOST_THREADS = 4  # Each holds a mesh's working memory.
 _work: Callable[[int], Any]  # In a worker.
 
 
 def count_for(files: int) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(min(cores, files // _LEAST_EACH), 1)
+    return max(min(_cores(), files // _LEAST_EACH), 1)
+
+
+def side_by_side(work: Callable[[int], T], indices: Sequence[int]) -> list[T]:
+    """For a few files, in threads: four fifths of the work on a mesh is outside the GIL."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    if len(indices) < 2 or _cores() < 2:
+        return list(map(work, indices))
+    with ThreadPoolExecutor(min(_cores() + 1, _MOST_THREADS)) as pool:
+        return list(pool.map(work, indices))
 
 
 def each(start: Callable[[], Callable[[int], T]], count: int, workers: int) -> Iterator[T]:
@@ -38,6 +48,10 @@ def each(start: Callable[[], Callable[[int], T]], count: int, workers: int) -> I
         raise OSError("a worker was killed, perhaps for lack of memory; try fewer --jobs") from error
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _begin(start: bytes) -> None:

@@ -37,7 +37,7 @@ class Elements:
         else:
             used, faces = compact(shape.faces, len(shape.vertices))
             points = np.asarray(shape.vertices[used], float)
-            areas = norm(face_normals(points[faces]))
+            areas = norm(face_normals(points.take(faces, axis=0)))
             return cls(points, faces, areas if areas.any() else areas + 1, np.arange(len(faces)))
         ids = np.arange(len(points))
         return cls(np.asarray(points, float), ids[:, None], np.ones(len(points)), ids, pitch)

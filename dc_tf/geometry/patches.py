@@ -137,7 +137,7 @@ def compact(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarra
         return used, renumbered.reshape(faces.shape)
     used = np.zeros(vertex_count, bool)
     used[faces] = True
-    return np.flatnonzero(used), (np.cumsum(used) - 1)[faces]
+    return np.flatnonzero(used), (np.cumsum(used) - 1).take(faces)
 
 
 def box_around(points: np.ndarray) -> np.ndarray:
@@ -215,8 +215,9 @@ def scatter(triangles: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.n
     """So many evenly spread points on each triangle [F, 3, 3]: the points [N, 3] and their triangles [N]."""
     owner, place = runs(counts)
     # Strips of equal area from the sharpest corner, which suits the long, thin triangles of real meshes.
-    apex = norm(np.roll(triangles, -1, axis=1) - np.roll(triangles, -2, axis=1)).argmin(axis=1)[owner]
-    a, b, c = (triangles[owner, (apex + i) % 3] for i in range(3))
+    apex = norm(triangles.take((1, 2, 0), axis=1) - triangles.take((2, 0, 1), axis=1)).argmin(axis=1)
+    corners, firsts = triangles.reshape(-1, 3), 3 * np.arange(len(triangles))
+    a, b, c = (corners.take((firsts + (apex + i) % 3).take(owner), axis=0) for i in range(3))
     out = np.sqrt((place + 0.5) / counts[owner]).astype(triangles.dtype)[:, None]
     across = ((0.5 + 0.618034 * place) % 1).astype(triangles.dtype)[:, None]
     return a + out * (b - a + across * (c - b)), owner

@@ -6,6 +6,7 @@ texture coordinates or normals, and `sites` numbers those places.
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csgraph
 
 _WELD_BITS = 19  # Points within about two millionths of the shape's size share a site.
 ON_PLANE = 2e-5  # A vertex this close to a plane lies in it.
@@ -31,7 +32,7 @@ def weld(vertices: np.ndarray) -> np.ndarray:
 
 def edge_keys(faces: np.ndarray) -> np.ndarray:
     """A number [F, 3] for each edge, the same from either end."""
-    ahead = np.roll(faces, -1, axis=1)
+    ahead = faces.take((1, 2, 0), axis=1)
     return np.minimum(faces, ahead).astype(np.int64) << 32 | np.maximum(faces, ahead)
 
 
@@ -91,8 +92,9 @@ def components_of(pairs: np.ndarray, count: int) -> np.ndarray:
 
 def components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
     """The connected component [count] of each node, given pairs of linked ones."""
-    links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    return sparse.csgraph.connected_components(links, directed=False)[1]
+    links = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(count, count))
+    links.has_canonical_format = True  # A repeated link does no harm, and sorting them out takes long.
+    return csgraph.connected_components(links.tocsr(), directed=False)[1]
 
 
 class SplitMesh:
@@ -106,7 +108,7 @@ class SplitMesh:
     def slice(self, normal: np.ndarray, offset: float, chosen: np.ndarray | None = None) -> np.ndarray:
         """Splits the triangles that cross a plane, or the `chosen` [F] of them. Returns as `split` does."""
         heights = np.einsum("vi,i->v", self.vertices, normal) - offset
-        sides = ((heights > ON_PLANE) + 2 * (heights < -ON_PLANE)).astype(np.uint8)[self.faces]
+        sides = ((heights > ON_PLANE) + 2 * (heights < -ON_PLANE)).astype(np.uint8).take(self.faces)
         crossed = (sides[:, 0] | sides[:, 1] | sides[:, 2]) == 3
         near = np.flatnonzero(crossed if chosen is None else crossed & chosen)
         row, edge = np.nonzero((sides[near] | np.roll(sides[near], -1, axis=1)) == 3)
@@ -127,7 +129,7 @@ class SplitMesh:
 
         touched = np.zeros(self.sites.max() + 1, bool)
         touched[starts] = touched[ends] = True
-        a, b, c = touched[self.sites][self.faces].T
+        a, b, c = touched.take(self.sites).take(self.faces).T
         near = np.flatnonzero((a & b) | (b & c) | (c & a))
         near_keys = edge_keys(self.sites[self.faces[near]])
         found = np.searchsorted(keys, near_keys).clip(max=len(keys) - 1)
@@ -139,13 +141,13 @@ class SplitMesh:
         )
         pattern = is_split @ (1, 2, 4)
         whole = np.delete(np.arange(len(self.faces)), near[pattern > 0])
-        faces, parents = [self.faces[whole]], [whole]
+        faces, parents = [self.faces.take(whole, axis=0)], [whole]
         for mask, children in _SPLITS.items():
-            for child in children:
-                faces.append(corners[pattern == mask][:, child])
-                parents.append(near[pattern == mask])
+            rows = np.flatnonzero(pattern == mask)
+            faces.append(corners[rows][:, children].swapaxes(0, 1).reshape(-1, 3))
+            parents.append(np.tile(near[rows], len(children)))
         self.faces, parent = np.concatenate(faces), np.concatenate(parents)
-        self.origins = self.origins[parent]
+        self.origins = self.origins.take(parent)
         return parent
 
     def carry(self, values: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ Each has `answer(**arrays)`, which returns named tensors, and `example()`, which
 """
 
 import functools
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,17 @@ from dc_tf.models import graph_cache, onnx_graphs
 
 NAMES = ("recogniser", "labeller")
 _FOLDER = Path(__file__).parents[1] / "pretrained" / "shared"
+_LOADING = threading.Lock()
+
+
+def graph(name: str) -> onnx_graphs.Graph:
+    """Only the first use on a machine imports TensorFlow. Any thread may ask."""
+    with _LOADING:
+        return _graph(name)
 
 
 @functools.cache
-def graph(name: str) -> onnx_graphs.Graph:
-    """Only the first use on a machine imports TensorFlow."""
+def _graph(name: str) -> onnx_graphs.Graph:
     path = _FOLDER / f"{name}.keras"
     place = graph_cache.place_of(path.read_bytes())
     if (entry := graph_cache.read(place)) is None:

@@ -61,7 +61,7 @@ def parts_figure(parts: Mapping[int, Sequence[Patch]], bounds: np.ndarray | None
         if patch.faces is None:
             clouds.append((vertices, np.full(len(vertices), label)))
             continue
-        triangles, normals = vertices[patch.faces], None
+        triangles, normals = vertices.take(patch.faces, axis=0), None
         if patch.unit_normals is not None:
             normals = patch.unit_normals.astype(np.float32)[patch.faces]
         elif smooth:

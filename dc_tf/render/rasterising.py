@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dc_tf.geometry.patches import runs
+from dc_tf.geometry.patches import apply, runs
 
 _PIXELS_AT_ONCE = 2_000_000  # Bounds the memory, however many layers of triangles cover the picture.
 _NOTHING = np.iinfo(np.int64).max
@@ -40,7 +40,8 @@ class Camera:
 
     def project(self, points: np.ndarray, size: int) -> np.ndarray:
         """Points [..., 3] to the screen. Depth is minus the zoom, which is linear across a triangle."""
-        seen = (points - np.array(self.target, np.float32)) @ self.axes.T
+        seen = apply(np.c_[self.axes, -self.axes @ np.array(self.target, np.float32)], points.reshape(-1, 3))
+        seen = seen.reshape(points.shape)
         zoom = self.distance / (self.distance - seen[..., 2])
         scale = zoom * (size / self.span)
         return np.stack([size / 2 + seen[..., 0] * scale, size / 2 - seen[..., 1] * scale, -zoom], axis=-1)
