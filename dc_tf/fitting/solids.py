@@ -1,17 +1,18 @@
 """One watertight solid from any parts. Closed surfaces are united exactly, and the rest go through voxels."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from manifold3d import Error, Manifold, Mesh64, OpType
+from manifold3d import Manifold, ManifoldError, Mesh64, OpType
 from scipy import ndimage, spatial
 
 from dc_tf.fitting.skins import Skin, gap, spacing_of
 from dc_tf.geometry.meshing import smooth_surface
 from dc_tf.geometry.patches import Patch, bounds_of, compact, credits_of, face_normals, join, norm, unit
 from dc_tf.geometry.surface_voxels import surface_voxels
-from dc_tf.geometry.topology import components, distinct, neighbours, weld
+from dc_tf.geometry.topology import components, distinct, neighbours, shells_of, weld
 from dc_tf.geometry.voxelising import binned, fill
 
 _CRACK = 0.012  # Cracks up to twice this wide, as a share of the longest side, do not let the outside in.
@@ -28,8 +29,9 @@ def solidify(parts: Sequence[Sequence[Patch]], resolution: int) -> Patch:
     part_of = np.repeat(np.arange(len(parts)), [sum(len(patch.vertices) for patch in part) for part in parts])
     solids, sites = [], weld(vertices)
     # Welding closes a surface that comes in patches, but spoils two closed ones that share an edge.
-    for names in (np.arange(len(sites)), sites * len(parts) + part_of, sites):
-        closed, faces = _closed_shells(vertices, faces, np.unique(names, return_inverse=True)[1])
+    namings = [np.arange(len(sites)), np.unique(sites * len(parts) + part_of, return_inverse=True)[1], sites]
+    for names in {names.max(): names for names in namings}.values():  # Less any that welds nothing more.
+        closed, faces = _closed_shells(vertices, faces, names)
         solids += closed
     clouds = [patch.vertices for patch in patches if patch.faces is None]
     if clouds or len(faces):
@@ -43,7 +45,11 @@ def _unpinched(patch: Patch, size: float) -> Patch:
     """Draws apart the vertices that share a place. STL names no vertices, so a reader would join them."""
     assert patch.faces is not None
     vertices, corners = patch.vertices.copy(), patch.faces.ravel()
-    crowded = np.unique(spatial.KDTree(vertices).query_pairs(_APART * size / 10, output_type="ndarray"))
+    crowded = np.unique(
+        spatial.KDTree(vertices, balanced_tree=False).query_pairs(_APART * size / 10, output_type="ndarray")
+    )
+    if not len(crowded):
+        return patch
     towards = vertices[patch.faces].mean(axis=1).repeat(3, axis=0) - vertices[corners]
     ways = np.stack([np.bincount(corners, column) for column in unit(towards).T], axis=1)[crowded]
     vertices[crowded] += _APART * size * unit(ways + np.random.default_rng(0).normal(0, 0.1, ways.shape))
@@ -67,10 +73,11 @@ def _closed_shells(
     solids, taken = [], np.zeros(len(sizes), bool)
     members = np.split(np.argsort(shell, kind="stable"), sizes.cumsum()[:-1])
     for each in np.flatnonzero((2 * met >= 3 * sizes) & (sizes >= 4))[:_MOST_SHELLS]:
-        solid = _as_manifold(places, corners[members[each]])
-        if solid.status() == Error.NoError and solid.volume() > 1e-5 * solid.surface_area():
-            solids.append(solid)
-            taken[each] = True
+        with contextlib.suppress(ManifoldError):  # Such as one with a flipped face.
+            solid = _as_manifold(places, corners[members[each]])
+            if solid.volume() > 1e-5 * solid.surface_area():
+                solids.append(solid)
+                taken[each] = True
     return solids, faces[~taken[shell][twin]]
 
 
@@ -114,8 +121,7 @@ def _merged_points(cloud: np.ndarray, cells: int) -> np.ndarray:
 
 def _in_one_piece(solid: Manifold, size: float) -> Manifold:
     """Fills cavities, and joins each loose piece to the larger ones by a strut along the shortest way."""
-    main, *others = sorted(solid.decompose(), key=lambda piece: -piece.volume())
-    others = [piece for piece in others if piece.volume() > _SPECK * size**3][:_MOST_STRUTS]
+    main, *others = _outer_shells(solid, _SPECK * size**3)
     if not others:
         return main
     skins, struts = [Skin.of([_as_patch(piece)]) for piece in (main, *others)], []
@@ -124,4 +130,17 @@ def _in_one_piece(solid: Manifold, size: float) -> Manifold:
         ball = Manifold.sphere(_STRUT * size * (1 if norm(way) > 0.002 * size else 0.4), 12)
         struts.append(Manifold.batch_hull([ball.translate(start), ball.translate(start + way)]))
     united = Manifold.batch_boolean([main, *others, *struts], OpType.Add)
-    return max(united.decompose(), key=lambda piece: piece.volume())
+    return _outer_shells(united, np.inf)[0]
+
+
+def _outer_shells(solid: Manifold, least_volume: float) -> list[Manifold]:
+    """What each of its outer surfaces encloses, largest first. The first is kept, however small."""
+    patch = _as_patch(solid)
+    assert patch.faces is not None
+    shell, triangles = shells_of(patch.faces), (patch.vertices - patch.vertices[0]).take(patch.faces, axis=0)
+    if not shell.any():
+        return [solid]
+    volumes = np.bincount(shell, np.einsum("fi,fi->f", triangles[:, 0], face_normals(triangles))) / 3
+    first, *others = np.argsort(-volumes)[: 1 + _MOST_STRUTS]
+    kept = [first, *(each for each in others if volumes[each] > least_volume)]
+    return [_as_manifold(patch.vertices, patch.faces[shell == each]) for each in kept]

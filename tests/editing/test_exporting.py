@@ -70,6 +70,25 @@ def test_only_open_surfaces_go_through_voxels_and_a_loose_one_gets_a_strut():
     assert (solid.vertices[:, 1] < 0.39).sum() == 16  # The feet's corners, and nothing else.
 
 
+def test_a_closed_surface_with_a_flipped_face_becomes_a_solid():
+    boxes = box_chair()
+    faces = boxes["back"].faces
+    boxes["back"] = trimesh.Trimesh(boxes["back"].vertices, np.r_[faces[:1, ::-1], faces[1:]], process=False)
+    solid = reopened(named(boxes).solid(64), "stl")
+    assert solid.is_volume and solid.body_count == 1
+    np.testing.assert_allclose(solid.bounds, one_mesh(boxes).bounds, atol=0.03)
+
+
+def test_a_cavity_between_parts_is_filled():
+    walls = {
+        f"{axis}{low}": box(*np.roll([(low, low + 1), (0, 3), (0, 3)], axis, 0))
+        for axis in range(3)
+        for low in (0, 2)
+    }
+    solid = reopened(named(walls).solid(), "stl")
+    assert solid.body_count == 1 and solid.volume == pytest.approx(27, rel=1e-3)
+
+
 def test_a_point_cloud_becomes_a_solid_too():
     mesh = one_mesh(box_chair())
     cloud = dc_tf.take_apart(RuleModel(), trimesh.sample.sample_surface(mesh, 4000, seed=0)[0])
