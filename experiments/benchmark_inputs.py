@@ -18,9 +18,8 @@ from scipy.spatial.transform import Rotation
 
 from dc_tf.geometry.chairs import PART_NAMES, chair
 from dc_tf.geometry.meshing import smooth_parts, smooth_surface
-from dc_tf.geometry.patches import Patch
+from dc_tf.geometry.patches import Patch, join
 from dc_tf.io import writing
-from dc_tf.io.reading import read_shape
 
 SEED = 2027
 
@@ -29,7 +28,7 @@ SEED = 2027
 def surface(index: int, triangles: int) -> Patch:
     """One smooth surface, with so many triangles to within a tenth."""
     coarse = smooth_surface(chair(SEED, index, 48, arms=True) > 0)
-    fineness = round(48 * np.sqrt(triangles / len(coarse.faces)))
+    fineness = round(48 * np.sqrt(triangles / len(join([coarse])[1])))
     fine = smooth_surface(chair(SEED, index, fineness, arms=True) > 0)
     return Patch(fine.vertices / fineness, fine.faces)
 
@@ -37,11 +36,11 @@ def surface(index: int, triangles: int) -> Patch:
 def meshes(size: str) -> None:
     for index, name in enumerate("abc"):
         writing.write({"": [surface(index, SIZES["triangles"][size])]}, Path(f"{name}.obj"))
-    mesh = read_shape("a.obj")
+    vertices, faces = join([surface(0, SIZES["triangles"][size])])
     turn = Rotation.from_euler("xyz", (35, 110, -20), degrees=True)
-    writing.write({"": [Patch(turn.apply(mesh.vertices), mesh.faces)]}, Path("tilted.ply"))
-    Path("draco.gltf").write_text(_draco(mesh.vertices, mesh.faces))
-    Path("a.fbx").write_text(_fbx(mesh.vertices, mesh.faces))
+    writing.write({"": [Patch(turn.apply(vertices), faces)]}, Path("tilted.ply"))
+    Path("draco.gltf").write_text(_draco(vertices, faces))
+    Path("a.fbx").write_text(_fbx(vertices, faces))
 
 
 def photograph(size: str) -> None:

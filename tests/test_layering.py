@@ -9,7 +9,7 @@ import dc_tf
 PACKAGE = Path(dc_tf.__file__).parent
 # Each may import those before it.
 LAYERS = [
-    *("errors", "categories", "config", "outputs", "hardware", "pretrained"),
+    *("errors", "categories", "config", "outputs", "parallel", "hardware", "pretrained"),
     *("geometry", "io", "render", "fitting", "datasets", "metrics", "migrations", "saving"),
     *("kernels", "paper", "parts", "layers", "labelling", "hierarchy", "models", "training", "serving"),
     *("editing", "evaluation", "editor", "cli", "__main__"),

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from absl import flags as absl_flags
 
 from dc_tf import outputs
-from dc_tf.cli.workers import side_by_side
 from dc_tf.editing.formats import (
     FORMATS,
     GEOMETRIES,
@@ -22,6 +20,7 @@ from dc_tf.editing.formats import (
     unit_change,
 )
 from dc_tf.errors import InputError, printable
+from dc_tf.parallel import side_by_side
 
 if TYPE_CHECKING:
     from dc_tf.editing.assembly import Assembly
@@ -143,13 +142,13 @@ class Inputs:
     def take_apart(self, index: int, shape: "Shape | str") -> "Decomposition":
         """One file, whatever the others are. Says what was found."""
         say((opened := self._open(index, shape, ())).note)
-        return self._reported(index, opened, self._divide(index, opened, ()))
+        self._report_unlabelled(index, opened, parts := self._divide(index, opened, ()))
+        return parts
 
     def take_all_apart(self, part_names: Sequence[str] = ()) -> list["Decomposition"]:
         """As shapes of one category. Named objects that mention one of `part_names` are gathered under it."""
         indices = range(len(self.paths))
-        with warnings.catch_warnings(action="ignore"):  # As the readers do, who would undo each other's.
-            shapes = side_by_side(self.read, indices)
+        shapes = list(side_by_side(self.read, indices))
         for name in () if any(self._labels) or self.recognises else part_names:
             self.model.part_index(name)
         if self.recognises and shapes:
@@ -160,8 +159,9 @@ class Inputs:
             opened = [self._open(index, shape, part_names) for index, shape in enumerate(shapes)]
         for one in opened:
             say(one.note)
-        taken = side_by_side(lambda index: self._divide(index, opened[index], part_names), indices)
-        taken = list(map(self._reported, indices, opened, taken))
+        taken = list(side_by_side(lambda index: self._divide(index, opened[index], part_names), indices))
+        for index in indices:
+            self._report_unlabelled(index, opened[index], taken[index])
         for name in () if any(shape.model for shape in taken) else part_names:
             found = dict.fromkeys(part for shape in taken for part in shape.parts)
             if name.casefold() not in map(str.casefold, found):
@@ -189,20 +189,22 @@ class Inputs:
         from dc_tf.editing.decomposition import describe_kinds
         from dc_tf.editing.inputs import ForeignShape
 
-        opened, refusals = dict[int, "OpenedShape"](), dict[int, ForeignShape]()
-
-        def attempt(index: int, model: "PartModel | None" = None) -> None:
+        def attempt(index: int, model: "PartModel | None" = None) -> "OpenedShape | ForeignShape":
             try:
-                opened[index] = self._open(index, shapes[index], parts, model)
+                return self._open(index, shapes[index], parts, model)
             except ForeignShape as refusal:
-                refusals[index] = refusal
+                return refusal
 
-        photographs = [index for index, shape in enumerate(shapes) if isinstance(shape, str)]
-        side_by_side(attempt, [index for index in range(len(shapes)) if index not in photographs])
-        opened, refusals = dict(sorted(opened.items())), dict(sorted(refusals.items()))
-        for index in photographs:  # One may show several things, and the shapes say which is meant.
-            meant = next((one.model for one in opened.values() if one.category), None)
-            attempt(index, None if self._flags.force else meant)
+        solids = [index for index, shape in enumerate(shapes) if not isinstance(shape, str)]
+        found = dict(zip(solids, side_by_side(attempt, solids), strict=True))
+        # Photographs come last: one may show several things, and the shapes say which is meant.
+        for index in sorted(set(range(len(shapes))) - set(solids)):
+            known = (one for one in found.values() if one.category and not isinstance(one, ForeignShape))
+            found[index] = attempt(
+                index, None if self._flags.force else next((one.model for one in known), None)
+            )
+        opened = {index: one for index, one in found.items() if not isinstance(one, ForeignShape)}
+        refusals = [one for one in found.values() if isinstance(one, ForeignShape)]
         models = {one.category: one.model for one in opened.values() if one.category}
         for category, model in models.items():
             with contextlib.suppress(ForeignShape):
@@ -213,7 +215,7 @@ class Inputs:
                     for index, shape in enumerate(shapes)
                 ]
         if refusals:
-            raise next(iter(refusals.values()))
+            raise refusals[0]
         kinds = {one.category: one.name for i, one in opened.items() if one.category and not self._labels[i]}
         if len(kinds) > 1 and not self._flags.force:
             raise InputError(
@@ -230,11 +232,10 @@ class Inputs:
             opened.model, opened, *self._axes[index], self._flags.force, labels or "auto", part_names=names
         )
 
-    def _reported(self, index: int, opened: "OpenedShape", parts: "Decomposition") -> "Decomposition":
+    def _report_unlabelled(self, index: int, opened: "OpenedShape", parts: "Decomposition") -> None:
         labels = self._labels[index]
         if labels not in (None, "named") and (count := (opened.kept & (parts.labels == 0)).sum()):
             say(f"{labels}: {count:,} of its labels name no part, so those are left out; parts count from 1")
-        return parts
 
     def _each(self, name: str) -> list[str | None]:
         values = [

@@ -2,7 +2,9 @@
 
 import abc
 import dataclasses
+import functools
 import hashlib
+import itertools
 import json
 import logging
 import os
@@ -14,7 +16,7 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
-from dc_tf.datasets.plans import Job, Plan, progress
+from dc_tf.datasets.plans import Job, Plan, each
 from dc_tf.errors import InputError
 from dc_tf.io.archives import UNPACKED
 from dc_tf.outputs import PathLike
@@ -117,11 +119,8 @@ class GridBuilder(tfds.core.GeneratorBasedBuilder):
         if self._beam:
             beam = tfds.core.lazy_imports.apache_beam
             return beam.Create(list(jobs.items())) | beam.FlatMap(make_examples, self._skip_notes)
-        return (
-            example
-            for item in progress(jobs.items(), "Preparing")
-            for example in make_examples(item, self._skip_notes)
-        )
+        make = functools.partial(make_examples, skip_notes=self._skip_notes)
+        return itertools.chain.from_iterable(each(make, jobs.items(), "Preparing"))
 
     def _skipped(self) -> dict[str, str]:
         notes = [json.loads(path.read_bytes()) for path in self._skip_notes.iterdir()]

@@ -14,7 +14,7 @@ from dc_tf.datasets import aligning, copies, hdf5, partnet
 from dc_tf.datasets.folder_layout import Entry, find_shapes
 from dc_tf.datasets.label_places import NoLabels
 from dc_tf.datasets.labelled_files import read_labelled
-from dc_tf.datasets.plans import FolderOptions, Job, Plan, progress
+from dc_tf.datasets.plans import FolderOptions, Job, Plan, each
 from dc_tf.datasets.shapes import SPLITS
 from dc_tf.datasets.splitting import split_shapes
 from dc_tf.errors import InputError
@@ -113,14 +113,19 @@ def _read_all(
 ) -> tuple[dict[str, _Voxelised], dict[str, str]]:
     if not entries:
         raise InputError(f"{source}: holds no meshes, point clouds or grids")
-    shapes, skipped, unlabelled = {}, {}, 0
-    for key, entry in progress(entries.items(), "Reading"):
+
+    def read(entry: Entry) -> _Voxelised | tuple[str, bool]:
+        """Or else why not, and whether that is a lack of labels."""
         try:
             grid, parts, place = read_labelled(entry, resolution, listed, wanted)
-            shapes[key] = _Voxelised(zlib.compress(grid.tobytes(), 1), resolution, parts, place)
         except (InputError, OSError) as error:
-            skipped[key] = str(error)
-            unlabelled += isinstance(error, NoLabels)
+            return str(error), isinstance(error, NoLabels)
+        return _Voxelised(zlib.compress(grid.tobytes(), 1), resolution, parts, place)
+
+    found = dict(zip(entries, each(read, entries.values(), "Reading"), strict=True))
+    shapes = {key: shape for key, shape in found.items() if isinstance(shape, _Voxelised)}
+    skipped = {key: fault[0] for key, fault in found.items() if isinstance(fault, tuple)}
+    unlabelled = sum(fault[1] for fault in found.values() if isinstance(fault, tuple))
     for key in [] if listed else _strangers(shapes):
         stranger = shapes.pop(key)
         names = ", ".join("_".join(part) for part in stranger.parts[:3])

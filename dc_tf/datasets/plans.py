@@ -7,7 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 import tqdm
 
+from dc_tf.parallel import side_by_side
+
 _Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 # Returns one shape's labels, uint8 [R, R, R], or raises InputError to have the shape skipped.
 # It must pickle, because Apache Beam sends it to a worker.
@@ -38,6 +41,11 @@ class FolderOptions:
     )
 
 
-def progress(items: Collection[_Item], title: str) -> Iterable[_Item]:
+def progress(items: Iterable[_Item], title: str, count: int | None = None) -> Iterable[_Item]:
     """The items, with a progress bar if stderr is a terminal."""
-    return tqdm.tqdm(items, title, leave=False, unit=" shapes", disable=None)
+    return tqdm.tqdm(items, title, count, leave=False, unit=" shapes", disable=None)
+
+
+def each(work: Callable[[_Item], _Result], items: Collection[_Item], title: str) -> Iterable[_Result]:
+    """The results in order, from several threads, with `progress`."""
+    return progress(side_by_side(work, items), title, len(items))

@@ -10,7 +10,7 @@ from dc_tf.categories import CATEGORIES
 from dc_tf.datasets import copies, occupancy_networks, partnet
 from dc_tf.datasets.folder_layout import Entry, find_shapes, shape_files
 from dc_tf.datasets.loading import Report, load_shapes
-from dc_tf.datasets.plans import progress
+from dc_tf.datasets.plans import each
 from dc_tf.datasets.shapenet_part_vox import ShapenetPartVox
 from dc_tf.datasets.shapes import SPLITS
 from dc_tf.datasets.solids import Solid, Solids
@@ -145,12 +145,15 @@ def _files(folder: Path, checksum: str | None) -> Solids:
 def _read_all(
     folder: Path, places: Collection[_Place], read: Callable[[_Place], Solid]
 ) -> tuple[dict[_Place, Solid], tuple[str, ...]]:
-    solids, skipped = {}, []
-    for place in progress(places, "Reading"):
+    def attempt(place: _Place) -> Solid | str:
         try:
-            solids[place] = read(place)
+            return read(place)
         except InputError as error:
-            skipped.append(str(error))
+            return str(error)
+
+    found = dict(zip(places, each(attempt, places, "Reading"), strict=True))
+    solids = {place: solid for place, solid in found.items() if not isinstance(solid, str)}
+    skipped = [reason for reason in found.values() if isinstance(reason, str)]
     if not solids:
         raise InputError(
             f"{folder}: holds no shape that can be used" + "".join(f"; {s}" for s in skipped[:1])

@@ -96,7 +96,7 @@ class Folder:
     def on_trial(self) -> Iterator[None]:
         """Holds the lock, and then removes the files that were added meanwhile."""
         with self.lock:
-            self._added = added = []
+            added = self._added = list[str]()
             try:
                 yield
             finally:
