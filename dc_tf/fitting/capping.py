@@ -14,6 +14,10 @@ from dc_tf.geometry.topology import components, edge_keys, weld
 _MOST_OPEN = 20_000  # A surface with more open edges than this is in tatters, and its holes are left.
 
 
+class Lid(Patch):
+    """A flat face that closes a cut."""
+
+
 class Seams:
     """The triangles at which a shape's parts share edges, or are open. They are found from the geometry."""
 
@@ -107,11 +111,11 @@ class Seams:
                 owner = np.bincount(self._owners[beside]).argmax()
                 name, patch = self._patches[owner]
                 like = self._places[beside[self._owners[beside] == owner]]
-                found.setdefault(name, []).append(in_look_of(patch, like, points[triangles]))
+                found.setdefault(name, []).append(in_look_of(patch, like, points[triangles], Lid))
         return found
 
 
-def in_look_of(patch: Patch, faces: np.ndarray, triangles: np.ndarray) -> Patch:
+def in_look_of(patch: Patch, faces: np.ndarray, triangles: np.ndarray, kind: type[Patch] = Patch) -> Patch:
     """New flat triangles [n, 3, 3] that look like the largest of some of a patch's faces [m].
 
     A texture that tiles keeps its scale. Any other may be an atlas, so they show only what that face shows.
@@ -135,7 +139,8 @@ def in_look_of(patch: Patch, faces: np.ndarray, triangles: np.ndarray) -> Patch:
             scale = min(scale, room / (norm(flat).max() + 1e-20))
         own["uv"] = own["uv"] + scale * flat
     own |= {name: new for name, new in (("normals", normals), ("tangents", None)) if name in own}
-    return dataclasses.replace(patch, vertices=points, faces=np.arange(len(points)).reshape(-1, 3), **own)
+    corners = np.arange(len(points)).reshape(-1, 3)
+    return kind(points, corners, patch.material, path=patch.path, credits=patch.credits, **own)
 
 
 @dataclasses.dataclass

@@ -13,6 +13,7 @@ from dc_tf.fitting.judging import Judge, samples, totals, with_feet
 from dc_tf.fitting.part_field import PartField
 from dc_tf.fitting.planes import within
 from dc_tf.fitting.planning import Cut, plan
+from dc_tf.fitting.rooting import at_roots
 from dc_tf.geometry.graph_cut import smooth_labels
 from dc_tf.geometry.patches import face_normals, norm, unit
 from dc_tf.geometry.topology import SplitMesh, components, distinct, edge_keys, neighbours, weld
@@ -64,6 +65,7 @@ def cut(
         cut_parts[asked] = trial_parts[known][order[found.clip(max=len(order) - 1)]]
     cut_parts = tidying.with_links(mesh, cut_parts, field.hub)
     cut_parts = tidying.without_stumps(mesh, cut_parts, field.hub)
+    cut_parts = at_roots(mesh, cut_parts, field.hub)
 
     areas = norm(face_normals(mesh.vertices[mesh.faces])) + 1e-20
     count = len(field.labels)

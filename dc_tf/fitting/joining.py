@@ -15,7 +15,9 @@ from dc_tf.fitting.fastening import made_fast
 from dc_tf.fitting.filling import fill
 from dc_tf.fitting.linking import LINKS, blocked, unlinked
 from dc_tf.fitting.pieces import Piece, box_of
+from dc_tf.fitting.rounding import nosings
 from dc_tf.fitting.sites import Site, joints_of
+from dc_tf.fitting.skins import Skin
 from dc_tf.fitting.stacking import is_stacked, stack
 from dc_tf.fitting.standing import stand
 from dc_tf.geometry.patches import norm
@@ -82,6 +84,10 @@ def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leavi
         *added,
     ]:
         parts.setdefault(name, []).append(patch)
+    if kept and not leaving:
+        skins = [*site.targets, *(piece.skin for piece in pieces), *(Skin.of([each]) for _, each in added)]
+        for name, patch in list(nosings(parts, skins)):
+            parts[name].append(patch)
     if links := parts.pop(LINKS, []):  # They are now lengths of the legs.
         legs = next((name for name in kept if name != LINKS and host.stands_on([name], hub)), hub)
         parts[legs] = [*parts.get(legs, ()), *links]

@@ -120,9 +120,7 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
     found = lengths[np.isfinite(lengths)]
     if len(found) < 0.15 * len(lengths) or np.quantile(found, 0.7) < 0.003:
         return None
-    sites = weld(lid.reshape(-1, 3))
-    face = Patch(lid.reshape(-1, 3)[np.unique(sites, return_index=True)[1]], sites.reshape(-1, 3))
-    face = with_short_edges(face, lambda points: np.ones(len(points), bool), 0.06)
+    face = with_short_edges(Patch(*outline_of(lid)[:2]), lambda points: np.ones(len(points), bool), 0.06)
     assert face.faces is not None
     known = np.isfinite(lengths)
     _, nearest = spatial.KDTree(probes[known]).query(face.vertices)
@@ -136,13 +134,24 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
     elif known.mean() < 0.7:  # There is no surface to follow, so it stays flat.
         ahead = np.full(len(ahead), np.median(found))
     far = face.vertices + np.outer(ahead + 2 * _OVERLAP, direction)
-    _, which, counts = np.unique(edge_keys(face.faces), return_inverse=True, return_counts=True)
-    rim = counts[which].reshape(-1, 3) == 1
-    start, end = face.faces[rim], np.roll(face.faces, -1, axis=1)[rim]
+    start, end = _rim(face.faces).T
     near = face.vertices
     sides = [(near[start], near[end], far[end]), (near[start], far[end], far[start])]
     triangles = [near[face.faces[:, ::-1]], far[face.faces], *(np.stack(each, axis=1) for each in sides)]
     return _in_nearest_look(piece, joint.centre, np.concatenate(triangles))
+
+
+def outline_of(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The points [V, 3] and faces [F, 3] of a sheet of triangles [F, 3, 3], and its rim's edges [E, 2]."""
+    corners = triangles.reshape(-1, 3)
+    sites = weld(corners)
+    return corners[np.unique(sites, return_index=True)[1]], sites.reshape(-1, 3), _rim(sites.reshape(-1, 3))
+
+
+def _rim(faces: np.ndarray) -> np.ndarray:
+    _, which, counts = np.unique(edge_keys(faces), return_inverse=True, return_counts=True)
+    rim = counts[which].reshape(-1, 3) == 1
+    return np.c_[faces[rim], np.roll(faces, -1, axis=1)[rim]]
 
 
 def _end_face(piece: Piece, joint: Joint) -> np.ndarray:

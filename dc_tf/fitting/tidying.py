@@ -128,7 +128,7 @@ def without_stumps(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
     Splits the mesh, and returns the part [F] of each of its triangles.
     """
     seams = []
-    for edges, beside in _rings(mesh, parts):
+    for edges, beside in rings(mesh, parts):
         others = np.setdiff1d(parts[beside], hub)
         if len(others) == 1 and hub in parts[beside]:
             heights = [
@@ -176,7 +176,7 @@ def _sampled(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return points, unit(normals[counts > 0])[owners]
 
 
-def _rings(mesh: SplitMesh, parts: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def rings(mesh: SplitMesh, parts: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each connected seam between parts: the ends [E, 2, 3] of its edges, and the triangles beside them."""
     corners = mesh.sites[mesh.faces]
     somewhere = np.empty(mesh.sites.max() + 1, np.intp)
@@ -188,17 +188,17 @@ def _rings(mesh: SplitMesh, parts: np.ndarray) -> list[tuple[np.ndarray, np.ndar
     differ = parts[near[edges // 3]] != parts[near[others // 3]]
     a, b, corner = near[edges[differ] // 3], near[others[differ] // 3], edges[differ] % 3
     ends = np.c_[mesh.faces[a, corner], mesh.faces[a, (corner + 1) % 3]]
-    rings = components_of(mesh.sites[ends], len(somewhere))[mesh.sites[ends[:, 0]]]
+    seams = components_of(mesh.sites[ends], len(somewhere))[mesh.sites[ends[:, 0]]]
     return [
-        (mesh.vertices[ends[rings == ring]], np.r_[a, b][np.tile(rings == ring, 2)])
-        for ring in np.unique(rings)[:64]
+        (mesh.vertices[ends[seams == seam]], np.r_[a, b][np.tile(seams == seam, 2)])
+        for seam in np.unique(seams)[:64]
     ]
 
 
 def _post_seams(mesh: SplitMesh, parts: np.ndarray, hub: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """The box of each small, level ring between two parts but the hub, and its lower and upper part."""
     seams = []
-    for edges, beside in _rings(mesh, parts):
+    for edges, beside in rings(mesh, parts):
         box = box_around(edges.reshape(-1, 3))
         pair, (width, height, depth) = np.unique(parts[beside]), box[1] - box[0]
         if (

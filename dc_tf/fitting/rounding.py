@@ -1,0 +1,72 @@
+"""Finishes each sawn end that a fit leaves in sight with a rounded nosing, so that it does not look sawn."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dc_tf.fitting.capping import Lid, in_look_of
+from dc_tf.fitting.skins import Skin, cast, some_of
+from dc_tf.fitting.tenons import Extension, outline_of
+from dc_tf.geometry.patches import Parts, cross, face_normals, norm, scatter, share_out, unit
+
+_RADIUS, _LEVEL = 0.035, 0.016  # The largest, and the largest on a face that looks up or down.
+_SMALLEST = 0.002
+_SEEN = 0.4  # Of a lid.
+_MOST = 24
+_TURNS = np.radians([0, 30, 60, 90])
+
+
+def nosings(parts: Parts, skins: Sequence[Skin]) -> Iterator[Extension]:
+    """For the lids among some parts that none of the skins hide."""
+    lids = [(name, patch) for name, some in parts.items() for patch in some if isinstance(patch, Lid)]
+    for name, lid in sorted(lids, key=lambda each: -len(each[1].vertices))[:_MOST]:
+        triangles = lid.vertices[lid.faces]
+        normals = face_normals(triangles)
+        normal, area = unit(normals.sum(axis=0)[None])[0], norm(normals).sum()
+        points, faces, rim = outline_of(triangles)
+        if len(rim) < 6 or normals.sum(axis=0) @ normal < 0.9 * area:
+            continue
+        edges = points[rim[:, 1]] - points[rim[:, 0]]
+        radius = 1.3 * area / norm(edges).sum()
+        if radius < _SMALLEST or (abs(normal[1]) > 0.8 and radius > _LEVEL) or _is_square(edges):
+            continue
+        counts = share_out(norm(normals), 12)
+        probes = scatter(triangles[counts > 0], counts[counts > 0])[0] + 0.002 * normal
+        if np.isinf(cast(skins, probes, normal, 0.6)).mean() > _SEEN:
+            surface = _nosing(points, faces, rim, normal, min(radius, _RADIUS))
+            yield name, in_look_of(lid, np.arange(len(triangles)), surface)
+
+
+def _is_square(edges: np.ndarray) -> bool:
+    """Whether a rim's edges [E, 3] run but two ways. A board's end is finished when it is flat."""
+    lengths, ways = norm(edges), unit(edges)
+    along = np.abs(ways @ ways[lengths.argmax()])
+    return bool(lengths @ ((along > 0.998) | (along < 0.3)) > 0.85 * lengths.sum() and 8 * lengths.max() > lengths.sum())
+
+
+def _nosing(
+    points: np.ndarray, faces: np.ndarray, rim: np.ndarray, normal: np.ndarray, radius: float
+) -> np.ndarray:
+    """The closed surface [F, 3, 3] of a cushion on a flat face, which is thinner where that is narrow."""
+    start, end = rim.T
+    inwards = np.zeros(points.shape)
+    for ends in (start, end):
+        np.add.at(inwards, ends, cross(normal, points[end] - points[start]))
+    some = some_of(np.arange(len(points)), 400)
+    offsets = points[some] - points[:, None]
+    distances = norm(offsets)
+    weights = np.exp(-((distances / radius) ** 2)) * (inwards @ inwards[some].T > 0)
+    inwards = unit(weights @ inwards[some] + 1e-3 * inwards)
+    # The largest circle within the rim that touches it at each point.
+    depths = np.einsum("pqi,pi->pq", offsets, inwards)
+    fitting = np.where(depths > 0.6 * distances, distances**2 / (2 * depths + 1e-12), np.inf).min(axis=1)
+    radii = fitting.clip(0.1 * radius, radius)
+    radii = ((weights @ radii[some] + 1e-3 * radii) / (weights.sum(axis=1) + 1e-3))[:, None]
+    layers = [points + radii * (0.9 * (1 - np.cos(turn)) * inwards + np.sin(turn) * normal) for turn in _TURNS]
+    layers[0] = points - 0.0005 * normal
+    sides = [
+        np.stack(corners, axis=1)
+        for low, high in zip(layers, layers[1:], strict=False)
+        for corners in ((low[start], low[end], high[end]), (low[start], high[end], high[start]))
+    ]
+    return np.concatenate([layers[0][faces[:, ::-1]], *sides, layers[-1][faces]])
