@@ -31,10 +31,10 @@ class Anatomy:
         self._lids: dict[frozenset[str], Parts] = {}
         self._pieces: dict[frozenset[str], list[Piece]] = {}
         self._faces: dict[str, tuple[float, float]] = {}
-        self._reliefs: dict[str, Relief] = {}
+        self._reliefs: dict[tuple[str, int], Relief] = {}
         self._given: dict[tuple[frozenset[str], str], list[Piece]] = {}
         self._given_reliefs: dict[tuple[frozenset[str], str], Relief] = {}
-        self.variants: dict[tuple[str, str], Anatomy] = {}  # Those that `linking` has made of it.
+        self.variants: dict[tuple[str, ...], Anatomy] = {}  # Those that `linking` has made of it.
 
     @functools.cached_property
     def box(self) -> np.ndarray:
@@ -135,12 +135,12 @@ class Anatomy:
             found += [name] if (skin.box[1, 1] > top if is_clear else skin.area > area) else []
         return sorted(found)
 
-    def relief(self, name: str) -> Relief:
+    def relief(self, name: str, axis: int = 1) -> Relief:
         if name in self._sources:
-            return self._sources[name].relief(name)
-        if name not in self._reliefs:
-            self._reliefs[name] = Relief(self.skin(name))
-        return self._reliefs[name]
+            return self._sources[name].relief(name, axis)
+        if (name, axis) not in self._reliefs:
+            self._reliefs[name, axis] = Relief(self.skin(name), axis)
+        return self._reliefs[name, axis]
 
     def is_slab(self, name: str) -> bool:
         """Whether a part is broad and low, as a seat is and a pole or a fuselage is not."""

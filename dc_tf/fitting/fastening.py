@@ -8,11 +8,13 @@ from scipy.spatial import transform
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.linking import LINKS
 from dc_tf.fitting.pieces import Piece, box_of
+from dc_tf.fitting.reliefs import Relief
+from dc_tf.fitting.scribing import scribed
 from dc_tf.fitting.sites import Site
 from dc_tf.fitting.skins import Skin, gap, some_of, ways_to
 from dc_tf.fitting.stretching import is_round
 from dc_tf.fitting.tenons import Extension, apron, dowel, tenon, touches
-from dc_tf.geometry.patches import norm
+from dc_tf.geometry.patches import Patch, norm
 
 _CLOSED = 0.002  # A gap this small counts as none.
 _BEND = 0.2  # The furthest that an end goes in a curve.
@@ -25,9 +27,25 @@ def made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extens
         pieces = [island for piece in pieces for island in piece.islands()]
     pieces, added = _battened(site, pieces) if site.hub in site.names else _carried_on(site, pieces)
     extensions = [each for each in (*added, *_hosts_ends(site, pieces)) if each]
+    if extensions and site.reliefs:
+        hub = [patch for piece in pieces for patch in piece.parts.get(site.hub, ())]
+        slab = Relief(pieces[0].skin if len(pieces) == 1 else Skin.of(hub)) if hub else site.reliefs[1]
+        extensions = [(name, _not_through(patch, slab)) for name, patch in extensions]
     if extensions:
         site.remarks.append(f"{len(extensions)} end{'s' * (len(extensions) > 1)} extended")
     return pieces, extensions
+
+
+def _not_through(extension: Patch, slab: Relief) -> Patch:
+    """What comes from one side of a slab and only just reaches the other stays within it."""
+    points = extension.vertices
+    over, under = (
+        (points[:, 1] - slab.at(slab.top, points)).max(),
+        (slab.at(slab.bottom, points) - points[:, 1]).max(),
+    )
+    if not -0.001 < min(over, under) < 0.012:
+        return extension
+    return scribed(Piece({"": [extension]}, []), slab, 1 if over < under else -1, 0).patches[0]
 
 
 def _battened(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extension | None]]:

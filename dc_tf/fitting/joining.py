@@ -13,7 +13,7 @@ from dc_tf.fitting.anatomy import Anatomy
 from dc_tf.fitting.attaching import attach
 from dc_tf.fitting.fastening import made_fast
 from dc_tf.fitting.filling import fill
-from dc_tf.fitting.linking import LINKS, blocked, unlinked
+from dc_tf.fitting.linking import LINKS, as_donor, blocked, unlinked
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.rounding import nosings
 from dc_tf.fitting.sites import Site, joints_of
@@ -58,7 +58,7 @@ def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leavi
     if list(names) == [hub] and not leaving:
         host = unlinked(host, hub)
     if hub in donor.parts and len(names) == 1:
-        donor = blocked(donor, hub, None if hub in names else names[0])
+        donor = as_donor(donor, hub, names[0])
     if hub not in names and len(names) == 1:
         host = blocked(host, hub, names[0])
     others = [name for name in host.parts if name not in names]

@@ -15,6 +15,7 @@ from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.sites import Site
 from dc_tf.fitting.skins import cast, some_of
 from dc_tf.fitting.stretching import Grain, is_round
+from dc_tf.fitting.walls import within_walls
 
 _THICKER = 0.05  # By how much it may be thicker than the old one.
 _BLOCK = 0.11  # An old one that is thicker by more than this stays as a base.
@@ -61,10 +62,13 @@ def lay(site: Site) -> list[Piece]:
         pieces = _as_thick(site, pieces, hollow, goal[1, 1] - 0.14, np.inf)
         level = (np.quantile(mine.bottom[mine.core], 0.3) - start[1]) * scale + end[1] + 0.002
         level = min(max(level, box_of(pieces)[0, 1] + 0.002), hollow - 0.004)
-        return _within_walls(site, pieces) + _base(site, recess, level)
+        return within_walls(site, pieces) + _base(site, recess, level)
+    is_solid = np.median((mine.top - mine.bottom)[mine.core]) > 0.3 * np.ptp(mine.top[mine.core])
     lowest = max(min(min(goal[0, 1], underside) - _THICKER, end[1] - 0.13), site.host.floor)
-    pieces = _as_thick(site, pieces, hollow, lowest, site.host.floor if stood else _rail(site))
-    return _within_walls(site, pieces if stood else _clear_of_legs(site, pieces))
+    pieces = _as_thick(
+        site, pieces, hollow, lowest, site.host.floor if stood else _rail(site) if is_solid else np.inf
+    )
+    return within_walls(site, pieces if stood else _clear_of_legs(site, pieces))
 
 
 def _box(slab: Relief) -> np.ndarray:
@@ -128,7 +132,11 @@ def _as_thick(site: Site, pieces: list[Piece], hollow: float, lowest: float, hig
 def _rail(site: Site) -> float:
     """The height of a frame that the hub must lie on, as it has no ends to lengthen. Else infinity."""
     joints = [j for name, _, some in site.neighbours if site.host.stands_on([name], site.hub) for j in some]
-    tops = [np.median(joint.points[:, 1]) for joint in joints if joint.width > POST and not joint.is_cut]
+    tops = [
+        np.median(joint.points[:, 1])
+        for joint in joints
+        if not joint.is_cut and (joint.width > POST or joint.direction[1] < 0.5)
+    ]
     return float(min(tops, default=np.inf))
 
 
@@ -142,28 +150,6 @@ def _clear_of_legs(site: Site, pieces: list[Piece]) -> list[Piece]:
     drops = cast([piece.skin for piece in pieces], points + 0.1 * UP, -UP, 0.14) - 0.1
     lift = min(drops[np.isfinite(drops)].max(initial=-1) + 0.005, _LIFT * (site.levels[1] - site.host.floor))
     return [piece.shifted(lift * UP) for piece in pieces] if lift > 0.005 else pieces
-
-
-def _within_walls(site: Site, pieces: list[Piece]) -> list[Piece]:
-    """Saws off corners that would stick out through a wall that curves around the old hub."""
-    assert site.reliefs
-    joints = [joint for _, _, some in site.neighbours for joint in some if joint.width > POST]
-    joints = [joint for joint in joints if joint.box[1, 1] > site.levels[1] - 0.02]
-    points = np.concatenate([np.empty((0, 3)), *(joint.points for joint in joints)])
-    points = points[points[:, 1] < site.reliefs[1].at(site.reliefs[1].top, points) - 0.012]
-    turns = np.radians([turn for turn in range(0, 360, 15) if turn % 90])
-    normals = np.c_[np.cos(turns), 0 * turns, np.sin(turns)]
-    walls, old = (
-        (each @ normals.T).max(axis=0, initial=-1) for each in (points, site.reliefs[1].core_points)
-    )
-    new = np.max([(some_of(piece.skin.points, 2000) @ normals.T).max(axis=0) for piece in pieces], axis=0)
-    planes = [Plane(normal, max(wall, own)) for normal, wall, own in zip(normals, walls, old, strict=True)]
-    sticks_out = (walls > old - 0.01) & (new > np.maximum(walls, old) + 0.012)
-    if not (sticks_out & (new > np.maximum(walls, old) + 0.045)).any():
-        return pieces
-    site.remarks.append("corners trimmed")
-    planes = [plane for plane, out in zip(planes, sticks_out, strict=True) if out]
-    return [kept for piece in pieces if (kept := piece.behind(*planes))] or pieces
 
 
 def _recess(site: Site, box: np.ndarray) -> np.ndarray:

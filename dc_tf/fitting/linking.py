@@ -9,10 +9,11 @@ from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.sawing import parted, sawn
-from dc_tf.fitting.sites import joints_of
+from dc_tf.fitting.sites import joints_of, span_of
 from dc_tf.geometry.patches import bounds_of, join
 from dc_tf.geometry.topology import bodies, weld
 
+_FOOT = "foot"
 LINKS = ""  # The name of the part that `unlinked` adds.
 
 
@@ -24,9 +25,14 @@ def prepare(shape: Anatomy) -> None:
         for each in host.parts:
             host.pieces([each])
         host.lids([other for other in host.parts if other != name])
-        blocked(shape, hub, None if name == hub else name).given([name], hub)
+        as_donor(shape, hub, name).given([name], hub)
     if shape.is_slab(hub):
         blocked(shape, hub, None).given_relief([hub], hub)
+
+
+def as_donor(shape: Anatomy, hub: str, name: str) -> Anatomy:
+    """Divided as suits the giving of one part."""
+    return footed(blocked(shape, hub, None if name == hub else name), hub, name)
 
 
 def unlinked(shape: Anatomy, hub: str) -> Anatomy:
@@ -78,6 +84,32 @@ def blocked(shape: Anatomy, hub: str, legs: str | None) -> Anatomy:
         if shape.variants[name, hub] is not shape:
             return shape.variants[name, hub]
     return shape
+
+
+def footed(shape: Anatomy, hub: str, name: str) -> Anatomy:
+    """With a level foot on a part that was sawn from a slab aslant, as from a shell. The rest is the slab's."""
+    if (key := (_FOOT, name, hub)) not in shape.variants:
+        shape.variants[key] = _footed(shape, hub, name)
+    return shape.variants[key]
+
+
+def _footed(shape: Anatomy, hub: str, name: str) -> Anatomy:
+    if name == hub or not shape.is_slab(hub):
+        return shape
+    cuts = [j for j in joints_of(shape.pieces([name])) if j.is_cut and j.share_with([hub]) > 0.2]
+    heights = np.concatenate([np.empty(0), *(j.points[j.partners == hub, 1] for j in cuts)])
+    low, high = shape.skin(name).box[:, 1]
+    if (
+        not len(heights)
+        or max(j.width for j in cuts) < 0.5 * POST
+        or np.ptp(span_of(cuts), axis=0)[::2].max() < POST
+    ):
+        return shape
+    level = max(heights.max(), shape.level(hub)) + 0.004
+    if not max(low, shape.level(hub) - 0.05) + 0.014 < level < low + 0.35 * (high - low):
+        return shape
+    below, above = sawn(shape.parts[name], Plane(UP, level))
+    return Anatomy({**shape.parts, name: above, hub: [*shape.parts[hub], *below]})
 
 
 def _blocked(shape: Anatomy, hub: str, legs: str) -> Anatomy:

@@ -33,9 +33,7 @@ def pared(piece: Piece, spare: Sequence[Joint], axis: int) -> Piece:
     if (goes := fittings(piece, relief, spare)).any():
         piece = piece.without(goes)
         relief = Relief(piece.skin, axis)
-    fused = [
-        joint for joint in spare if joint.is_cut and piece.skin.distances(joint.points, 0.012).min() < np.inf
-    ]
+    fused = [j for j in spare if j.is_cut and np.median(norm(piece.skin.ways(j.points[:24], 0.02))) < 0.002]
     if not fused:
         return piece
     stubs = _Stubs(relief, _points(fused), _points([joint for joint in piece.joints if joint not in spare]))
@@ -47,7 +45,9 @@ def without_lips(piece: Piece, slab: Relief) -> Piece:
     """A slab less the edges at which it curved up into a part that was sawn from it, as a shell does."""
     level, middle, planes = np.median(slab.top[slab.core]), slab.span.mean(axis=0), []
     for joint in piece.joints:
-        if not joint.is_cut or joint.width < POST or np.quantile(joint.points[:, 1], 0.9) < level + _JUTS:
+        if not joint.is_cut or joint.width < POST or joint.box[1, 1] < level - _JUTS:
+            continue
+        if np.ptp(joint.box[:, 1]) < 0.004 and joint.box[1, 1] < level + _JUTS:  # It is level with the top.
             continue
         offsets = (joint.points[:, ::2] - middle) / np.ptp(slab.span, axis=0)
         side = int(np.abs(np.median(offsets, axis=0)).argmax())

@@ -10,7 +10,7 @@ from scipy import spatial
 from dc_tf.fitting.capping import Seams
 from dc_tf.fitting.joints import Joint, find_joints
 from dc_tf.fitting.planes import Plane
-from dc_tf.fitting.sawing import by_vertex, parted, sawn, share_of
+from dc_tf.fitting.sawing import by_vertex, parted, sawn, share_of, sliced
 from dc_tf.fitting.skins import SPACING, Skin
 from dc_tf.fitting.stretching import Stretch
 from dc_tf.geometry.patches import Parts, Patch, all_patches, apply, bounds_of, box_around, join
@@ -19,6 +19,7 @@ from dc_tf.geometry.topology import components_of, shells
 Move = Callable[[np.ndarray], np.ndarray]
 
 _MOST_PIECES = 24
+_SLICES = 12
 _OFFCUT = 0.04  # Of the largest island.
 
 
@@ -54,6 +55,18 @@ class Piece:
             for j in self.joints
         ]
         return Piece({name: each(patches) for name, patches in self.parts.items()}, joints)
+
+    def bent(self, move: Move, finely: bool) -> "Piece":
+        """As `moved`. With `finely`, long triangles are first sliced across x, so that they can curve."""
+        planes = [Plane(np.eye(3)[0], at) for at in np.linspace(*self.box[:, 0], _SLICES + 1)[1:-1]]
+        width = np.ptp(self.box[:, 0]) / _SLICES
+
+        def fine(patch: Patch) -> Patch:
+            if patch.faces is None or np.ptp(patch.vertices[patch.faces, 0], axis=1).max() < 1.5 * width:
+                return patch
+            return sliced(patch, planes, patch.vertices)[0]
+
+        return (self.with_each(fine) if finely else self).moved(move)
 
     def turned(self, rotation: np.ndarray, centre: np.ndarray) -> "Piece":
         transform = np.c_[rotation, centre - rotation @ centre]

@@ -16,6 +16,7 @@ from dc_tf.geometry.patches import box_around, cross, norm
 from dc_tf.geometry.topology import ON_PLANE
 
 WINDOW = 4.5  # What lies this near a boundary has a say.
+LONG = 0.2  # Of a seam, in the shape's length.
 _LEEWAY = 3.0  # A plane lies no further than this from the boundary.
 _ASIDE, _STRAY = 1.5, 3.0  # A cut that runs further than this past the seam counts so many times.
 _STEPS = 24  # Places that are tried in each unit.
@@ -96,14 +97,15 @@ def best_plane(boundary: Boundary, known: Sequence[Plane]) -> Plane:
     assert best is not None
     sweep, place = best
     plane = sweep.plane(place)
+    is_layer = (
+        not plane.at_shoulder and np.ptp(boundary.seam, axis=0).max() > LONG
+    )  # As a shell's padding is.
+    cosine, leeway = (0.6, 2) if is_layer else (0.96, 0.1 if plane.at_shoulder else 1)
     for old in known:
         for way in (1, -1):
             at = boundary.seam.mean(axis=0)
             apart = (old.offset - at @ old.normal) - way * (plane.offset - at @ plane.normal)
-            if (
-                way * old.normal @ plane.normal > 0.96
-                and abs(apart) < (0.1 if plane.at_shoulder else 1) * boundary.unit
-            ):
+            if way * old.normal @ plane.normal > cosine and abs(apart) < leeway * boundary.unit:
                 return old
     return plane
 

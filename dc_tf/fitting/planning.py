@@ -8,13 +8,12 @@ from scipy import ndimage
 
 from dc_tf.fitting.judging import Judge, totals
 from dc_tf.fitting.part_field import MIRROR
-from dc_tf.fitting.planes import WINDOW, Boundary, Plane, best_plane, within
+from dc_tf.fitting.planes import LONG, WINDOW, Boundary, Plane, best_plane, within
 from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.parts import TOUCHING
 from dc_tf.geometry.patches import face_normals
 
 _MOST_PLANES = 64
-_LONG = 0.2  # Of a seam.
 _SAWN, _LID = 2.0, 1.5  # What a unit of a cut's length costs, and how much more for a wide lid.
 _AT_SHOULDER = (0.8, 0.25)  # Of that, where two things really meet, and where one of them is very small.
 
@@ -63,7 +62,7 @@ def plan(
             ):
                 continue
             # A long cut may stray far, as where a level plane leaves a shell's back and skims its seat.
-            reach = WINDOW * field.unit * (1 if np.ptp(seam, axis=0).max() < _LONG else 3)
+            reach = WINDOW * field.unit * (1 if np.ptp(seam, axis=0).max() < LONG else 3)
             near = mine[
                 within(points[mine], seam, reach) & (np.minimum(costs[mine, a], costs[mine, b]) < 0.5)
             ]

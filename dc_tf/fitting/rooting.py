@@ -46,13 +46,17 @@ def at_roots(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
         if len(pair) != 2 or len(edges) < 3 or np.ptp(edges.reshape(-1, 3), axis=0).max() > _WIDEST:
             continue
         limb, trunk = pair
-        if trunk == hub or (spans[limb][0] > heights.min() + 0.05 and spans[limb][1] < spans[trunk][1] - 0.05):
+        if trunk == hub or (
+            spans[limb][0] > heights.min() + 0.05 and spans[limb][1] < spans[trunk][1] - 0.05
+        ):
             ends = mesh.vertices[mesh.faces[beside]].mean(axis=1)
             way = ends[parts[beside] == trunk].mean(axis=0) - ends[parts[beside] == limb].mean(axis=0)
             stubs.append((edges.reshape(-1, 3), way, limb, trunk))
     for ring, way, limb, trunk in stubs:
         around = box_around(ring) + np.array([[-_LONGEST], [_LONGEST]])
-        codes = ((mesh.vertices < around[0]) @ (1, 2, 4) + (mesh.vertices > around[1]) @ (8, 16, 32))[mesh.faces]
+        codes = ((mesh.vertices < around[0]) @ (1, 2, 4) + (mesh.vertices > around[1]) @ (8, 16, 32))[
+            mesh.faces
+        ]
         near = np.flatnonzero((parts == trunk) & (codes[:, 0] & codes[:, 1] & codes[:, 2] == 0))
         if root := _root(mesh, near, ring, way):
             parts = _sawn(mesh, parts, near, root, limb)
@@ -64,7 +68,10 @@ def _root(mesh: SplitMesh, faces: np.ndarray, ring: np.ndarray, way: np.ndarray)
     centre = box_around(ring).mean(axis=0)
     normal = np.linalg.eigh(np.cov(ring.T))[1][:, 0]
     normal *= np.copysign(1, normal @ way)
-    corners, keys = mesh.vertices[mesh.faces[faces]].transpose(2, 0, 1).copy(), edge_keys(mesh.sites[mesh.faces[faces]])
+    corners, keys = (
+        mesh.vertices[mesh.faces[faces]].transpose(2, 0, 1).copy(),
+        edge_keys(mesh.sites[mesh.faces[faces]]),
+    )
     walked: list[_Section] = []
     for step in range(round(_LONGEST / _STEP)):
         plane = Plane(normal, float(centre @ normal) + _STEP * (1 if step else 0.3))

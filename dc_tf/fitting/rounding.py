@@ -41,7 +41,10 @@ def _is_square(edges: np.ndarray) -> bool:
     """Whether a rim's edges [E, 3] run but two ways. A board's end is finished when it is flat."""
     lengths, ways = norm(edges), unit(edges)
     along = np.abs(ways @ ways[lengths.argmax()])
-    return bool(lengths @ ((along > 0.998) | (along < 0.3)) > 0.85 * lengths.sum() and 8 * lengths.max() > lengths.sum())
+    return bool(
+        lengths @ ((along > 0.998) | (along < 0.3)) > 0.85 * lengths.sum()
+        and 8 * lengths.max() > lengths.sum()
+    )
 
 
 def _nosing(
@@ -62,7 +65,9 @@ def _nosing(
     fitting = np.where(depths > 0.6 * distances, distances**2 / (2 * depths + 1e-12), np.inf).min(axis=1)
     radii = fitting.clip(0.1 * radius, radius)
     radii = ((weights @ radii[some] + 1e-3 * radii) / (weights.sum(axis=1) + 1e-3))[:, None]
-    layers = [points + radii * (0.9 * (1 - np.cos(turn)) * inwards + np.sin(turn) * normal) for turn in _TURNS]
+    layers = [
+        points + radii * (0.9 * (1 - np.cos(turn)) * inwards + np.sin(turn) * normal) for turn in _TURNS
+    ]
     layers[0] = points - 0.0005 * normal
     sides = [
         np.stack(corners, axis=1)

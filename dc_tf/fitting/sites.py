@@ -99,6 +99,13 @@ class Site:
         return mine and self.host.is_symmetric([self.hub], self.middle)
 
     @functools.cached_property
+    def is_pair(self) -> bool:
+        """Whether the given pieces have nothing in the middle above their hub, as arms have not."""
+        points, hub = np.concatenate([piece.skin.points for piece in self.given]), self.hubs[0][:, 0]
+        out = np.abs(points[points[:, 1] > self.levels[0] + 0.02, 0] - hub.mean())
+        return bool((out < 0.1 * np.ptp(hub)).sum() < 0.05 * len(out))
+
+    @functools.cached_property
     def rings(self) -> tuple[Joint, Joint] | None:
         """The donor's joint and the host's socket, if each has just one and it is round or small."""
         pair = [*joints_of(self.given), *self.sockets]

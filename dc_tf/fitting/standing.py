@@ -21,6 +21,10 @@ _OVERLAP = 0.002
 _INSET = 0.012
 _RECESS = 0.11  # What lies no higher than this above the underside can bear a leg.
 _HIGHEST = 0.26  # Of the legs under a host that had none, if they can be so short.
+_STEADY, _SPLAY = (
+    0.72,
+    0.25,
+)  # The share of a slab that its feet should span, and the most slope to get there.
 _SMALLEST = 0.8  # Of its proper scale. Where a part would have to be smaller still, its top is sawn off.
 
 
@@ -41,6 +45,10 @@ def stand(site: Site) -> tuple[list[Piece], float]:
         min(skin.box[0, 1] for skin in site.targets) - site.host.floor,
         len(sole) > 0.3 * len(bearing),
     )
+    feet = _feet(site.given)
+    if site.reliefs and len(site.given) == 1 and is_round(feet, 1, 1.3) and room > 0:  # A pedestal.
+        steady = _STEADY * np.ptp(site.hubs[1], axis=0)[::2].min() / np.ptp(feet, axis=0).max().clip(1e-3)
+        scale = max(scale, min(steady, 1.8 * scale, room / shortest))
     if not site.old or (lowest < 0.02 and is_broad):  # It stood by itself.
         room = lowest if is_broad else room
         if is_broad and np.median(bearing[:, 1]) > sole[:, 1].max():  # On a skirt, far below its underside.
@@ -75,8 +83,37 @@ def stand(site: Site) -> tuple[list[Piece], float]:
             pieces = site.spread(pieces, axis, span, goal)
     pieces = _to_height(site, _to_sockets(site, pieces, floor, bearing), floor, bearing)
     if site.host.is_slab(site.hub):
-        pieces = [scribed(piece, site.host.relief(site.hub), 1, 0.01) for piece in pieces]
+        pieces = [scribed(piece, site.host.relief(site.hub), 1, 0.01) for piece in _steadied(site, pieces)]
     return pieces, lift
+
+
+def _feet(pieces: list[Piece]) -> np.ndarray:
+    """The samples [N, 3] of their lowest fifth."""
+    points = np.concatenate([piece.skin.points for piece in pieces])
+    return points[points[:, 1] <= points[:, 1].min() + 0.2 * np.ptp(points[:, 1])]
+
+
+def _steadied(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """Splays legs whose feet are too far under the hub for it to stand firm."""
+    feet, tops, hub = box_around(_feet(pieces)), span_of(joints_of(pieces)), site.hubs[1]
+    height, needed = (
+        tops[0, 1] - feet[0, 1],
+        hub.mean(axis=0) + np.outer((-0.5, 0.5), _STEADY * np.ptp(hub, axis=0)),
+    )
+    splays = np.array([np.minimum(needed[0] - feet[0], 0), np.maximum(needed[1] - feet[1], 0)])
+    splays = splays.clip(-_SPLAY * height, _SPLAY * height) * (
+        np.ptp(tops, axis=0) > 0.4 * np.ptp(feet, axis=0)
+    )
+    if height < 0.1 or len(joints_of(pieces)) < 3 or np.abs(splays[:, ::2]).max() < 0.015:
+        return pieces
+    site.remarks.append("splayed")
+
+    def splayed(points: np.ndarray) -> np.ndarray:
+        across = ((points - feet[0]) / np.ptp(feet, axis=0).clip(1e-3)).clip(0.1, 0.9) * 1.25 - 0.125
+        down = ((tops[0, 1] - points[:, 1:2]) / height).clip(0)
+        return points + down * (splays[0] + across * (splays[1] - splays[0])) * (1, 0, 1)
+
+    return [piece.moved(splayed) for piece in pieces]
 
 
 def _underside(shape: Anatomy, names: Sequence[str], hub: str) -> np.ndarray:
@@ -163,7 +200,8 @@ def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarr
                 continue
         else:  # It keeps clear of the edge, and of where a shell curves up.
             outline = outline + _INSET * unit((outline - joint.centre) * (1, 0, 1)) * (1, 0, 1)
-            limit = np.quantile(bearing[:, 1], 0.75) + 0.025
+            usual = np.quantile(bearing[:, 1], 0.75)
+            limit = np.clip(site.levels[1] + 0.015, usual + 0.025, usual + 0.06)
         tree = spatial.KDTree(bearing[bearing[:, 1] < limit, ::2])
         for _ in range(8):
             places = outline + offset

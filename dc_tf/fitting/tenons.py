@@ -46,7 +46,8 @@ def tenon(
     ring, hit = middle + 0.99 * (ring - middle), np.isfinite(lengths)
     if lengths.min() < (tip - middle) @ direction + 0.001:
         return None
-    if hit.mean() >= 0.4:
+    nearest = norm(ways_to(targets, tip[None], reach))[0]
+    if hit.mean() >= 0.4 and not (bending and lengths.min() > 3 * nearest + 0.05):
         lengths = np.where(hit, lengths, np.median(lengths[hit])).clip(max=lengths.min() + 0.02)[1:]
         rings = [ring, ring + np.outer(lengths + _OVERLAP, direction)]
     elif (

@@ -1,0 +1,107 @@
+"""Makes a pair of arms and a back meet, whichever of them is new."""
+
+import numpy as np
+
+from dc_tf.fitting.joints import POST, Joint
+from dc_tf.fitting.pieces import Piece, box_of
+from dc_tf.fitting.reliefs import Relief
+from dc_tf.fitting.sites import Site, joints_of
+from dc_tf.fitting.skins import some_of
+
+_OVERLAP = 0.002
+_RAKE, _FLARE = 0.4, 0.25  # The most that a back slopes, and the share that it widens, to meet arms.
+
+
+def reaching(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """New arms, made to end at the host's back."""
+    level = site.levels[1]
+    backs = [name for name in site.kept if name != site.hub and site.host.skin(name).box[1, 1] > level + 0.1]
+    pieces = _lengthened(site, pieces, backs)
+    for name in backs:
+        pieces = _short_of(site, pieces, site.host.relief(name, 2))
+    return pieces
+
+
+def reached(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """A new back, raked and widened until the host's arms meet it."""
+    level, box = site.levels[1], box_of(pieces)
+    joints = [joint for _, _, some in site.neighbours for joint in some]
+    ends = [j.select(high) for j in joints if (high := j.points[:, 1] > level + 0.08).mean() > 0.25]
+    sides = np.sign([end.centre[0] - site.middle for end in ends])
+    if (
+        len(set(sides)) < 2
+        or (height := min(np.mean([end.centre[1] for end in ends]), box[1, 1]) - level) < 0.08
+    ):
+        return pieces
+    surface = np.concatenate([piece.skin.points for piece in pieces])
+    ahead = np.sign(box[:, 2].mean() - site.hubs[1][:, 2].mean())
+    ways = np.array([_way_to(surface, end, ahead) for end in ends])
+    own = ahead * np.polyfit(surface[:, 1], surface[:, 2], 1)[0]
+    are_rails = all(np.ptp(end.box[:, 1]) < 0.5 * height for end in ends)
+    least, most = np.clip((0.05 - own, _RAKE - own), (-_RAKE, 0), (0, _RAKE)) * are_rails
+    rake = ahead * np.clip(-ahead * ways[:, 2].mean() / height, least, most)
+    band = surface[np.abs(surface[:, 1] - level - height) < 0.04, 0]
+    half = np.abs(band - site.middle).max(initial=0.02)
+    inner = np.mean([np.quantile(np.abs(end.points[:, 0] - site.middle), 0.5) for end in ends])
+    flare = np.clip((inner + _OVERLAP) / half - 1, 0, _FLARE)
+    if abs(rake) > 0.03:
+        site.remarks.append(f"raked {np.degrees(np.arctan(abs(rake))):.0f}°")
+    site.remark(0, 1 + flare)
+
+    def moved(points: np.ndarray) -> np.ndarray:
+        rise = points[:, 1] - level
+        out = (points[:, 0] - site.middle) * flare * np.tanh(1.5 * rise.clip(0) / height) / 0.9
+        return points + np.c_[out, 0 * rise, rake * (abs(rake) > 0.03) * rise]
+
+    return [piece.moved(moved) for piece in pieces]
+
+
+def _short_of(site: Site, pieces: list[Piece], back: Relief) -> list[Piece]:
+    """Shortens pieces that would come out on the far side of a part."""
+    points, box = np.concatenate([piece.skin.points for piece in pieces]), box_of(pieces)[:, 2]
+    points = points[back.covered[back.cells(points)] & (points[:, 1] > site.levels[1] + 0.03)]
+    ahead = int(np.sign(np.median(back.top[back.covered]) - site.hubs[1][:, 2].mean())) or 1
+    through = ahead * (points[:, 2] - (back.top if ahead > 0 else back.bottom)[back.cells(points)])
+    if (through > 0.004).sum() < 4:
+        return pieces
+    after = box.copy()
+    after[int(ahead > 0)] -= ahead * min(1.1 * through.max() + 0.003, 0.45 * np.ptp(box))
+    return site.spread(pieces, 2, box, after, evenly=True)
+
+
+def _lengthened(site: Site, pieces: list[Piece], backs: list[str]) -> list[Piece]:
+    """Lengthens or shortens pieces that also met a taller part, such as a back, to meet the host's."""
+    box, level = box_of(pieces), site.levels[1]
+    bearers = [name for name in site.donor.bearers(site.names, site.donor_hub) if name in backs]
+    meeting = [(j, np.isin(j.partners, bearers) & (j.points[:, 1] > level + 0.05)) for j in joints_of(pieces)]
+    ends = [joint.select(chosen) for joint, chosen in meeting if chosen.mean() > 0.25]
+    if not ends:
+        return pieces
+    near = float(np.mean([end.centre[2] for end in ends]))
+    far = float(box[np.abs(box[:, 2] - near).argmax(), 2])
+    if (length := abs(far - near)) < max(0.6 * np.ptp(box[:, 2]), 0.02):
+        return pieces
+    surface = np.concatenate([site.host.skin(name).points for name in bearers])
+    ways = np.array([_way_to(surface, end, np.sign(near - far)) for end in ends])
+    goal = near + np.clip(ways[:, 2].mean(), -0.45 * length, 0.45 * length)
+    sides = np.sign([end.centre[0] - site.middle for end in ends])
+    outwards = np.clip((ways[:, 0] * sides).mean(), -0.2 * length, 0.2 * length)
+
+    def leant(points: np.ndarray) -> np.ndarray:
+        shares = ((points[:, 2] - far) / (goal - far)).clip(0, 1) * np.tanh(
+            (points[:, 0] - site.middle) / 0.05
+        )
+        return points + np.outer(shares, (outwards, 0, 0))
+
+    pieces = site.spread(pieces, 2, np.sort([far, near]), np.sort([far, goal]), evenly=True)
+    return [piece.moved(leant) for piece in pieces]
+
+
+def _way_to(surface: np.ndarray, end: Joint, ahead: float) -> np.ndarray:
+    """From an end that points one way along z, to the first of some samples [N, 3] most nearly in line."""
+    offsets = surface - some_of(end.points, 12)[:, None]
+    aside = np.hypot(offsets[..., 0], 2 * offsets[..., 1])
+    order = np.where(aside < aside.min(axis=1, keepdims=True) + 0.015, ahead * offsets[..., 2], np.inf)
+    ways = offsets[np.arange(len(offsets)), order.argmin(axis=1)]
+    onwards = np.quantile(ahead * ways[:, 2], 0.2 if end.is_cut else 0.5) + 2 * _OVERLAP
+    return np.array([np.median(ways[:, 0]) * (end.width < POST), 0, ahead * onwards])
