@@ -7,7 +7,7 @@ import numpy as np
 from scipy import spatial
 
 from dc_tf.fitting.capping import Seams
-from dc_tf.fitting.paring import pared, without_ears, without_lips
+from dc_tf.fitting.paring import pared, without_ears, without_lips, without_undercarriage
 from dc_tf.fitting.part_field import centrality
 from dc_tf.fitting.pieces import Piece, pieces_of
 from dc_tf.fitting.reliefs import Relief
@@ -112,7 +112,7 @@ class Anatomy:
         if sizes[axis] >= _FLAT * np.delete(sizes, axis).min():
             return piece
         if name == hub:
-            piece = without_lips(piece, self.relief(hub))
+            piece = without_lips(without_undercarriage(piece, self.relief(hub)), self.relief(hub))
             return pared(piece, piece.joints, axis)
         bearers = self.bearers([name], hub)
         return pared(piece, [j for j in piece.joints if j.share_with(bearers) < 0.2 and not j.is_foot], axis)

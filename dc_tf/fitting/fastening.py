@@ -14,10 +14,10 @@ from dc_tf.fitting.sites import Site
 from dc_tf.fitting.skins import Skin, gap, some_of, ways_to
 from dc_tf.fitting.stretching import is_round
 from dc_tf.fitting.tenons import Extension, apron, dowel, tenon, touches
-from dc_tf.geometry.patches import Patch, norm
+from dc_tf.geometry.patches import Patch, box_around, norm
 
 _CLOSED = 0.002  # A gap this small counts as none.
-_BEND = 0.2  # The furthest that an end goes in a curve.
+_BEND, _TUBE = 0.2, 0.42  # The furthest that an end goes in a curve, and that a thin, sawn one does.
 _FURTHEST = 0.5  # Nothing reaches further than this for something to hold on to.
 
 
@@ -27,6 +27,7 @@ def made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extens
         pieces = [island for piece in pieces for island in piece.islands()]
     pieces, added = _battened(site, pieces) if site.hub in site.names else _carried_on(site, pieces)
     extensions = [each for each in (*added, *_hosts_ends(site, pieces)) if each]
+    extensions += _missing_twins(site, pieces, added) if site.is_pair else []
     if extensions and site.reliefs:
         hub = [patch for piece in pieces for patch in piece.parts.get(site.hub, ())]
         slab = Relief(pieces[0].skin if len(pieces) == 1 else Skin.of(hub)) if hub else site.reliefs[1]
@@ -34,6 +35,22 @@ def made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extens
     if extensions:
         site.remarks.append(f"{len(extensions)} end{'s' * (len(extensions) > 1)} extended")
     return pieces, extensions
+
+
+def _missing_twins(site: Site, pieces: list[Piece], added: list[Extension | None]) -> list[Extension]:
+    """The mirror image of each long extension of one of a pair, where the other has an end but got none."""
+    mirror, twins = np.c_[np.diag([-1.0, 1, 1]), (2 * site.middle, 0, 0)], []
+    ends = [(name, patch, box_around(patch.vertices)) for name, patch in filter(None, added)]
+    for name, patch, box in ends:
+        if np.ptp(box, axis=0).max() > 0.1:
+            twin = patch.moved(mirror)
+            is_there = any(norm(box_around(twin.vertices) - other).max() < 0.1 for _, _, other in ends)
+            if (
+                not is_there
+                and norm(ways_to([p.skin for p in pieces], twin.vertices[:12], 0.02)).min() < 0.008
+            ):
+                twins.append((name, twin))
+    return twins
 
 
 def _not_through(extension: Patch, slab: Relief) -> Patch:
@@ -62,7 +79,9 @@ def _carried_on(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Exte
     """Lengthens each piece's ends. One that is still loose moves to the host, or is dowelled to something."""
     bearers, added, held, loose = site.donor.bearers(site.names, site.donor_hub), [], [], []
     for piece in pieces:
-        joints = [j for j in piece.joints if j.share_with(bearers) > 0.2 or j.is_foot] or piece.joints
+        joints = [
+            j for j in piece.joints if j.share_with(bearers) > 0.2 or j.is_foot or (j.is_cut and site.is_pair)
+        ] or piece.joints
         added += (ends := _ends(piece, joints, site.targets))
         start, way = (np.zeros(3), np.zeros(3)) if any(ends) else gap(piece.skin, site.targets, _FURTHEST)
         if norm(way) > _CLOSED:
@@ -91,14 +110,16 @@ def _ends(piece: Piece, joints: Sequence[Joint], targets: Sequence[Skin]) -> lis
     return [
         apron(piece, joint, targets, 0.14)
         if joint.is_cut and joint.width > POST
-        else tenon(piece, joint, targets, 0.22 if joint.is_cut else 0.12, _BEND * _may_bend(joint))
+        else tenon(piece, joint, targets, 0.22 if joint.is_cut else 0.12, _bending(joint))
         for joint in joints
     ]
 
 
-def _may_bend(joint: Joint) -> bool:
-    """A sawn end may, and so may a rail's. A finished top or foot only runs straight on."""
-    return joint.is_cut or abs(joint.direction[1]) < 0.5
+def _bending(joint: Joint) -> float:
+    """How far an end may go in a curve. A finished top or foot only runs straight on."""
+    if joint.is_cut and joint.width < POST / 3:
+        return _TUBE
+    return _BEND * (joint.is_cut or abs(joint.direction[1]) < 0.5)
 
 
 def _hosts_ends(site: Site, pieces: list[Piece]) -> Iterator[Extension | None]:
@@ -140,9 +161,11 @@ def _hosts_end(
     elif not is_hub and others and touches(joint, others):
         return tenon(piece, joint, skins, 0.08)
     else:
-        end = tenon(piece, joint, skins + above, 0.25 if was_held else 0.08)
+        is_far = was_held and (is_hub or joint.direction[1] < 0.7)  # A leg does not climb past the hub.
+        end = tenon(piece, joint, skins + above, 0.25 if is_far else 0.08)
         if not end and (was_held or joint.is_cut):
-            end = tenon(piece, joint, skins + (above if is_hub else others), 0.1, _BEND if was_held else 0.12)
+            bending = max(_bending(joint) * joint.is_cut, _BEND if was_held else 0.12)
+            end = tenon(piece, joint, skins + (above if is_hub else others), 0.1, bending)
     lay_against = not joint.is_cut and (joint.width > POST or not joint.direction.any())
     if not end and was_held and not is_hub and lay_against and not touches(joint, skins + others):
         points = some_of(joint.points, 24)

@@ -162,6 +162,9 @@ def _on_sockets(site: Site, span: np.ndarray, root: np.ndarray, goal: np.ndarray
         or ahead * (hub[:, 2].mean() - box[:, 2].mean()) < 0
     ):
         return None
+    middle = socket[np.abs(socket[:, 0] - box[:, 0].mean()) < 0.03, 2]
+    if len(middle) and np.ptp(middle) > 0.08:  # It is a broad ledge, on which anything can stand.
+        return None
     goal = goal.copy()
     goal[:, 0] = site.middle + OUTWARDS * np.ptp(box[:, 0]) / 2 if site.is_symmetric else box[:, 0]
     (mine, my_bow), (theirs, their_bow) = _rear(root, ahead), _rear(socket, ahead)

@@ -37,7 +37,7 @@ class Fit:
 
 # The latest fits into each host, so that a mix in which one part changes need not fit the earlier ones again.
 _FITS: "weakref.WeakKeyDictionary[Anatomy, dict[tuple, Fit]]" = weakref.WeakKeyDictionary()
-_REMEMBERED = 6
+_REMEMBERED = 16
 
 
 def fit(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leaving: Sequence[str] = ()) -> Fit:
@@ -85,7 +85,8 @@ def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leavi
     ]:
         parts.setdefault(name, []).append(patch)
     if kept and not leaving:
-        skins = [*site.targets, *(piece.skin for piece in pieces), *(Skin.of([each]) for _, each in added)]
+        skins = [((name,), host.skin(name)) for name in kept] + [(tuple(p.parts), p.skin) for p in pieces]
+        skins += [((), Skin.of([patch for _, patch in added]))] if added else []
         for name, patch in list(nosings(parts, skins)):
             parts[name].append(patch)
     if links := parts.pop(LINKS, []):  # They are now lengths of the legs.

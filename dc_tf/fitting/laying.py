@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from dc_tf.fitting.anatomy import UP
-from dc_tf.fitting.joints import POST
+from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
@@ -63,7 +63,7 @@ def lay(site: Site) -> list[Piece]:
         level = (np.quantile(mine.bottom[mine.core], 0.3) - start[1]) * scale + end[1] + 0.002
         level = min(max(level, box_of(pieces)[0, 1] + 0.002), hollow - 0.004)
         return within_walls(site, pieces) + _base(site, recess, level)
-    is_solid = np.median((mine.top - mine.bottom)[mine.core]) > 0.3 * np.ptp(mine.top[mine.core])
+    is_solid = np.median((mine.top - mine.bottom)[mine.core]) > 0.35 * np.ptp(box_of(site.given)[:, 1])
     lowest = max(min(min(goal[0, 1], underside) - _THICKER, end[1] - 0.13), site.host.floor)
     pieces = _as_thick(
         site, pieces, hollow, lowest, site.host.floor if stood else _rail(site) if is_solid else np.inf
@@ -90,11 +90,7 @@ def _reaching(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray, is_di
     """The goal, with each side moved out as far as the new outline falls short of the sockets there."""
     joints = [joint for _, _, some in site.neighbours for joint in some]
     limits = goal + _OUTWARDS * _GROWTH * np.ptp(goal, axis=0) * (1, 0, 1)
-    # What stands on it or under it is to be covered. Anything else need only be met.
-    needs = [
-        (some_of(j.points, 40), 0.3 if abs(j.direction[1]) < 0.6 else 0.9 if j.width < POST else 0.55)
-        for j in joints
-    ]
+    needs = [(some_of(j.points, 40), _share_to_cover(j)) for j in joints]
     for _ in range(4):
         middle, growth = goal.mean(axis=0), np.zeros((2, 3))
         ratios = np.ptp(goal, axis=0).clip(1e-6) / np.ptp(box, axis=0).clip(1e-6)
@@ -114,6 +110,13 @@ def _reaching(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray, is_di
         growth[:, 0] = growth[:, 0].max() if site.is_symmetric else growth[:, 0]
         goal = (goal + _OUTWARDS * growth).clip(*limits)
     return goal
+
+
+def _share_to_cover(joint: Joint) -> float:
+    """What stands on the slab or under it, or was sawn from it, is covered. Anything else is only met."""
+    if joint.is_cut and joint.width > POST:
+        return 0.79
+    return 0.3 if abs(joint.direction[1]) < 0.6 else 0.9 if joint.width < POST else 0.55
 
 
 def _as_thick(site: Site, pieces: list[Piece], hollow: float, lowest: float, highest: float) -> list[Piece]:

@@ -15,7 +15,7 @@ from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reaching import reached, reaching
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.scribing import scribed
-from dc_tf.fitting.sites import Lean, Site
+from dc_tf.fitting.sites import Lean, Site, joints_of
 
 _SINKING = 0.045  # The furthest that a wide foot is let in, to close the gaps along it.
 _OVERLAP = 0.002
@@ -80,16 +80,20 @@ def _in_proportion(site: Site, pieces: list[Piece]) -> list[Piece]:
     level = site.levels[1]
     height = box_of(pieces)[1, 1] - level
     others = max((skin.box[1, 1] - level for skin in site.targets), default=0.0)
+    old = box_of(site.old)[1, 1] - level if site.old else 0.0
     if site.is_pair:
-        wanted = min(height, 0.75 * others) if others > 0.6 * height else height
+        wanted = max(height, 0.7 * old if old else 0.3 * np.ptp(site.hubs[1][:, 2]))
+        wanted = min(wanted, 0.75 * others) if others > 0.6 * height else wanted
     else:
-        wanted = max(height, 1.45 * others, 0.6 * (box_of(site.old)[1, 1] - level) if site.old else 0)
+        wanted = max(height, 1.45 * others, 0.6 * old)
     if height < 0.02 or abs(wanted / height - 1) < 0.05:
         return pieces
     before, growth = level + np.array([0.1 * height, height]), wanted / height
-    most = 2 if site.grain(pieces, 1, before).hides(growth) else 1.45
+    is_sawn = any(j.is_cut and j.width > POST and j.direction[1] < -0.9 for j in joints_of(pieces))
+    most = 2 if site.grain(pieces, 1, before).hides(growth) else 1.15 if is_sawn else 1.45
     after = np.array([before[0], level + height * np.clip(growth, 1 / most, most)])
-    return site.spread(pieces, 1, before, after, evenly=True)
+    lift = np.clip(level + wanted - after[1], 0, 0.12) * is_sawn  # Its sawn foot will be extended.
+    return [piece.shifted(lift * UP) for piece in site.spread(pieces, 1, before, after, evenly=True)]
 
 
 def _settled(site: Site, pieces: list[Piece], scale: float) -> list[Piece]:

@@ -15,7 +15,7 @@ from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief, spread_from
 from dc_tf.geometry.patches import Patch, join, norm, unit
-from dc_tf.geometry.topology import bodies
+from dc_tf.geometry.topology import bodies, shells
 
 _SLIGHT, _JUTS = 0.005, 0.013  # Where a stub begins, and how far out its joint is at least.
 _RAIL, _BOSS = 0.36, 0.55  # Of the breadth: a longer ridge is no stub, nor in mid-part a broader one.
@@ -62,6 +62,31 @@ def without_lips(piece: Piece, slab: Relief) -> Piece:
         inner = min(inner, rows[is_plain].max(initial=0.5 - _LIP))
         planes.append(Plane(sign * np.eye(3)[2 * side], float(sign * middle[side] + inner * extent)))
     return piece.behind(*planes) or piece if planes else piece
+
+
+def without_undercarriage(piece: Piece, slab: Relief) -> Piece:
+    """A slab less the bodies beneath it that are neither its own layers nor a frame round its edge."""
+    vertices, faces = join(piece.patches)
+    if len(faces) < len(piece.skin.triangles):
+        return piece
+    body, points = shells(vertices, faces)[faces[:, 0]], piece.skin.points
+    of_sample, cells = body[piece.skin.owners], np.ravel_multi_index(slab.cells(points), slab.top.shape)
+    coarse = (np.transpose(slab.cells(points)) // 4) @ (1, 32)
+    covered = np.bincount(np.unique(of_sample * 1024 + coarse) // 1024, minlength=body.max() + 1)
+    is_layer = covered > 0.55 * len(np.unique(coarse))
+    if not is_layer.any():
+        return piece
+    lowest = np.full(slab.top.shape, np.inf)
+    np.minimum.at(lowest.ravel(), cells[is_layer[of_sample]], points[is_layer[of_sample], 1])
+    lowest = ndimage.minimum_filter(lowest, 5)
+    lowest = spread_from(np.isfinite(lowest), lowest)
+    tops = np.full(len(covered), -np.inf)
+    np.maximum.at(tops, body, (vertices[:, 1] - slab.at(lowest, vertices))[faces[:, 0]])
+    under = ~is_layer & (tops < 0.6 * np.median((slab.top - lowest)[slab.core]) + _SLIGHT)
+    beneath = points[under[of_sample] & (points[:, 1] < slab.at(lowest, points) - _SLIGHT)]
+    edge = beneath[slab.outside(beneath) > -0.16 * slab.breadth * slab.pitch, ::2] - slab.span.mean(axis=0)
+    is_frame = len(np.unique(np.floor(np.arctan2(*edge.T) * 12 / np.pi))) > 17
+    return piece if is_frame or not len(beneath) else piece.without(under[body])
 
 
 def without_ears(piece: Piece, bearers: Sequence[str]) -> Piece:

@@ -24,6 +24,7 @@ def reaching(site: Site, pieces: list[Piece]) -> list[Piece]:
 
 def reached(site: Site, pieces: list[Piece]) -> list[Piece]:
     """A new back, raked and widened until the host's arms meet it."""
+    pieces = _behind_arms(site, pieces)
     level, box = site.levels[1], box_of(pieces)
     joints = [joint for _, _, some in site.neighbours for joint in some]
     ends = [j.select(high) for j in joints if (high := j.points[:, 1] > level + 0.08).mean() > 0.25]
@@ -43,17 +44,35 @@ def reached(site: Site, pieces: list[Piece]) -> list[Piece]:
     band = surface[np.abs(surface[:, 1] - level - height) < 0.04, 0]
     half = np.abs(band - site.middle).max(initial=0.02)
     inner = np.mean([np.quantile(np.abs(end.points[:, 0] - site.middle), 0.5) for end in ends])
-    flare = np.clip((inner + _OVERLAP) / half - 1, 0, _FLARE)
+    flare = (inner + _OVERLAP) / half - 1
+    flare = np.clip(flare, 0, _FLARE * min(1.5 * height / (box[1, 1] - level), 1)) * (flare < 2 * _FLARE)
     if abs(rake) > 0.03:
         site.remarks.append(f"raked {np.degrees(np.arctan(abs(rake))):.0f}°")
     site.remark(0, 1 + flare)
 
     def moved(points: np.ndarray) -> np.ndarray:
         rise = points[:, 1] - level
-        out = (points[:, 0] - site.middle) * flare * np.tanh(1.5 * rise.clip(0) / height) / 0.9
+        out = (points[:, 0] - site.middle) * flare * (0.3 + 0.7 * rise.clip(0) / height)
         return points + np.c_[out, 0 * rise, rake * (abs(rake) > 0.03) * rise]
 
     return [piece.moved(moved) for piece in pieces]
+
+
+def _behind_arms(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """Makes a back that curves round the seat shallower, if its wings would run into the arms."""
+    points, box = np.concatenate([piece.skin.points for piece in pieces]), box_of(pieces)[:, 2]
+    ahead = int(np.sign(box.mean() - site.hubs[1][:, 2].mean())) or 1
+    arms = [skin for skin in site.targets if skin.box[1, 1] > site.levels[1] + 0.1]
+    arms = [
+        skin for name, skin in zip(site.kept, site.targets, strict=True) if skin in arms and name != site.hub
+    ]
+    points = some_of(points[points[:, 1] > site.levels[1] + 0.03], 1500)
+    met = [ahead * points[skin.distances(points, 0.02) < 1, 2] for skin in arms]
+    if len(met := np.concatenate([np.empty(0), *met])) < 8 or np.ptp(met) < 0.12:
+        return pieces
+    after = box.copy()
+    after[int(ahead < 0)] += ahead * min(np.ptp(met) - 0.04, 0.6 * np.ptp(box))
+    return site.spread(pieces, 2, box, after, evenly=True)
 
 
 def _short_of(site: Site, pieces: list[Piece], back: Relief) -> list[Piece]:

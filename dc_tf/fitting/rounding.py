@@ -1,11 +1,12 @@
 """Finishes each sawn end that a fit leaves in sight with a rounded nosing, so that it does not look sawn."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from dc_tf.fitting.capping import Lid, in_look_of
-from dc_tf.fitting.skins import Skin, cast, some_of
+from dc_tf.fitting.skins import Skin, some_of
 from dc_tf.fitting.tenons import Extension, outline_of
 from dc_tf.geometry.patches import Parts, cross, face_normals, norm, scatter, share_out, unit
 
@@ -16,8 +17,8 @@ _MOST = 24
 _TURNS = np.radians([0, 30, 60, 90])
 
 
-def nosings(parts: Parts, skins: Sequence[Skin]) -> Iterator[Extension]:
-    """For the lids among some parts that none of the skins hide."""
+def nosings(parts: Parts, skins: Sequence[tuple[Collection[str], Skin]]) -> Iterator[Extension]:
+    """For the lids among some parts that are in sight. Each skin comes with the names of its parts."""
     lids = [(name, patch) for name, some in parts.items() for patch in some if isinstance(patch, Lid)]
     for name, lid in sorted(lids, key=lambda each: -len(each[1].vertices))[:_MOST]:
         triangles = lid.vertices[lid.faces]
@@ -32,7 +33,12 @@ def nosings(parts: Parts, skins: Sequence[Skin]) -> Iterator[Extension]:
             continue
         counts = share_out(norm(normals), 12)
         probes = scatter(triangles[counts > 0], counts[counts > 0])[0] + 0.002 * normal
-        if np.isinf(cast(skins, probes, normal, 0.6)).mean() > _SEEN:
+        hidden = np.zeros(len(probes), bool)
+        for names, skin in sorted(skins, key=lambda each: name in each[0]):
+            if hidden.mean() < 1 - _SEEN:
+                behind = 0.004 * (name not in names)  # It may lie just within a thin sheet.
+                hidden |= np.isfinite(skin.cast(probes - behind * normal, normal, 0.6))
+        if hidden.mean() < 1 - _SEEN:
             surface = _nosing(points, faces, rim, normal, min(radius, _RADIUS))
             yield name, in_look_of(lid, np.arange(len(triangles)), surface)
 
@@ -71,7 +77,7 @@ def _nosing(
     layers[0] = points - 0.0005 * normal
     sides = [
         np.stack(corners, axis=1)
-        for low, high in zip(layers, layers[1:], strict=False)
+        for low, high in itertools.pairwise(layers)
         for corners in ((low[start], low[end], high[end]), (low[start], high[end], high[start]))
     ]
     return np.concatenate([layers[0][faces[:, ::-1]], *sides, layers[-1][faces]])

@@ -75,17 +75,15 @@ def _bend(
     start = ring.mean(axis=0)
     radius, tip = norm(ring - start).max(), start + direction * ((tip - start) @ direction)
     ahead = tip + direction * radius
-    goal = ahead + ways_to(targets, ahead[None], reach)[0]
-    if not np.isfinite(goal).all() or radius > POST / 3:
+    points = np.concatenate([skin.points for skin in targets])
+    distances = norm(points - ahead)
+    distances[(points - tip) @ direction < -0.45 * distances - radius] = np.inf
+    if distances.min() > reach or radius > POST / 3:
         return []
-    near = np.concatenate(
-        [skin.points[norm(skin.points - goal) < 1.5 * radius + SPACING] for skin in targets]
-    )
-    goal = near.mean(axis=0) if len(near) else goal  # Within the target, and clear of its edge.
+    near = points[norm(points - points[distances.argmin()]) < 1.5 * radius + SPACING]
+    goal = near.mean(axis=0)  # Within the target, and clear of its edge.
     along = (goal - tip) @ direction
     aside = norm(goal - tip - along * direction)
-    if along < -0.6 * aside - radius:
-        return []
     corner = tip + direction * max(along * (0.9 if aside > 2 * radius else 0.3), radius / 2, -along / 2)
     rings, heading = [ring], direction
     for share in np.linspace(0, 1, 8):
