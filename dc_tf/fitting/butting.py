@@ -19,7 +19,7 @@ _CLEAR = 0.002  # Of a surface, so that a plane does not skim it.
 class Butt:
     pair: int
     between: int
-    body: int  # What the taller part is made of there.
+    bodies: tuple[int, ...]  # What the taller part is made of there.
     heights: tuple[float, float]  # Of the pair's ends.
     inner: float  # How far from the middle they begin,
     reach: float  # and the taller part ends. Panels are only sawn along its face, and have infinity.
@@ -76,7 +76,7 @@ def find_butt(points: np.ndarray, parts: np.ndarray, bodies: np.ndarray, hub: in
         return Butt(
             pair,
             between,
-            int(bodies[above][np.abs(points[above, 0]).argmax()]),
+            (int(bodies[above][np.abs(points[above, 0]).argmax()]),),
             (low, high),
             inner,
             reach,
@@ -89,7 +89,18 @@ def find_butt(points: np.ndarray, parts: np.ndarray, bodies: np.ndarray, hub: in
     if outline is None or shares.max() < 0.9 or inner > reach - 0.03:
         return None
     face = Plane(outline[1].normal, outline[1].offset + 2 * _CLEAR)
-    return Butt(pair, between, int(shares.argmax()), (-np.inf, high), inner, np.inf, face)
+    return Butt(pair, between, (int(shares.argmax()),), (-np.inf, high), inner, np.inf, face)
+
+
+def tub_butt(points: np.ndarray, parts: np.ndarray, bodies: tuple[int, ...]) -> Butt | None:
+    """For the samples [N, 3] of one wall that runs round a hub, in two parts [N]. Its layers are sawn alike."""
+    middle = np.abs(points[:, 0]) < 0.06
+    if len(present := np.unique(parts)) != 2 or middle.sum() < 20:
+        return None
+    between = int(np.bincount(parts[middle]).argmax())
+    ahead = np.sign(points[parts != between, 2].mean() - points[parts == between, 2].mean())
+    face = Plane(np.array([0, 0, ahead]), float((ahead * points[middle, 2]).max()) + 0.03)
+    return Butt(int(present.sum()) - between, between, bodies, (-np.inf, np.inf), -1, np.inf, face)
 
 
 def _outline(

@@ -7,7 +7,7 @@ from typing import Any
 import manifold3d
 import numpy as np
 
-from dc_tf.fitting.rims import FLAT, closed_up, loops
+from dc_tf.fitting.rims import FLAT, closed_up, layers_of, loops
 from dc_tf.geometry.patches import Patch, cross, face_normals, join, norm, runs, unit
 from dc_tf.geometry.topology import components, edge_keys, weld
 
@@ -88,9 +88,15 @@ class Seams:
 
         flat: list[_Sheet] = []
         gaping = is_cut.copy()
+        cuts = np.c_[starts, ends][is_cut]
+        layers = layers_of(self._vertices[cuts], self._sites[cuts], rim_of[shows][is_cut])
+        is_layer = np.isin(rim_of[shows], layers)
         for loop in loops(self._sites[starts].tolist(), self._sites[ends].tolist()):
             edges, forwards = np.array(loop).T
-            if lengths[edges] @ covered[edges] < 0.2 * lengths[edges].sum():
+            if (
+                lengths[edges] @ covered[edges] < 0.2 * lengths[edges].sum()
+                or (is_layer & ~is_cut)[edges].any()
+            ):
                 continue
             rim = self._vertices[np.where(forwards, starts[edges], ends[edges])]
             pieces = list(_flat_pieces(rim, over[edges]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dc_tf.fitting.butting import find_butt
+from dc_tf.fitting.butting import find_butt, tub_butt
 from dc_tf.fitting.part_field import SURE, PartField
 from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.parts import box_of
@@ -62,7 +62,12 @@ class Judge:
         is_walled = (deep.sum(axis=1) > 0.06 * sizes) | ((beside > 0.02 * sizes[:, None]).sum(axis=1) > 1)
         grounded = np.bincount(bodies, points[:, 1] < points[:, 1].min() + field.unit) > 0
         is_fused = ~self._frames | (grounded & (self.shares.max(axis=1) < 0.7 * sizes))
-        blocks = is_fused & is_walled & (sizes > 0.2 * sizes.sum())
+        is_large, serves = sizes > 0.15 * sizes.sum(), self.shares > 0.2 * sizes[:, None]
+        wraps = is_large & (np.delete(serves, field.hub, axis=1).sum(axis=1) > 1)
+        is_lining = (
+            wraps & serves[:, field.hub] & (wraps & is_walled).any()
+        )  # Of walls that are another body.
+        blocks = is_fused & (is_walled | is_lining) & (sizes > 0.2 * sizes.sum())
         self.butt = find_butt(points, parts, bodies, field.hub) if field.is_symmetric else None
         self.level: float | None = None  # At which a block is sawn.
         self.tall = np.zeros(len(field.labels), bool)  # The parts that then stand on it.
@@ -75,7 +80,10 @@ class Judge:
             self.tall[parts[points[:, 1] > self.level + 2 * field.unit]] = True
             self.tall[field.hub] = False
             is_one_part = (self.shares * self.tall).max(axis=1) > 0.55 * sizes
-            self.in_block = blocks | ~is_one_part | (sizes < 0.06 * sizes.sum())
+            self.in_block = blocks | wraps | ~is_one_part | (sizes < 0.06 * sizes.sum())
+            if wraps.sum() > 1 and not self.butt:
+                wall = wraps[bodies] & self.tall[parts] & (points[:, 1] > self.level)
+                self.butt = tub_butt(points[wall], parts[wall], tuple(np.flatnonzero(wraps).tolist()))
 
     def costs(self, points: np.ndarray, bodies: np.ndarray, softly: bool = False) -> np.ndarray:
         """How wrong [N, K] each part would be for points [N, 3] on these bodies [N].
@@ -89,7 +97,7 @@ class Judge:
         if softly:
             costs *= field.sureness(points, not_hub)
         if butt := self.butt:
-            rows = np.flatnonzero(butt.holds(points) & (bodies == butt.body))
+            rows = np.flatnonzero(butt.holds(points) & np.isin(bodies, butt.bodies))
             rows = rows[np.isin(costs[rows].argmin(axis=1), (butt.pair, butt.between))]
             is_pairs = butt.is_pairs(points[rows])
             costs[rows, butt.pair], costs[rows, butt.between] = SURE * ~is_pairs, SURE * is_pairs

@@ -123,7 +123,10 @@ def _settled(site: Site, pieces: list[Piece], scale: float) -> list[Piece]:
     for piece, some, own in zip(
         pieces, pairs, np.split(offsets, np.cumsum([len(p) for p in pairs])), strict=False
     ):
-        if some:
+        widest = max(range(len(some)), key=lambda i: some[i][1].width, default=None)
+        if widest is not None and some[widest][1].is_cut and some[widest][1].width > 2 * POST:
+            piece = piece.shifted(own[widest])
+        elif some:
             piece = piece.moved(Lean(np.array([new.centre * (1, 0, 1) for _, new in some]), own).move)
         settled.append(piece)
     return settled

@@ -111,7 +111,9 @@ def _butt_cuts(judge: Judge, points: np.ndarray, bodies: np.ndarray, costs: np.n
     ends = butt.holds(points) & (costs.argmin(axis=1) == butt.pair)
     far = ends & (points @ butt.face.normal - butt.face.offset > 0.05)
     return [
-        Cut(butt.body, plane, points[ends], _SAWN / 4) for plane in butt.planes() if butt.body in bodies[far]
+        Cut(body, plane, points[ends], _SAWN / 4)
+        for body in np.intersect1d(butt.bodies, bodies[far]).tolist()
+        for plane in butt.planes()
     ]
 
 

@@ -34,6 +34,20 @@ def closed_up(
             yield ring @ axes + height * normal, normal, edges
 
 
+def layers_of(points: np.ndarray, sites: np.ndarray, sheets: np.ndarray) -> np.ndarray:
+    """The open sheets that close with each other and not by themselves, as a wall's lining and its outside do.
+
+    The cut edges' ends are as for `closed_up`, and `sheets` [E] has the sheet of each.
+    """
+    _, first, counts = np.unique(sites, return_index=True, return_counts=True)
+    loose = first[counts % 2 == 1][:_MOST_ENDS]
+    places, own = points.reshape(-1, 3)[loose], sheets[loose // 2]
+    gaps, alike = norm(places[:, None] - places), own[:, None] == own
+    np.fill_diagonal(gaps, np.inf)
+    same, other = (np.where(which, gaps, np.inf).min(axis=1, initial=np.inf) for which in (alike, ~alike))
+    return np.unique(own[(other < 0.5 * same) & (same > 0.15)])
+
+
 def _commonest_plane(points: np.ndarray, over: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The outward normal of the plane that most of the surface crosses, and which edges [E] lie in it."""
     ways = points[:, 1] - points[:, 0]
