@@ -93,7 +93,7 @@ def find_butt(points: np.ndarray, parts: np.ndarray, bodies: np.ndarray, hub: in
 
 
 def tub_butt(points: np.ndarray, parts: np.ndarray, bodies: tuple[int, ...]) -> Butt | None:
-    """For the samples [N, 3] of one wall that runs round a hub, in two parts [N]. Its layers are sawn alike."""
+    """For the samples [N, 3] of a wall that runs round a hub, in two parts [N] and several layers."""
     middle = np.abs(points[:, 0]) < 0.06
     if len(present := np.unique(parts)) != 2 or middle.sum() < 20:
         return None

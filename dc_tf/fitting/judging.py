@@ -35,8 +35,8 @@ class Judge:
     """Most bodies take the grid at its word. Two kinds do not.
 
     A frame, such as a bent tube, runs along the hub and is no part of it. A block, such as the body of a club
-    chair, has no surface between the hub and what flanks it. It is sawn level above the hub, so that a whole
-    base stays when a part leaves.
+    chair or a tub's shell, has no surface between the hub and what flanks it. It is sawn level above the hub,
+    so that a whole base stays when a part leaves.
     """
 
     def __init__(self, field: PartField, points: np.ndarray, bodies: np.ndarray, areas: np.ndarray) -> None:
@@ -64,10 +64,13 @@ class Judge:
         is_fused = ~self._frames | (grounded & (self.shares.max(axis=1) < 0.7 * sizes))
         is_large, serves = sizes > 0.15 * sizes.sum(), self.shares > 0.2 * sizes[:, None]
         wraps = is_large & (np.delete(serves, field.hub, axis=1).sum(axis=1) > 1)
-        is_lining = (
-            wraps & serves[:, field.hub] & (wraps & is_walled).any()
-        )  # Of walls that are another body.
-        blocks = is_fused & (is_walled | is_lining) & (sizes > 0.2 * sizes.sum())
+        rises = np.bincount(parts, points[:, 1] > level / field.resolution - 0.4, len(field.labels)) > 0
+        rises[field.hub] = False
+        flanks = (self.shares * rises > 0.15 * sizes[:, None]).sum(axis=1)
+        is_tub = serves[:, field.hub] & (flanks > 1) & _is_slab(field.grid == field.labels[field.hub])
+        pairs = rises & (np.bincount(parts, np.abs(points[:, 0]) < 0.08, len(rises)) == 0)
+        is_tub &= pairs.any()
+        blocks = is_fused & (is_walled | is_tub) & (sizes > 0.2 * sizes.sum())
         self.butt = find_butt(points, parts, bodies, field.hub) if field.is_symmetric else None
         self.level: float | None = None  # At which a block is sawn.
         self.tall = np.zeros(len(field.labels), bool)  # The parts that then stand on it.

@@ -87,7 +87,7 @@ def blocked(shape: Anatomy, hub: str, legs: str | None) -> Anatomy:
 
 
 def footed(shape: Anatomy, hub: str, name: str) -> Anatomy:
-    """With a level foot on a part that was sawn from a slab aslant, as from a shell. The rest is the slab's."""
+    """With a level foot on a part that was sawn aslant from a slab. What lay below that is the slab's."""
     if (key := (_FOOT, name, hub)) not in shape.variants:
         shape.variants[key] = _footed(shape, hub, name)
     return shape.variants[key]

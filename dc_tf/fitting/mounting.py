@@ -85,13 +85,14 @@ def _in_proportion(site: Site, pieces: list[Piece]) -> list[Piece]:
         wanted = max(height, 0.7 * old if old else 0.3 * np.ptp(site.hubs[1][:, 2]))
         wanted = min(wanted, 0.75 * others) if others > 0.6 * height else wanted
     else:
-        wanted = max(height, 1.45 * others, 0.6 * old)
+        wanted = max(height, 1.45 * others, 0.6 * old * (height < 0.3 * old))
     if height < 0.02 or abs(wanted / height - 1) < 0.05:
         return pieces
     before, growth = level + np.array([0.1 * height, height]), wanted / height
     is_sawn = any(j.is_cut and j.width > POST and j.direction[1] < -0.9 for j in joints_of(pieces))
     most = 2 if site.grain(pieces, 1, before).hides(growth) else 1.15 if is_sawn else 1.45
     after = np.array([before[0], level + height * np.clip(growth, 1 / most, most)])
+    wanted = wanted if site.is_pair else 1.3 * others
     lift = np.clip(level + wanted - after[1], 0, 0.12) * is_sawn  # Its sawn foot will be extended.
     return [piece.shifted(lift * UP) for piece in site.spread(pieces, 1, before, after, evenly=True)]
 

@@ -58,8 +58,8 @@ class Piece:
 
     def bent(self, move: Move, finely: bool) -> "Piece":
         """As `moved`. With `finely`, long triangles are first sliced across x, so that they can curve."""
-        planes = [Plane(np.eye(3)[0], at) for at in np.linspace(*self.box[:, 0], _SLICES + 1)[1:-1]]
         width = np.ptp(self.box[:, 0]) / _SLICES
+        planes = [Plane(np.eye(3)[0], self.box[0, 0] + i * width) for i in range(1, _SLICES)]
 
         def fine(patch: Patch) -> Patch:
             if patch.faces is None or np.ptp(patch.vertices[patch.faces, 0], axis=1).max() < 1.5 * width:

@@ -214,6 +214,8 @@ def _in_line(boundary: Boundary, normal: np.ndarray) -> np.ndarray:
 
 def within(points: np.ndarray, of: np.ndarray, reach: float) -> np.ndarray:
     """Which points [N, 3] are within reach of the box around some others."""
-    low, high = box_around(of)
-    inside = (points > low - reach) & (points < high + reach)
-    return inside[:, 0] & inside[:, 1] & inside[:, 2]
+    x, y, z = (
+        np.abs(places - (low + high) / 2) < (high - low) / 2 + reach
+        for places, (low, high) in zip(points.T, box_around(of).T, strict=True)
+    )
+    return x & y & z

@@ -14,8 +14,7 @@ _RAKE, _FLARE = 0.4, 0.25  # The most that a back slopes, and the share that it 
 
 def reaching(site: Site, pieces: list[Piece]) -> list[Piece]:
     """New arms, made to end at the host's back."""
-    level = site.levels[1]
-    backs = [name for name in site.kept if name != site.hub and site.host.skin(name).box[1, 1] > level + 0.1]
+    backs = _tall(site)
     pieces = _lengthened(site, pieces, backs)
     for name in backs:
         pieces = _short_of(site, pieces, site.host.relief(name, 2))
@@ -58,17 +57,21 @@ def reached(site: Site, pieces: list[Piece]) -> list[Piece]:
     return [piece.moved(moved) for piece in pieces]
 
 
+def _tall(site: Site) -> list[str]:
+    """The host's parts that rise from its hub."""
+    return [n for n in site.kept if n != site.hub and site.host.skin(n).box[1, 1] > site.levels[1] + 0.1]
+
+
 def _behind_arms(site: Site, pieces: list[Piece]) -> list[Piece]:
     """Makes a back that curves round the seat shallower, if its wings would run into the arms."""
     points, box = np.concatenate([piece.skin.points for piece in pieces]), box_of(pieces)[:, 2]
     ahead = int(np.sign(box.mean() - site.hubs[1][:, 2].mean())) or 1
-    arms = [skin for skin in site.targets if skin.box[1, 1] > site.levels[1] + 0.1]
-    arms = [
-        skin for name, skin in zip(site.kept, site.targets, strict=True) if skin in arms and name != site.hub
-    ]
+    arms = [site.host.skin(name) for name in _tall(site)]
     points = some_of(points[points[:, 1] > site.levels[1] + 0.03], 1500)
-    met = [ahead * points[skin.distances(points, 0.02) < 1, 2] for skin in arms]
-    if len(met := np.concatenate([np.empty(0), *met])) < 8 or np.ptp(met) < 0.12:
+    met = points[
+        np.any([np.zeros(len(points)), *(arm.distances(points, 0.02) < 1 for arm in arms)], axis=0), 2
+    ]
+    if len(met) < 8 or np.ptp(met) < 0.12:
         return pieces
     after = box.copy()
     after[int(ahead < 0)] += ahead * min(np.ptp(met) - 0.04, 0.6 * np.ptp(box))

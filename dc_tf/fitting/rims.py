@@ -35,7 +35,7 @@ def closed_up(
 
 
 def layers_of(points: np.ndarray, sites: np.ndarray, sheets: np.ndarray) -> np.ndarray:
-    """The open sheets that close with each other and not by themselves, as a wall's lining and its outside do.
+    """The open sheets that close with each other and not by themselves, as a wall and its lining do.
 
     The cut edges' ends are as for `closed_up`, and `sheets` [E] has the sheet of each.
     """

@@ -1,6 +1,7 @@
 """Moves a cut across a limb along it, round any bend, to its root. So no stub stays on what it grew from."""
 
 import dataclasses
+import functools
 
 import numpy as np
 from scipy import spatial
@@ -23,11 +24,11 @@ class _Section:
     faces: np.ndarray  # [n], those that it crosses,
     segments: np.ndarray  # and where [n, 2, 3].
 
-    @property
+    @functools.cached_property
     def girth(self) -> float:
         return float(norm(self.segments[:, 1] - self.segments[:, 0]).sum())
 
-    @property
+    @functools.cached_property
     def centre(self) -> np.ndarray:
         lengths = norm(self.segments[:, 1] - self.segments[:, 0]) + 1e-12
         return np.average(self.segments.mean(axis=1), axis=0, weights=lengths)
@@ -53,62 +54,72 @@ def at_roots(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
             way = ends[parts[beside] == trunk].mean(axis=0) - ends[parts[beside] == limb].mean(axis=0)
             stubs.append((edges.reshape(-1, 3), way, limb, trunk))
     for ring, way, limb, trunk in stubs:
-        around = box_around(ring) + np.array([[-_LONGEST], [_LONGEST]])
-        codes = ((mesh.vertices < around[0]) @ (1, 2, 4) + (mesh.vertices > around[1]) @ (8, 16, 32))[
-            mesh.faces
-        ]
-        near = np.flatnonzero((parts == trunk) & (codes[:, 0] & codes[:, 1] & codes[:, 2] == 0))
-        if root := _root(mesh, near, ring, way):
-            parts = _sawn(mesh, parts, near, root, limb)
+        for length in (_SHORTEST + _STEP, _LONGEST):  # Most cuts are at their roots, and that is soon seen.
+            near = _near(mesh, np.flatnonzero(parts == trunk), ring, length + 2 * _STEP)
+            walked, at_root = _walk(mesh, near, ring, way, length)
+            if at_root:
+                break
+        slim = _FLARE * min((each.girth for each in walked[-8:]), default=0)
+        last = max((step for step, each in enumerate(walked) if each.girth <= slim), default=0)
+        if at_root and last * _STEP >= _SHORTEST:
+            parts = _sawn(mesh, parts, near, walked[last], limb)
     return parts
 
 
-def _root(mesh: SplitMesh, faces: np.ndarray, ring: np.ndarray, way: np.ndarray) -> _Section | None:
-    """The last section of the stub that begins at a ring [n, 3], if it runs one way to a shoulder."""
-    centre = box_around(ring).mean(axis=0)
-    normal = np.linalg.eigh(np.cov(ring.T))[1][:, 0]
+def _near(mesh: SplitMesh, faces: np.ndarray, ring: np.ndarray, reach: float) -> np.ndarray:
+    """Those of some triangles [n] that come within reach of the box of a ring [m, 3]."""
+    sides = np.zeros(len(mesh.vertices), np.uint8)
+    for places, (low, high) in zip(mesh.vertices.T, box_around(ring).T, strict=True):
+        sides = sides << 2 | (places < low - reach).view(np.uint8) << 1 | (places > high + reach)
+    a, b, c = sides[mesh.faces[faces]].T
+    return faces[a & b & c == 0]
+
+
+def _walk(
+    mesh: SplitMesh, faces: np.ndarray, ring: np.ndarray, way: np.ndarray, length: float
+) -> tuple[list[_Section], bool]:
+    """The sections of a limb from a ring [n, 3] onwards, and whether they end at a shoulder."""
+    centre, normal = box_around(ring).mean(axis=0), np.linalg.eigh(np.cov(ring.T))[1][:, 0]
     normal *= np.copysign(1, normal @ way)
-    corners, keys = (
-        mesh.vertices[mesh.faces[faces]].transpose(2, 0, 1).copy(),
-        edge_keys(mesh.sites[mesh.faces[faces]]),
-    )
+    corners = np.ascontiguousarray(mesh.vertices[mesh.faces[faces]].T)
     walked: list[_Section] = []
-    for step in range(round(_LONGEST / _STEP)):
+    for step in range(round(length / _STEP)):
         plane = Plane(normal, float(centre @ normal) + _STEP * (1 if step else 0.3))
-        found = _section(corners, keys, plane, ring)
-        if found is None:
-            return None
+        if (found := _section(mesh, faces, corners, plane, ring)) is None:
+            break
         if walked and found.girth > min(_SHOULDER[0] * walked[-1].girth, _SHOULDER[1] * walked[0].girth):
-            slim = _FLARE * min(each.girth for each in walked[-8:])
-            step = max(i for i, each in enumerate(walked) if each.girth <= slim)
-            last = dataclasses.replace(walked[step], faces=faces[walked[step].faces])
-            return last if step * _STEP >= _SHORTEST else None
+            return walked, True
         walked.append(found)
         ring, centre = found.segments.reshape(-1, 3), found.centre
         if np.ptp(ring, axis=0).max() > 1.2 * _WIDEST:
-            return None
+            break
         heading = centre - walked[max(step - 2, 0)].centre
         if step and heading @ normal < _ASKEW * norm(heading):
             normal = normal + 0.3 * heading / norm(heading)
             normal /= norm(normal)
-    return None
+    return walked, False
 
 
-def _section(corners: np.ndarray, keys: np.ndarray, plane: Plane, last: np.ndarray) -> _Section | None:
-    """The outlines in a plane that follow on from points [n, 3], of triangles [3 axes, F, 3 corners]."""
-    heights = np.einsum("i,ifc->fc", plane.normal, corners) - plane.offset
-    face, edge = np.nonzero((heights > 0) != np.roll(heights > 0, -1, axis=1))
-    if not len(face):
+def _section(
+    mesh: SplitMesh, faces: np.ndarray, corners: np.ndarray, plane: Plane, last: np.ndarray
+) -> _Section | None:
+    """The outlines in a plane that follow on from points [n, 3]. The faces' `corners` are [3, 3, F]."""
+    heights = np.einsum("i,icf->cf", plane.normal, corners) - plane.offset
+    a, b, c = heights > 0
+    crossed = np.flatnonzero((a != b) | (b != c))
+    if not len(crossed):
         return None
+    faces, heights = faces[crossed], heights[:, crossed].T
+    face, edge = np.nonzero((heights > 0) != np.roll(heights > 0, -1, axis=1))
     start, end = heights[face, edge], heights[face, (edge + 1) % 3]
-    a, b = corners[:, face, edge].T, corners[:, face, (edge + 1) % 3].T
+    a, b = (mesh.vertices[mesh.faces[faces[face], (edge + step) % 3]] for step in (0, 1))
     points = a + (start / (start - end))[:, None] * (b - a)
-    nodes = np.unique(keys[face, edge], return_inverse=True)[1]
+    nodes = np.unique(edge_keys(mesh.sites[mesh.faces[faces]])[face, edge], return_inverse=True)[1]
     outline = components_of(nodes.reshape(-1, 2), nodes.max() + 1)[nodes]
     close = np.flatnonzero(within(points, last, 2 * _STEP))
     close = close[spatial.KDTree(last).query(points[close], distance_upper_bound=2 * _STEP)[0] < np.inf]
     chosen = np.isin(outline, outline[close])[::2]
-    return _Section(plane, face[::2][chosen], points.reshape(-1, 2, 3)[chosen]) if chosen.any() else None
+    return _Section(plane, faces[chosen], points.reshape(-1, 2, 3)[chosen]) if chosen.any() else None
 
 
 def _sawn(mesh: SplitMesh, parts: np.ndarray, near: np.ndarray, root: _Section, limb: int) -> np.ndarray:

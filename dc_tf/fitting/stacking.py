@@ -17,7 +17,7 @@ _ASKEW = 0.985  # The cosine of an angle that is worth turning by.
 
 
 def is_stacked(site: Site) -> bool:
-    if not site.old or site.reliefs or not joints_of(site.old):
+    if site.reliefs or not site.old or not joints_of(site.old):
         return False
     if site.hub not in site.names and not all(map(_is_one, (site.given, site.old))):
         return False

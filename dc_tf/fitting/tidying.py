@@ -1,13 +1,15 @@
 """What a joiner would change in a fresh cut: no sliver stays behind, and a post is cut level with the hub."""
 
 import numpy as np
-from scipy import spatial
+from scipy import ndimage, spatial
 
 from dc_tf.fitting.planes import within
+from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.patches import box_around, face_normals, norm, scatter, share_out, unit
 from dc_tf.geometry.topology import SplitMesh, components_of, neighbours, shells_of
 
 _TOUCH = 0.012
+_COARSE = 48  # Voxels a side, each wider than that.
 _STRAY = 0.12  # Of the area of its part's largest piece.
 _STUB = 0.16  # Of the area of its part.
 _POST = 0.13  # The widest post.
@@ -80,6 +82,12 @@ def without_strays(
     """
     spot = (points / (_TOUCH / 2) + 512).astype(np.int64) @ (1, 2**10, 2**20)
     few = np.unique(spot + (cells.astype(np.int64) << 30), return_index=True)[1][:100_000]
+    voxels, crowded = tuple(voxel_of(points[few], _COARSE).T), []
+    for sign in (1, -1):  # Only where two cells come near is there anything to find.
+        grid = np.full((_COARSE,) * 3, -len(parts), np.int32)
+        np.maximum.at(grid, voxels, sign * cells[few].astype(np.int32))
+        crowded.append(ndimage.maximum_filter(grid, 3)[voxels] > sign * cells[few])
+    few = few[crowded[0] | crowded[1]]
     pairs = cells[few][spatial.KDTree(points[few]).query_pairs(_TOUCH, output_type="ndarray")]
     pairs = np.concatenate([pairs[pairs[:, 0] != pairs[:, 1]], links])
     pairs = np.concatenate([pairs, pairs[:, ::-1]])

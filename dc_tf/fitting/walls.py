@@ -1,4 +1,4 @@
-"""Draws in the edge of a new slab where it would come out through a wall, such as a back that curves round it."""
+"""Draws in a new slab's edge where it would come out through a wall, such as a back that curves round it."""
 
 import numpy as np
 from scipy import ndimage

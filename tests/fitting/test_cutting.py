@@ -12,6 +12,7 @@ from dc_tf.fitting.capping import Seams
 from dc_tf.fitting.cutting import cut
 from dc_tf.fitting.part_field import PartField
 from dc_tf.fitting.planes import Plane
+from dc_tf.fitting.rooting import at_roots
 from dc_tf.fitting.sawing import sawn
 from dc_tf.fitting.tidying import without_stumps
 from dc_tf.geometry.chairs import PART_NAMES, chairs
@@ -280,3 +281,28 @@ def test_a_fused_arm_leaves_no_stub_on_the_back():
         boxes[f"post{side}"] = box(sorted((0.22 * side, 0.25 * side)), (0.5, 0.7), (0.15, 0.19))
     chair = dc_tf.take_apart(MODEL, trimesh.boolean.union(list(boxes.values())))
     np.testing.assert_allclose(in_file(chair, "back").bounds, boxes["back"].bounds, atol=0.003)
+
+
+def test_a_cut_follows_a_bent_limb_to_its_root():
+    ring = trimesh.creation.torus(0.1, 0.015, 48, 12).apply_translation((0, 0.02, 0))
+    arch = trimesh.boolean.intersection([ring, box((0.02, 1), (-0.02, 1), (-1, 1))])
+    solid = trimesh.boolean.union([box((-0.3, 0.3), (-0.05, 0), (-0.3, 0.3)), arch])
+    mesh = SplitMesh(np.array(solid.vertices), np.array(solid.faces), weld(np.array(solid.vertices)))
+    mesh.slice(np.array([-1, 1, 0]) / 2**0.5, 0.04, mesh.vertices[mesh.faces, 1].min(axis=1) > 0.01)
+    x, y, _ = mesh.vertices[mesh.faces].mean(axis=1).T
+    parts = at_roots(mesh, (((y - x) / 2**0.5 > 0.04) & (y > 0.01)).astype(int), hub=0)
+    heights = mesh.vertices[mesh.faces, 1]
+    assert heights[parts == 0].max() < 0.016 and heights[parts == 1].min() >= 0
+    assert trimesh.Trimesh(mesh.vertices, mesh.faces).is_watertight
+
+
+def test_a_wall_and_its_lining_are_closed_with_each_other():
+    def sheet(radius):
+        turns = np.linspace(0, np.pi, 17)
+        rim = radius * np.c_[np.cos(turns), 0 * turns, -np.sin(turns)]
+        quads = np.arange(16)[:, None, None] + [(0, 1, 18), (0, 18, 17)]
+        return Patch(np.r_[rim - (0, 0.3, 0), rim - (0, -0.3, 0)], quads.reshape(-1, 3))
+
+    parts = dict(zip("12", sawn([sheet(0.4), sheet(0.35)], Plane(np.eye(3)[1], 0)), strict=True))
+    lids = as_trimesh(Seams(parts).lids(["1"])["1"])
+    assert lids.area == pytest.approx(np.pi * (0.4**2 - 0.35**2) / 2, rel=0.02)

@@ -182,7 +182,7 @@ def on_disc(height=0.4, thickness=0.05):
 
 def test_a_straight_back_stands_within_a_round_seat():
     back = in_file(dc_tf.swap(named(on_disc()), named(box_chair()), "back"), "back")
-    assert back.bounds[0, 1] == pytest.approx(0.45, abs=0.004) and back.extents[0] > 0.25
+    assert 0.44 < back.bounds[0, 1] <= 0.45 and back.extents[0] > 0.25
     assert norm(back.vertices[:, ::2]).max() < 0.27 and back.centroid[2] < -0.12
 
 

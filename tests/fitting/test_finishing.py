@@ -1,0 +1,88 @@
+"""What the fitter does so that a result needs no repair."""
+
+import numpy as np
+import pytest
+import trimesh
+from box_chairs import box, box_chair, in_file, named, turned
+
+import dc_tf
+from dc_tf.fitting.planes import Plane
+from dc_tf.fitting.sawing import sawn
+from dc_tf.geometry.patches import Patch, join, norm
+
+
+def sawn_in_two(solid, normal, offset):
+    halves = sawn([Patch(np.array(solid.vertices), np.array(solid.faces))], Plane(np.array(normal), offset))
+    return [trimesh.Trimesh(*join(half)) for half in halves]
+
+
+def tub():
+    """A round seat within a back that hangs round half of it."""
+    ring = trimesh.creation.annulus(0.25, 0.28, segment=[(0, 0.4, 0), (0, 1, 0)], sections=64)
+    return {
+        "seat": turned([(0.25, 0.4), (0.25, 0.48)], sections=64),
+        "back": trimesh.boolean.intersection([ring, box((-1, 1), (0, 2), (-1, 0))]),
+        "leg": turned([(0.2, 0), (0.03, 0.03), (0.03, 0.4)]),
+    }
+
+
+def test_a_square_seat_does_not_come_out_through_a_round_back():
+    seat = in_file(dc_tf.swap(named(tub()), named(box_chair()), "seat"), "seat")
+    behind = seat.vertices[seat.vertices[:, 2] < -0.03]
+    assert 0.25 < norm(behind[:, ::2]).max() < 0.281 and seat.is_volume
+
+
+def test_a_sawn_end_that_stays_in_sight_is_rounded():
+    rolls = [trimesh.creation.cylinder(0.08, segment=[(x, 0.56, -0.2), (x, 0.56, 0.2)]) for x in (-0.2, 0.2)]
+    whole = trimesh.boolean.union([box_chair()["back"], *rolls])
+    back, arms = sawn_in_two(whole, (0, 0, 1.0), -0.05)
+    host = named(box_chair() | {"back": back, "arm": arms})
+    narrow = named(box_chair() | {"back": box((-0.02, 0.02), (0.5, 1), (-0.25, -0.22))})
+    x, _, z = in_file(dc_tf.swap(host, narrow, "back"), "arm").vertices.T
+    tip = z < z.min() + 1e-4
+    assert z.min() < -0.07 and np.abs(np.abs(x[tip]) - 0.2).max() < 0.06
+
+
+def test_arms_do_not_come_out_through_the_back():
+    donor = box_chair() | {"back": box((-0.15, 0.15), (0.5, 1), (-0.25, -0.19))}
+    for side in (-1, 1):
+        across = sorted((0.19 * side, 0.23 * side))
+        post, rail = box(across, (0.5, 0.7), (0.15, 0.2)), box(across, (0.67, 0.7), (-0.33, 0.2))
+        donor[f"arm_{side + 2}"] = trimesh.boolean.union([post, rail])
+    arms = in_file(dc_tf.swap(named(box_chair()), named(donor), "arm"), "arm")
+    assert -0.25 <= arms.bounds[0, 2] < -0.188
+
+
+def test_a_low_back_rises_clear_of_the_hosts_arms():
+    low = box_chair() | {"back": box((-0.25, 0.25), (0.5, 0.68), (-0.25, -0.19))}
+    result = dc_tf.swap(named(box_chair(arms=True)), named(low), "back")
+    assert in_file(result, "back").bounds[1, 1] > in_file(result, "arm").bounds[1, 1] + 0.05
+
+
+def test_a_back_stands_on_the_stumps_from_which_the_old_one_was_sawn():
+    boxes = box_chair(posts=True) | {"seat": box((-0.25, 0.25), (0.4, 0.5), (-0.19, 0.25))}
+    posts = [boxes.pop(f"leg_rear_{side}") for side in ("left", "right")]
+    below, back = sawn_in_two(trimesh.boolean.union([boxes["back"], *posts]), (0, 1.0, 0), 0.5)
+    legs, stumps = sawn_in_two(below, (0, 1.0, 0), 0.4)
+    host = named(boxes | {"back": back, "leg_rear": legs, "seat_stumps": stumps})
+    back = in_file(dc_tf.swap(host, named(box_chair(0.44)), "back"), "back")
+    np.testing.assert_allclose(back.bounds[0, ::2], (-0.25, -0.25), atol=0.012)
+
+
+@pytest.mark.parametrize("kind", ["pedestal", "legs"])
+def test_the_feet_are_wide_enough_apart_to_stand_on(kind):
+    donor = box_chair(inset=0.11)
+    if kind == "pedestal":
+        donor = {name: donor[name] for name in ("seat", "back")}
+        donor["leg"] = turned([(0.12, 0), (0.03, 0.03), (0.03, 0.4)])
+    legs = in_file(dc_tf.swap(named(tub()), named(donor), "leg"), "leg").vertices
+    assert np.ptp(legs[legs[:, 1] < 0.01], axis=0)[::2].min() > 0.34
+
+
+def test_a_seat_comes_without_the_cross_rails_that_held_its_legs():
+    donor = box_chair(inset=0.02)
+    for side in (-1, 1):
+        rail = box((-0.3, 0.3), (0.33, 0.4), (-0.012, 0.012))
+        rail.apply_transform(trimesh.transformations.rotation_matrix(side * np.pi / 4, (0, 1, 0)))
+        donor[f"seat_rail_{side + 2}"] = rail
+    assert len(in_file(dc_tf.swap(named(box_chair()), named(donor), "seat"), "seat").faces) == 12
