@@ -38,7 +38,7 @@ def train(
 
     Args:
         task: The model and its data.
-        config: A dataclass with at least the fields of `Settings`.
+        config: A dataclass with the fields of `Settings`, or those of them that differ from the defaults.
         workdir: The run's folder. Several workers must all see the same one, and the first writes to it.
         strategy: By default `hardware.strategy()`.
         origin: Notes on where the data came from, kept in run.json.
@@ -51,12 +51,13 @@ def train(
     workdir = Path(workdir).expanduser()
     strategy = strategy or hardware.strategy()
     settings.check(config)
-    stages.check_batch_size(task, config.batch_size, strategy.num_replicas_in_sync)
+    common = settings.of_the_loop(config)
+    stages.check_batch_size(task, common.batch_size, strategy.num_replicas_in_sync)
     if not task.stages:
         raise InputError("every stage has 0 steps, so there is nothing to train")
 
     runs.check_same_run(workdir, config, task.data_checksum)
-    precision = hardware.precision(config.precision, strategy)
+    precision = hardware.precision(common.precision, strategy)
     claim = runs.claimed(workdir, config, task.data_checksum, origin or {})
     with (
         _explained_failures(workdir),
@@ -75,10 +76,11 @@ class _Run:
     """One process's part in a run. Every worker trains. The one that `leads` also validates and writes."""
 
     def __init__(self, task: Task, config: Settings, workdir: Path, strategy: tf.distribute.Strategy) -> None:
-        self.task, self.config, self.workdir, self.strategy = task, config, workdir, strategy
+        self.task, self.workdir, self.strategy = task, workdir, strategy
+        self.config, self.described = settings.of_the_loop(config), str(config)
         self.leads = workers.leads(strategy)
         self.counted_wall, self.counted_cpu = time.monotonic(), time.process_time()
-        keras.utils.set_random_seed(config.seed)
+        keras.utils.set_random_seed(self.config.seed)
         with strategy.scope():
             self.network = task.network()
         # The task validates and finishes an ordinary network, and need not know about replicas.
@@ -94,7 +96,7 @@ class _Run:
             task.start(self.network)
 
     def complete(self) -> None:
-        workers.meet(self.strategy, f"{self.config} {self.task.data_checksum} {self._place()}")
+        workers.meet(self.strategy, f"{self.described} {self.task.data_checksum} {self._place()}")
         with stopping.deferred_signals() as asked_to_stop:
             for index in range(self.progress.stage, len(self.task.stages)):
                 if index > self.progress.stage:
@@ -189,7 +191,7 @@ class _Run:
     def _finish(self) -> None:
         checkpoints.restore(self.plain.weights, self.path, "best_weights")
         self.task.finish(self.plain)
-        saving.save(self.plain, self.workdir / runs.MODEL, getattr(self.config, "half", False))
+        saving.save(self.plain, self.workdir / runs.MODEL, self.config.half)
         (self.workdir / runs.BEST).unlink(missing_ok=True)
         self._count_costs()
         progress = self.progress

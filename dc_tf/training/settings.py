@@ -45,6 +45,12 @@ def check(config: Settings) -> None:
         _check_range(name, value)
 
 
+def of_the_loop(config: Any) -> Settings:
+    """What the loop reads of a model's config, with the default of each setting that this lacks."""
+    names = {field.name for field in dataclasses.fields(Settings)}
+    return Settings(**{name: value for name, value in dataclasses.asdict(config).items() if name in names})
+
+
 def override(config: AnySettings, changes: Mapping[str, Any]) -> AnySettings:
     """The config with those settings changed. Unknown names, wrong types and wrong values are refused."""
     defaults = {field.name: field.default for field in dataclasses.fields(config)}

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import operator
-import os
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from dc_tf import parallel
 from dc_tf.config import Batch, Settings, Stage
 from dc_tf.errors import InputError
 from dc_tf.training.task import Task
@@ -89,7 +89,7 @@ def batches(task: Task, config: Settings, index: int, start: int = 0) -> Generat
     Each depends on the seed, the stage and the step alone, so a resumed run has no data order to restore.
     """
     stage = task.stages[index]
-    threads = min(8, max(1, (os.cpu_count() or 1) // 2))
+    threads = min(8, max(1, parallel.cores() // 2))
     pool = ThreadPoolExecutor(threads, thread_name_prefix="batches")
     orders = (
         pool.submit(task.batch, stage, config.batch_size, np.random.default_rng([config.seed, index, step]))
