@@ -4,6 +4,9 @@ Whatever needs only and, or and shifts then takes a thirty-second of the work. W
 of word w is the voxel at X = w × width + i.
 """
 
+import functools
+from collections.abc import Iterable
+
 import keras
 import numpy as np
 from keras import ops
@@ -12,9 +15,14 @@ from dc_tf import hardware
 from dc_tf.kernels import Tensor
 
 
-def pack(masks: Tensor, width: int) -> Tensor:
-    """Floats [...,R,R,R] -> words of `width` bits, by way of bytes, which even bfloat16 holds exactly."""
-    size, integers = masks.shape[-1], hardware.integers() if width <= 32 else "int64"
+def pack(masks: Tensor, width: int = 32) -> Tensor:
+    """Floats [...,R,R,R] -> words of up to `width` bits. JAX has no wider ones than 32 by default.
+
+    It goes by way of bytes, which even bfloat16 holds exactly.
+    """
+    size = masks.shape[-1]
+    width = min(width, size)
+    integers = hardware.integers() if width <= 32 else "int64"
     weights = ops.cast(np.kron(np.eye(size // 8), 2.0 ** np.arange(8)), masks.dtype)
     octets = ops.cast(ops.matmul(weights, ops.reshape(masks, (-1, size, size**2))), integers)
     places = (1 << np.arange(0, width, 8)).astype(integers)[:, None]
@@ -30,25 +38,50 @@ def unpack(words: Tensor) -> Tensor:
     return ops.reshape(voxels, (-1, *words.shape[1:-3], size, size, size))
 
 
-def lowered(words: Tensor) -> Tensor:
+def _lowered(words: Tensor) -> Tensor:
     """Each bit one place lower. A plain shift would copy the sign."""
     largest = np.iinfo(keras.backend.standardize_dtype(words.dtype)).max
     return ops.bitwise_and(ops.right_shift(words, 1), ops.array(largest, words.dtype))
 
 
-def grown(words: Tensor) -> Tensor:
-    """Words [B,K,W,Y,Z] with each voxel's six neighbours added."""
+def moved(words: Tensor, axis: int, step: int) -> Tensor:
+    """Words [B,K,W,Y,Z] moved one place up or down X, Y or Z, with zeros coming in."""
+    if axis:
+        return _shifted(words, axis + 2, step)
     count, size = words.shape[2:4]
-    last = size // count - 1
+    inside, last = words + words if step > 0 else _lowered(words), size // count - 1
+    if count == 1:
+        return inside
     # A word's last bit lies beside the next word's first.
-    upwards, downwards = ops.bitwise_and(ops.right_shift(words, last), 1), ops.left_shift(words, last)
-    moved = [words + words, lowered(words)]
-    if count > 1:
-        moved += [_shifted(upwards, 2, 1), _shifted(downwards, 2, -1)]
-    moved += [_shifted(words, axis, step) for axis in (3, 4) for step in (1, -1)]
-    for other in moved:
-        words = ops.bitwise_or(words, other)
+    edge = ops.bitwise_and(ops.right_shift(words, last), 1) if step > 0 else ops.left_shift(words, last)
+    return ops.bitwise_or(inside, _shifted(edge, 2, step))
+
+
+def union(each: Iterable[Tensor]) -> Tensor:
+    return functools.reduce(ops.bitwise_or, each)
+
+
+def grown(words: Tensor, axes: Iterable[int] = (0, 1, 2)) -> Tensor:
+    """Words [B,K,W,Y,Z] with each voxel's two neighbours along each axis added."""
+    return union([words, *(moved(words, axis, step) for axis in axes for step in (1, -1))])
+
+
+def within(words: Tensor, reach: int) -> Tensor:
+    """The cubes that reach so far from the voxels of words [B,K,W,Y,Z]."""
+    for axis in [0, 1, 2] * reach:
+        words = grown(words, [axis])
     return words
+
+
+def lines(words: Tensor) -> list[Tensor]:
+    """For each axis, the whole lines along it through the voxels of words [B,K,W,Y,Z], to be broadcast."""
+
+    def merged(words: Tensor, axis: int) -> Tensor:
+        while words.shape[axis] > 1:
+            words = ops.bitwise_or(*ops.split(words, 2, axis))
+        return words
+
+    return [-ops.cast(ops.not_equal(merged(words, 2), 0), words.dtype), merged(words, 3), merged(words, 4)]
 
 
 def ends(words: Tensor) -> tuple[Tensor, Tensor]:
@@ -56,7 +89,7 @@ def ends(words: Tensor) -> tuple[Tensor, Tensor]:
     (count, size), integers = words.shape[-3:-1], hardware.integers()
     starts = np.arange(0, size, size // count, dtype=integers)[:, None, None]
     # With no two ones side by side, rounding cannot carry into a higher place.
-    highest = ops.where(words < 0, 31, _place(ops.bitwise_and(words, ops.bitwise_invert(lowered(words)))))
+    highest = ops.where(words < 0, 31, _place(ops.bitwise_and(words, ops.bitwise_invert(_lowered(words)))))
     lowest, filled = _place(ops.bitwise_and(words, -words)), ops.cast(ops.not_equal(words, 0), integers)
     return ops.max(filled * (starts + 1 + highest), -3), ops.max(filled * (size - starts - lowest), -3)
 
@@ -69,5 +102,7 @@ def _place(words: Tensor) -> Tensor:
 def _shifted(words: Tensor, axis: int, step: int) -> Tensor:
     """Moved one place along an axis, with zeros coming in."""
     size = words.shape[axis]
-    kept = -(np.arange(size) != (0 if step > 0 else size - 1)).astype(hardware.integers())
+    kept = -(np.arange(size) != (0 if step > 0 else size - 1)).astype(
+        keras.backend.standardize_dtype(words.dtype)
+    )
     return ops.bitwise_and(ops.roll(words, step, axis), kept.reshape(-1, *[1] * (4 - axis)))

@@ -3,8 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
+
+
+def gathered(table: Any, indices: Any) -> Any:
+    """`table[indices]` for indices from 0 up. Keras would first look for negative ones, in three passes."""
+    if keras.backend.backend() != "tensorflow":
+        return ops.take(table, indices, axis=0)
+    import tensorflow as tf
+
+    return tf.gather(table, indices)
 
 
 def rows_at(table: Any, indices: Any) -> Any:
@@ -14,7 +24,7 @@ def rows_at(table: Any, indices: Any) -> Any:
         rows = ops.reshape(upstream, (-1, *table.shape[1:]))
         return ops.scatter(ops.reshape(indices, (-1, 1)), rows, table.shape)
 
-    return with_gradient(lambda table: ops.take(table, indices, axis=0), scattered, table)
+    return with_gradient(lambda table: gathered(table, indices), scattered, table)
 
 
 def reordered(values: Any, order: np.ndarray, axis: int) -> Any:

@@ -3,10 +3,12 @@
 Features are flat, [cells, C], over the whole batch. A table counts their rows from 1, with 0 for none.
 """
 
+from collections.abc import Callable
+
 from keras import ops
 
 from dc_tf.kernels import Tensor
-from dc_tf.kernels.gradients import with_gradient
+from dc_tf.kernels.gradients import gathered, with_gradient
 
 
 def flattened(table: Tensor, length: int) -> Tensor:
@@ -18,8 +20,8 @@ def flattened(table: Tensor, length: int) -> Tensor:
 
 def rows(features: Tensor, table: Tensor) -> Tensor:
     """The rows that a table names, and zeros for none."""
-    padded = ops.concatenate([ops.zeros((1, features.shape[1]), features.dtype), features])
-    return ops.take(padded, table, axis=0)
+    padded = ops.concatenate([ops.zeros((1, *features.shape[1:]), features.dtype), features])
+    return gathered(padded, table)
 
 
 def moved(features: Tensor, table: Tensor, inverse: Tensor) -> Tensor:
@@ -48,3 +50,14 @@ def convolved(features: Tensor, kernel: Tensor, neighbours: Tensor) -> Tensor:
     return with_gradient(
         lambda features, kernel: ops.matmul(around(features), kernel), gradient, features, kernel
     )
+
+
+def of_present(function: Callable[[Tensor], Tensor], parts: Tensor, present: Tensor) -> Tensor:
+    """A function of rows, applied to those of parts [B,K,...] that are present [B,K]. The rest give zeros."""
+    is_present = ops.cast(ops.reshape(present, (-1,)), "int32")
+    chosen = ops.reshape(ops.nonzero(is_present), (-1,))
+    chosen = ops.pad(
+        chosen, [(0, ops.cast(ops.equal(ops.size(chosen), 0), "int32"))]
+    )  # Never an empty batch.
+    done = function(ops.take(ops.reshape(parts, (-1, *parts.shape[2:])), chosen, axis=0))
+    return rows(done, ops.reshape(ops.cumsum(is_present) * is_present, (-1, parts.shape[1])))

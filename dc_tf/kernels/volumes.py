@@ -1,7 +1,6 @@
 """Plain operations on parts' volumes [B,K,R,R,R], each written in the way that is quickest on a CPU."""
 
 import itertools
-from collections.abc import Sequence
 
 import numpy as np
 from keras import ops
@@ -35,15 +34,33 @@ def split_labels(labels: Tensor, parts: int, dtype: str = "float32") -> Tensor:
     return ops.cast(ops.equal(ops.cast(labels, "uint8")[:, None], numbers), dtype)
 
 
-def strongest_part(scores: Tensor, filled: Tensor, weights: Sequence[float] = ()) -> Tensor:
-    """Scores [B,K,R,R,R] -> uint8 labels [B,R,R,R]: the highest weighted score's, where `filled`."""
-    each = itertools.zip_longest(ops.unstack(scores, axis=1), weights, fillvalue=1)
-    best, *others = (score if weight == 1 else score * weight for score, weight in each)
-    labels = ones = ops.cast(filled, "uint8")
-    for number, score in enumerate(others, start=2):  # Several times faster than argmax on so short an axis.
-        labels = ops.maximum(labels, ops.cast(score > best, "uint8") * number)
-        best = ops.maximum(best, score)
-    return labels * ones
+def each_part(parts: Tensor) -> list[Tensor]:
+    """[B,K,...] -> K float32 tensors [B,...], in which element-wise work is three times as fast."""
+    return [ops.cast(part, "float32") for part in ops.unstack(parts, axis=1)]
+
+
+def strongest_part(scores: Tensor | list[Tensor], filled: Tensor) -> Tensor:
+    """Scores [B,K,R,R,R], or their `each_part` -> uint8 labels [B,R,R,R] of the highest, where `filled`."""
+    labels = ones = ops.cast(filled, "float32")  # TensorFlow has no vector instructions for bytes.
+    for number, leads in enumerate(_leads(scores), start=2):
+        labels = ops.maximum(labels, ops.cast(leads, "float32") * number)
+    return ops.cast(labels * ones, "uint8")
+
+
+def strongest_masks(scores: Tensor | list[Tensor], filled: Tensor) -> Tensor:
+    """`strongest_part`, as a bool volume for each part."""
+    masks: list[Tensor] = []
+    for leads in reversed(_leads(scores)):
+        masks.insert(0, ops.logical_and(filled, leads))
+        filled = ops.logical_and(filled, ops.logical_not(leads))
+    return ops.stack([filled, *masks], axis=1)
+
+
+def _leads(scores: Tensor | list[Tensor]) -> list[Tensor]:
+    """Where each part but the first beats all before it. On so short an axis, argmax is far slower."""
+    each = scores if isinstance(scores, list) else each_part(scores)
+    bests = itertools.accumulate(each[:-1], ops.maximum)
+    return [score > best for score, best in zip(each[1:], bests, strict=True)]
 
 
 def union(parts: Tensor) -> Tensor:

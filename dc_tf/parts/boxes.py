@@ -9,7 +9,7 @@ from keras import ops
 
 from dc_tf import hardware
 from dc_tf.kernels import Tensor
-from dc_tf.kernels.gradients import with_gradient
+from dc_tf.kernels.gradients import gathered, with_gradient
 from dc_tf.kernels.resampling import multiply_axes
 from dc_tf.kernels.volumes import blur
 
@@ -116,7 +116,7 @@ def stretch(parts: Tensor, boxes: Tensor) -> Tensor:
         """Along X and Y it copies whole rows, in a third of the time of two matrix products."""
         x, y, z = ops.unstack(ops.reshape(copied, (-1, 3, size)), axis=1)
         planes = x + size * ops.expand_dims(ops.arange(ops.shape(x)[0], dtype=integers), 1)
-        rows = ops.take(ops.reshape(parts, (-1, size)), size * planes[..., None] + ops.expand_dims(y, 1), 0)
+        rows = gathered(ops.reshape(parts, (-1, size)), size * planes[..., None] + ops.expand_dims(y, 1))
         along_z = ops.cast(
             ops.equal(np.arange(size, dtype=integers)[:, None], ops.expand_dims(z, 1)), parts.dtype
         )
@@ -135,12 +135,13 @@ def refit(parts: Tensor, own_sides: Tensor, boxes: Tensor, evenly: bool = False)
 
     Each slice that a part had in its own box, whose sides are `own_sides` [B,K,3], is the mean of the cells
     it was stretched to. It goes to every target slice whose centre it covers, or else to the one it lands in.
-    `evenly` settles ties alike in both halves of a box, so that a symmetric part stays so.
+    Slices that land together add up, to more than 1. `evenly` settles ties alike in both halves of a box, so
+    that a symmetric part stays so.
     """
     size = parts.shape[-1]
     slices = _slice_of_cell(own_sides, size)[..., None]
-    cells = ops.sum(ops.cast(ops.equal(slices, ops.swapaxes(slices, -1, -2)), "float32"), -1, keepdims=True)
     old, new = own_sides[..., None, None], sides(boxes)[..., None, None]
+    cells = ops.ceil((slices + 1) * size / old - 0.5) - ops.ceil(slices * size / old - 0.5)
     targets = np.arange(size, dtype="float32") - corner(boxes)[..., None, None]
 
     def carried(indices: Tensor, before: Tensor, after: Tensor) -> Tensor:
@@ -151,7 +152,7 @@ def refit(parts: Tensor, own_sides: Tensor, boxes: Tensor, evenly: bool = False)
         ops.equal(carried(targets, new, old), slices),
         ops.equal(carried(slices, old, new), targets),
     )
-    return ops.minimum(_apply(parts, ops.cast(ops.logical_or(covers, lands), "float32") / cells), 1)
+    return _apply(parts, ops.cast(ops.logical_or(covers, lands), "float32") * (1 / cells))
 
 
 def _slice_of_cell(box_sides: Tensor, size: int) -> Tensor:

@@ -1,12 +1,13 @@
 """Our Composer, which places parts by their boxes and contacts."""
 
+import functools
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from dc_tf.kernels import Tensor, volumes
+from dc_tf.kernels import Tensor, sparse, volumes
 from dc_tf.paper.transformer import SpatialTransformer3D
 from dc_tf.parts import berths, boxes, contacts, fast_networks, layout, mending, seams
 from dc_tf.parts.aligner import Aligner
@@ -51,6 +52,10 @@ class Composer(ArchitectureModel):
         """The canonical parts' probabilities, zero where a part is absent."""
         return volumes.probabilities(logits, self._layout(codes).present)
 
+    def stretched_parts(self, codes: Tensor) -> Tensor:
+        """`canonical` of `decode`, with no gradient and no work for an absent part."""
+        return sparse.of_present(self.part_decoder.chances, codes, self._layout(codes).present)
+
     def locate(self, codes: Tensor) -> Tensor:
         """The localiser's transforms [B,K,3,4] for the spatial transformer."""
         return boxes.placing(self.localiser(self._layout(codes)), self.architecture.resolution)
@@ -61,16 +66,12 @@ class Composer(ArchitectureModel):
         half = (sides / ops.max(sides, axis=-1, keepdims=True))[:, :, None] * np.array(
             [[-0.5], [0.5]], "float32"
         )
-        return (
-            self.place(self.canonical(self.decode(codes), codes), boxes.placing((half + 0.5) * size, size))
-            > 0.5
-        )
+        return self.place(self.stretched_parts(codes), boxes.placing((half + 0.5) * size, size)) > 0.5
 
     def own_parts(self, codes: Tensor) -> Tensor:
         """The decoded parts as bool [B,K,R,R,R], each in its own box's size at the grid's corner."""
         sides = _own_sides(self._layout(codes))
-        parts = self.canonical(self.decode(codes), codes)
-        return boxes.refit(parts, sides, ops.stack([0 * sides, sides], axis=2)) > 0.5
+        return boxes.refit(self.stretched_parts(codes), sides, ops.stack([0 * sides, sides], axis=2)) > 0.5
 
     def place(self, parts: Tensor, transforms: Tensor) -> Tensor:
         """Resamples each canonical part to its place in the shape."""
@@ -92,17 +93,18 @@ class Composer(ArchitectureModel):
         a = self.architecture
         codes = ops.convert_to_tensor(codes)
         where = self._layout(codes)
-        placed = self.fit_together(self.canonical(self.decode(codes), codes), where, solve)[2]
-        occupancy = volumes.union(placed)
-        # Where parts overlap the anchor gives way, so that the smaller part stays whole.
-        priority = [0.6 if part == a.anchor else 1 for part in range(a.parts)]
-        filled = mending.mend(occupancy) if mend else occupancy > 0.5
-        labels = found = volumes.strongest_part(placed, filled, priority)
+        placed = self.fit_together(self.stretched_parts(codes), where, solve)[2]
+        placed = [ops.minimum(part, 1) for part in volumes.each_part(placed)]
+        occupancy = ops.minimum(functools.reduce(ops.add, placed), 1)
+        placed[a.anchor] *= 0.6  # Where parts overlap it gives way, so that the smaller part stays whole.
+        labels = found = volumes.strongest_part(placed, mending.mend(occupancy) if mend else occupancy > 0.5)
         if mend and a.tidy:
             mixed = self._is_mixed(where)
-            labels = ops.cond(
-                ops.any(mixed), lambda: ops.where(mixed, seams.welded(found, a.anchor), found), lambda: found
-            )
+
+            def welded() -> Tensor:
+                return ops.maximum(found, seams.welded(found, a.parts, a.anchor) * ops.cast(mixed, "uint8"))
+
+            labels = ops.cond(ops.any(mixed), welded, lambda: found)
         return labels, occupancy
 
     def fit_together(

@@ -11,6 +11,7 @@ from keras import ops
 
 from dc_tf import hardware
 from dc_tf.kernels import Tensor, bits
+from dc_tf.kernels.gradients import gathered
 from dc_tf.parts.boxes import refit, sides, snap
 
 COUNT = 16
@@ -26,13 +27,9 @@ _STIFFNESS = 0.05  # The weight that keeps each face of a box where it is.
 def find(masks: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
     """For parts [B,K,R,R,R] of zeros and ones: which contacts exist [B,K,16], and their voxels [B,K,16,3]."""
     parts = masks.shape[1]
-    found = [_extremes(marks) for marks in _touching(_words(masks), anchor)]
-    touches, voxels = (ops.concatenate(halves, axis=2) for halves in zip(*found, strict=True))
+    found = _extremes(ops.concatenate(_touching(bits.pack(masks), anchor), axis=1))
+    touches, voxels = (ops.concatenate(ops.split(values, 2, axis=1), axis=2) for values in found)
     return touches * (np.arange(parts) != anchor).astype("float32")[:, None], voxels
-
-
-def _words(masks: Tensor) -> Tensor:
-    return bits.pack(masks, min(masks.shape[-1], 32))  # JAX has no 64-bit integers by default.
 
 
 def _touching(words: Tensor, anchor: int) -> list[Tensor]:
@@ -101,7 +98,7 @@ def close_gaps(
 
 def _gaps(placed: Tensor, positions: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
     """How far each contact must move to lie face to face with its neighbour [B,K,16,3], and its weight."""
-    masks = _words(ops.cast(placed > 0.5, placed.dtype))
+    masks = bits.pack(ops.cast(placed > 0.5, placed.dtype), placed.shape[-1])
     step, on_part = _nearest(masks, ops.floor(positions), NEAR)
     starts = ops.floor(positions) + step
     fixed, others = _neighbours(masks, anchor)
@@ -121,21 +118,34 @@ def _gaps(placed: Tensor, positions: Tensor, anchor: int) -> tuple[Tensor, Tenso
 def _nearest(words: Tensor, voxels: Tensor, reach: int) -> tuple[Tensor, Tensor]:
     """The step from each of voxels [B,K,N,3] to the nearest filled voxel of its part in reach.
 
-    Returns the steps, zero where there is none, and whether there is one [B,K,N].
+    Each row along X is one word. Returns the steps, zero where there is none, and whether there is one
+    [B,K,N].
     """
-    count, size = words.shape[1], words.shape[-1]
-    steps = np.indices((2 * reach + 1,) * 3).reshape(3, -1).T - reach
-    lengths = (steps**2).sum(axis=1)
-    steps = steps[np.argsort(lengths, kind="stable")][: np.sum(lengths <= reach * (reach + 1))]
-    side, integers = size + 2 * reach, hardware.integers()
-    strides = np.array([side * side, side, 1], integers)
-    filled = ops.pad(ops.reshape(bits.unpack(words), (-1, size, size, size)), [(0, 0)] + [(reach, reach)] * 3)
-    first = ops.reshape(ops.arange(ops.shape(filled)[0], dtype=integers) * side**3, (-1, count, 1))
-    centres = first + ops.sum((ops.cast(ops.clip(voxels, 0, size - 1), integers) + reach) * strides, axis=-1)
-    window = ops.take(ops.reshape(filled, (-1,)), centres[..., None] + (steps @ strides).astype(integers))
-    rank = ops.max(ops.cast(window, "float32") * np.arange(len(steps), 0, -1, dtype="float32"), axis=-1)
-    table = np.concatenate([np.zeros((1, 3)), steps[::-1]]).astype("float32")
-    return ops.take(table, ops.cast(rank, "int32"), axis=0), ops.cast(rank > 0, "float32")
+    count, size, integers = words.shape[1], words.shape[-1], hardware.integers()
+    span, side, limit = 2 * reach + 1, size + 2 * reach, reach * (reach + 1)
+    # A step's rank is its squared length and then its place in the window, and is a sum over the axes.
+    ranks = (np.arange(span) - reach) ** 2 * span**3 + np.arange(span) * np.array([[span**2], [span], [1]])
+    beyond = (limit + 1) * span**3
+    across = (ranks[1][:, None] + ranks[2]).ravel()
+    rows = np.flatnonzero(across < beyond)
+    along = np.array([beyond])  # The best rank along X of each pattern of bits.
+    for rank in ranks[0]:
+        along = np.concatenate([along, np.minimum(along, rank)])
+
+    x, y, z = ops.unstack(ops.cast(ops.clip(voxels, 0, size - 1), integers)[..., None], axis=3)
+    padded = ops.pad(ops.reshape(words, (-1, size, size)), [(0, 0), (reach, reach), (reach, reach)])
+    first = ops.reshape(ops.arange(ops.shape(padded)[0], dtype=integers) * side**2, (-1, count, 1, 1))
+    offsets = (rows // span * side + rows % span).astype(integers)
+    near = gathered(ops.reshape(padded, (-1,)), first + y * side + z + offsets)
+    start = ops.cast(x - reach, words.dtype)
+    near = ops.right_shift(ops.left_shift(near, ops.maximum(-start, 0)), ops.maximum(start, 0))
+    patterns = ops.bitwise_and(
+        near, ops.left_shift(ops.ones_like(start), ops.minimum(size - start, span)) - 1
+    )
+    best = ops.min(gathered(along.astype(integers), patterns) + across[rows].astype(integers), axis=-1)
+    exists = ops.cast(best < beyond, "float32")
+    steps = ops.mod(best[..., None] // np.array([span**2, span, 1], integers), span) - reach
+    return ops.cast(steps, "float32") * exists[..., None], exists
 
 
 def _face_moves(points: Tensor, gaps: Tensor, weights: Tensor) -> Tensor:

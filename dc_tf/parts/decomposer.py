@@ -42,28 +42,31 @@ class Decomposer(ArchitectureModel):
 
     def call(self, voxels: Tensor, training: bool = False) -> Tensor:
         voxels = ops.cast(volumes.as_grids(voxels, self.architecture.resolution), self.compute_dtype)
-        logits = self.segmenter(voxels) if training else self.part_logits(voxels)
-        tidy = self.architecture.tidy and not training
-        return self.encode_parts(self.cut(voxels, logits, training), tidy)[0]
+        if training:
+            return self.encode_parts(self.cut(voxels, self.segmenter(voxels), training))[0]
+        return self.encode_parts(self.cut(voxels, self._scores(voxels)), self.architecture.tidy)[0]
 
     def part_logits(self, voxels: Tensor) -> Tensor:
         """The segmenter's logits [B,K,R,R,R], with specks and implausibly small parts ruled out."""
-        voxels = ops.cast(voxels, self.compute_dtype)
-        logits = self.segmenter(voxels)
+        return ops.stack(self._scores(ops.cast(voxels, self.compute_dtype)), axis=1)
+
+    def _scores(self, voxels: Tensor) -> list[Tensor]:
+        """`part_logits`, part by part."""
+        logits = volumes.each_part(self.segmenter(voxels))
         masks = self.cut(voxels, logits)
-        sizes = ops.sum(ops.cast(ops.sum(masks, axis=-1), "float32"), axis=(2, 3))
+        sizes = ops.sum(ops.cast(ops.sum(masks, axis=2), "float32"), axis=(2, 3))
         likely = sizes >= self.least_shares * ops.sum(sizes, axis=1, keepdims=True)
         needed = ops.cast(ops.where(likely, SPECK_SIZE, np.inf), masks.dtype)[..., None, None, None]
         # The penalty falls on every part alike where a voxel has no company at all.
-        return logits - 16 * ops.cast(boxes.count_around(masks, SPECK_REACH) < needed, logits.dtype)
+        is_speck = volumes.each_part(boxes.count_around(masks, SPECK_REACH) < needed)
+        return [score - 16 * penalty for score, penalty in zip(logits, is_speck, strict=True)]
 
     def cut(self, voxels: Tensor, logits: Tensor, training: bool = False) -> Tensor:
         """The parts [B,K,R,R,R] that the segmenter's logits name, as zeros and ones.
 
         In training they carry the gradient of the soft probabilities, so that the cycle loss gets through.
         """
-        labels = volumes.strongest_part(logits, voxels > 0.5)
-        masks = volumes.split_labels(labels, self.architecture.parts, self.compute_dtype)
+        masks = ops.cast(volumes.strongest_masks(logits, voxels > 0.5), self.compute_dtype)
         return _with_soft_gradient(masks, logits, voxels) if training else masks
 
     def encode_parts(self, masks: Tensor, tidy: bool = False) -> tuple[Tensor, Tensor]:

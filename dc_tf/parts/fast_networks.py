@@ -96,14 +96,23 @@ class FastPartDecoder(keras.layers.Layer):
 
     def call(self, codes: Tensor, training: bool = False, folded: bool = False) -> Tensor:
         """`folded` leaves each part's logits in the order of `blocks.fold`."""
+        grid = self.decoder.output.shape[2:]
+        return (
+            ops.reshape(self._painted(codes), (-1, *grid)) if folded else self._unfolded(self._painted(codes))
+        )
+
+    def chances(self, codes: Tensor) -> Tensor:
+        """The sigmoid of the logits. Before they are unfolded, oneDNN fuses it into the last layer."""
+        return self._unfolded(ops.sigmoid(self._painted(codes)))
+
+    def _painted(self, codes: Tensor) -> Tensor:
         split = CODE_CELLS * self.channels
         presence = ops.sum(ops.stop_gradient(codes)[:, split :: layout.SIZE], axis=1, keepdims=True)
         cells = ops.reshape(codes[:, :split] / ops.maximum(presence, 0.5), (-1, *CODE_GRID, self.channels))
-        if folded:
-            return ops.reshape(
-                blocks.before_unfolding(self.decoder)(cells), (-1, *self.decoder.output.shape[2:])
-            )
-        return ops.squeeze(self.decoder(cells), axis=1)
+        return blocks.before_unfolding(self.decoder)(cells)
+
+    def _unfolded(self, cells: Tensor) -> Tensor:
+        return ops.squeeze(blocks.unfold(cells, self.decoder.output.shape[-1]), axis=1)
 
 
 class BoxLocaliser(keras.layers.Layer):

@@ -16,6 +16,7 @@ from keras import ops
 
 from dc_tf import hardware
 from dc_tf.kernels import Tensor, bits
+from dc_tf.kernels.gradients import gathered
 
 THRESHOLDS = (0.3, 0.1, 0.1, 0.02, 0.02, 0.002, 0.002)
 LONGEST_WAY = 14  # In voxels, at each threshold.
@@ -48,24 +49,24 @@ def _ways(body: Tensor, loose: Tensor, passable: Tensor) -> Tensor:
     """The voxels on shortest ways from the body to each loose piece that is in reach."""
     open_voxels = ops.bitwise_and(passable, ops.bitwise_invert(ops.bitwise_or(body, loose)))
 
-    # Shells spread from the body, and are kept on a stack whose top is the last one.
-    def spread(shells: Tensor, reached: Tensor) -> tuple[Tensor, Tensor]:
-        shell = ops.bitwise_and(ops.bitwise_and(_dilate(shells[0]), open_voxels), ops.bitwise_invert(reached))
-        return ops.concatenate([shell[None], shells[:-1]]), ops.bitwise_or(reached, shell)
+    # Shells spread from the body. Where one meets a piece not yet joined, that is joined, and a way starts.
+    def spreads(count: Tensor, shells: Tensor, free: Tensor, starts: Tensor, loose: Tensor) -> Tensor:
+        return ops.logical_and(count < LONGEST_WAY, ops.logical_and(_holds_any(shells[0]), _holds_any(loose)))
 
-    stack = ops.concatenate([body[None], ops.zeros_like(ops.stack([body] * (LONGEST_WAY - 1)))])
-    shells, _ = ops.while_loop(lambda *_: True, spread, (stack, body), maximum_iterations=LONGEST_WAY)
+    def spread(
+        count: Tensor, shells: Tensor, free: Tensor, starts: Tensor, loose: Tensor
+    ) -> tuple[Tensor, ...]:
+        shell = ops.bitwise_and(_dilate(shells[0]), free)
+        met = ops.bitwise_and(shell, _dilate(loose))
+        joined = ops.cond(
+            _holds_any(met), lambda: _flood(ops.bitwise_and(_dilate(met), loose), loose), lambda: met
+        )
+        shells, free = ops.concatenate([shell[None], shells[:-1]]), ops.bitwise_xor(free, shell)
+        return count + 1, shells, free, ops.bitwise_or(starts, met), ops.bitwise_xor(loose, joined)
 
-    # Nearest shell first: where it meets a piece not yet joined, that piece is joined, and a way starts.
-    def meet(step: Tensor, starts: Tensor, loose: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        met = ops.bitwise_and(ops.take(shells, LONGEST_WAY - 1 - step, axis=0), _dilate(loose))
-        joined = _flood(ops.bitwise_and(_dilate(met), loose), loose)
-        return step + 1, ops.bitwise_or(starts, met), ops.bitwise_xor(loose, joined)
-
-    first = ops.array(0, "int32")
-    _, starts, _ = ops.while_loop(
-        lambda step, *_: step < LONGEST_WAY, meet, (first, ops.zeros_like(body), loose)
-    )
+    zero, none = ops.array(0, "int32"), ops.zeros_like(body)
+    stack = ops.stack([body, *[none] * (LONGEST_WAY - 1)])  # Its top is the last shell.
+    count, shells, _, starts, _ = ops.while_loop(spreads, spread, (zero, stack, open_voxels, none, loose))
 
     # Farthest shell first: each way steps back towards the body.
     def step_back(step: Tensor, front: Tensor, ways: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -73,23 +74,34 @@ def _ways(body: Tensor, loose: Tensor, passable: Tensor) -> Tensor:
         front = ops.bitwise_and(shell, ops.bitwise_or(starts, _dilate(front)))
         return step + 1, front, ops.bitwise_or(ways, front)
 
-    none = ops.zeros_like(body)
-    return ops.while_loop(lambda step, *_: step < LONGEST_WAY, step_back, (first, none, none))[2]
+    count *= ops.cast(_holds_any(starts), "int32")
+    return ops.while_loop(lambda step, *_: step < count, step_back, (zero, none, none))[2]
 
 
 def _flood(seeds: Tensor, mask: Tensor) -> Tensor:
-    """The pieces of the mask that hold a seed."""
+    """The pieces of the mask that hold a seed. Along Y and Z it also leaps, where the mask is unbroken."""
+    run, landings = math.isqrt(mask.shape[0]), {}
+    for step in (1, -1, run, -run):
+        pairs = ops.bitwise_and(mask, ops.roll(mask, step, 0))
+        landings[4 * step] = ops.bitwise_and(pairs, ops.roll(pairs, 2 * step, 0))
 
     def grow(reached: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
-        grown = ops.bitwise_and(_dilate(reached), mask)
+        grown = reached
+        for leap, landing in landings.items():
+            grown = ops.bitwise_or(grown, ops.bitwise_and(ops.roll(grown, leap, 0), landing))
+        grown = ops.bitwise_and(_dilate(grown), mask)
         return grown, ops.any(ops.not_equal(grown, reached))
 
-    return ops.while_loop(lambda _, growing: growing, grow, (seeds, ops.any(ops.not_equal(seeds, 0))))[0]
+    return ops.while_loop(lambda _, growing: growing, grow, (seeds, _holds_any(seeds)))[0]
+
+
+def _holds_any(rows: Tensor) -> Tensor:
+    return ops.any(ops.not_equal(rows, 0))
 
 
 def _seed(solid: Tensor, occupancy: Tensor) -> Tensor:
     """Some of the body: the first run of voxels in the row that is fullest."""
-    fullest = ops.argmax(_as_rows(ops.sum(ops.round(occupancy), axis=1)), axis=0)
+    fullest = ops.argmax(_as_rows(ops.sum(ops.cast(occupancy > 0.5, occupancy.dtype), axis=1)), axis=0)
     row = solid * ops.one_hot(fullest, solid.shape[0], axis=0, dtype=solid.dtype)
     return ops.bitwise_and(row, ops.bitwise_invert(row + ops.bitwise_and(row, -row)))
 
@@ -97,7 +109,7 @@ def _seed(solid: Tensor, occupancy: Tensor) -> Tensor:
 def _dilate(rows: Tensor) -> Tensor:
     """Adds all 26 neighbours. They spill into the empty rows, so mask the result."""
     run = math.isqrt(rows.shape[0])
-    rows = ops.bitwise_or(ops.bitwise_or(rows, rows + rows), bits.lowered(rows))
+    rows = ops.bitwise_or(ops.bitwise_or(rows, rows + rows), ops.right_shift(rows, 1))  # The sign stays.
     for step in (1, run):
         rows = ops.bitwise_or(ops.bitwise_or(ops.roll(rows, step, 0), rows), ops.roll(rows, -step, 0))
     return rows
@@ -107,9 +119,8 @@ def _as_rows(values: Tensor) -> Tensor:
     """A number for each row of voxels [B,R,R] -> [(R+1)², B]."""
     padded = ops.pad(values, [(0, 0), (1, 0), (1, 0)])
     cells = padded.shape[1] ** 2
-    return ops.take(
-        padded, np.arange(cells, dtype=hardware.integers())[:, None] + _shape_numbers(padded, 0) * cells
-    )
+    places = np.arange(cells, dtype=hardware.integers())[:, None] + _shape_numbers(padded, 0) * cells
+    return gathered(ops.reshape(padded, (-1,)), places)
 
 
 def _shape_numbers(values: Tensor, axis: int) -> Tensor:
@@ -126,4 +137,6 @@ def _to_bits(occupancy: Tensor, threshold: Tensor) -> Tensor:
 def _from_bits(rows: Tensor, size: int) -> Tensor:
     cells = np.arange((size + 1) ** 2, dtype=hardware.integers()).reshape(size + 1, size + 1)[1:, 1:]
     count = ops.cast(ops.shape(rows)[1], hardware.integers())
-    return bits.unpack(ops.take(rows, count * cells + _shape_numbers(rows, 1)[:, None, None, None]))
+    return bits.unpack(
+        gathered(ops.reshape(rows, (-1,)), count * cells + _shape_numbers(rows, 1)[:, None, None, None])
+    )

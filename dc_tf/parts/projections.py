@@ -16,6 +16,10 @@ class Projections(networks.Projections):
         parts, channels = self.matrices.shape[:2]
         size = CODE_CELLS * channels
         runs = ops.reshape(code[:, :size], (-1, 1, CODE_CELLS, channels))
-        projected = ops.reshape(ops.matmul(runs, ops.swapaxes(self.matrices, 1, 2)), (-1, parts, size))
+        if self.learned:
+            runs = ops.matmul(runs, ops.swapaxes(self.matrices, 1, 2))
+        else:  # They are diagonal.
+            runs = runs * ops.sum(self.matrices, axis=1, keepdims=True)
+        projected = ops.reshape(runs, (-1, parts, size))
         owners = np.repeat(np.eye(parts, dtype="float32"), layout.SIZE, axis=1)
         return ops.concatenate([projected, code[:, None, size:] * owners], axis=-1)

@@ -1,10 +1,11 @@
 """Tidies the seams of a mix, where parts were shaped around other neighbours than they now have."""
 
-import numpy as np
+import functools
+import itertools
+
 from keras import ops
 
-from dc_tf.kernels import Tensor
-from dc_tf.parts.boxes import count_around
+from dc_tf.kernels import Tensor, bits, volumes
 
 REACH = 2  # In voxels: the depth of a socket, the width of a crack, and how far a crack runs from a seam.
 
@@ -14,39 +15,41 @@ def without_sockets(masks: Tensor, anchor: int) -> Tensor:
 
     The anchor gives way where parts overlap, so its own shape is the same, and a mix has no holes there.
     """
-    parts = ops.unstack(masks, axis=1)
-    own = parts[anchor]
-    lines = [ops.minimum(ops.sum(own, axis=axis, keepdims=True), 1) for axis in (1, 2, 3)]
-    flanked = ops.cast(sum(lines) * sum(parts) * _near(own) >= 2, own.dtype)  # Which is within its box.
-    parts[anchor] = ops.maximum(own, flanked)
+    parts, words = ops.unstack(masks, axis=1), ops.split(bits.pack(masks), masks.shape[1], axis=1)
+    x, y, z = bits.lines(words[anchor])
+    flanked = ops.bitwise_or(
+        ops.bitwise_and(x, ops.bitwise_or(y, z)), ops.bitwise_and(y, z)
+    )  # So in its box.
+    near = ops.bitwise_and(bits.union(words), bits.within(words[anchor], REACH))
+    parts[anchor] = ops.cast(ops.squeeze(bits.unpack(ops.bitwise_and(flanked, near)), 1), masks.dtype)
     return ops.stack(parts, axis=1)
 
 
-def welded(labels: Tensor, anchor: int) -> Tensor:
-    """Labels [B,R,R,R] with the narrow cracks between two parts filled, near where parts already touch."""
-    size, padded = labels.shape[1], ops.pad(labels, [(0, 0)] + [(REACH, REACH)] * 3)
+def welded(labels: Tensor, parts: int, anchor: int) -> Tensor:
+    """Labels [B,R,R,R] with the narrow cracks between two parts filled, near where parts already touch.
 
-    def beside(axis: int, step: int) -> Tensor:
-        return ops.slice(padded, [0, *(REACH + step * np.eye(3, dtype=int)[axis])], [-1, size, size, size])
+    A crack goes to the later part of the two, and never to the anchor.
+    """
+    if not (others := [part for part in range(parts) if part != anchor]):
+        return labels
+    words = ops.split(bits.pack(volumes.split_labels(labels, parts)), parts, axis=1)
+    *before, filled = itertools.accumulate((words[part] for part in [anchor, *others]), ops.bitwise_or)
+    pair = ops.concatenate([words[part] for part in others], axis=1), ops.concatenate(before, axis=1)
 
-    def between(first: Tensor, second: Tensor) -> Tensor:
-        """Where the two are different parts: one that is not the anchor."""
-        differ = ops.logical_and(ops.minimum(first, second) > 0, ops.not_equal(first, second))
-        higher = ops.maximum(first, second)
-        other = ops.where(ops.equal(higher, anchor + 1), ops.minimum(first, second), higher)
-        return other * ops.cast(differ, labels.dtype)
+    def steps(words: Tensor, axis: int, step: int) -> list[Tensor]:
+        """The words, moved by 0 to REACH places."""
+        each = [words]
+        for _ in range(REACH):
+            each.append(bits.moved(each[-1], axis, step))
+        return each
 
-    seams = filler = ops.zeros_like(labels)
-    for axis in range(3):
-        for step in (1, -1):
-            seams = ops.maximum(seams, between(labels, beside(axis, step)))
-        for ahead in range(1, REACH + 1):
-            for behind in range(1, REACH + 2 - ahead):
-                filler = ops.maximum(filler, between(beside(axis, ahead), beside(axis, -behind)))
-    is_near = _near(ops.cast(seams, "float32")) > 0
-    return ops.where(ops.logical_and(ops.equal(labels, 0), is_near), filler, labels)
-
-
-def _near(masks: Tensor) -> Tensor:
-    """1 within reach of masks [B,R,R,R], and else 0."""
-    return ops.minimum(ops.squeeze(count_around(ops.expand_dims(masks, 1), REACH), 1), 1)
+    seams, cracks = [], []
+    for axis, (first, second) in itertools.product(range(3), itertools.permutations(pair)):
+        ups, downs = steps(first, axis, 1), steps(second, axis, -1)
+        seams += [ops.bitwise_and(ups[0], downs[1]), ops.bitwise_and(ups[1], downs[0])]
+        for up in range(1, REACH + 1):
+            cracks.append(ops.bitwise_and(ups[up], bits.union(downs[1 : REACH + 2 - up])))
+    near = bits.within(bits.union(ops.split(bits.union(seams), len(others), axis=1)), REACH)
+    new = bits.unpack(ops.bitwise_and(bits.union(cracks), ops.bitwise_and(near, ops.bitwise_invert(filled))))
+    numbered = (mask * (part + 1) for part, mask in zip(others, volumes.each_part(new), strict=True))
+    return labels + ops.cast(functools.reduce(ops.maximum, numbered), labels.dtype)

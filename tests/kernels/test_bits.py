@@ -41,3 +41,29 @@ def test_contacts_are_the_farthest_touching_voxels(size, anchor):
             assert touches[part].all() and touching[tuple(found.T)].all()
             farthest = (np.argwhere(touching) @ diagonals.T).max(axis=0)
             np.testing.assert_array_equal((found * diagonals).sum(axis=1), farthest)
+
+
+@pytest.mark.parametrize("size", [16, 32, 64])
+def test_words_reach_and_line_up_as_their_voxels_do(size):
+    masks = random_masks(size, 0.003, parts=2)
+    words = bits.pack(masks.astype("float32"))
+    np.testing.assert_array_equal(
+        bits.unpack(bits.within(words, 2)), ndimage.maximum_filter(masks, (1, 1, 5, 5, 5), mode="constant")
+    )
+    for axis, lines in enumerate(bits.lines(words), start=2):
+        expected = np.broadcast_to(masks.any(axis, keepdims=True), masks.shape)
+        np.testing.assert_array_equal(bits.unpack(lines | 0 * words), expected)
+
+
+@pytest.mark.parametrize(("size", "reach"), [(16, 8), (32, 2), (32, 8), (64, 3)])
+def test_the_nearest_voxel_in_reach_is_found_up_to_the_grids_faces(size, reach):
+    masks = random_masks(size, 0.3 / reach**3, parts=2)
+    starts = np.random.default_rng(0).integers(-2, size + 2, (1, 2, 60, 3)).clip(0, size - 1)
+    words = bits.pack(masks.astype("float32"), size)
+    steps, exists = map(np.array, contacts._nearest(words, starts.astype("float32"), reach))
+    for part, index in np.ndindex(2, 60):
+        ways = np.argwhere(masks[0, part]) - starts[0, part, index]
+        best = ways[(ways**2).sum(axis=1).argmin()]
+        assert exists[0, part, index] == (best @ best <= reach * (reach + 1))
+        np.testing.assert_array_equal(steps[0, part, index], best * exists[0, part, index])
+    assert 0 < exists.mean() < 1

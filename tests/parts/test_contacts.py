@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from dc_tf.kernels import volumes
 from dc_tf.metrics import grids as metrics
-from dc_tf.parts import boxes, contacts, layout
+from dc_tf.parts import boxes, contacts, layout, mending
 from dc_tf.parts.mending import mend
 
 
@@ -56,3 +56,15 @@ def test_mending_deletes_nothing_and_leaves_a_whole_shape_alone(seed):
 
 def test_an_empty_shape_stays_empty():
     assert not np.any(mend(np.full((1, 16, 16, 16), 0.4, "float32")))
+
+
+@settings(max_examples=6, deadline=None, derandomize=True)
+@given(st.integers(0, 10**6))
+def test_a_flood_fills_the_seeds_piece_and_leaps_no_gap(seed):
+    mask = np.random.default_rng(seed).random((1, 16, 16, 16)) < 0.03
+    mask[0, seed % 16, :, 15] = mask[0, seed % 16, 3] = np.arange(16) != seed % 13
+    start = np.zeros_like(mask)
+    start[0, seed % 16, 15, 15] = True
+    flooded = mending._flood(*(mending._to_bits(grid.astype("float32"), 0.5) for grid in (start, mask)))
+    expected = ndimage.binary_propagation(start[0], np.ones((3, 3, 3)), mask[0])
+    np.testing.assert_array_equal(mending._from_bits(flooded, 16)[0], expected)

@@ -43,7 +43,7 @@ def test_a_crack_beside_a_seam_is_filled_and_gaps_elsewhere_stay():
     labels[0, 12:, 5:6] = labels[0, 3:4, :8, :1] = 2  # A rail under the seat, and a slat beside the leg.
     expected = labels.copy()
     expected[0, :2, 7, 1] = 2
-    np.testing.assert_array_equal(seams.welded(labels, 0), expected)
+    np.testing.assert_array_equal(seams.welded(labels, 2, 0), expected)
 
 
 @settings(derandomize=True, max_examples=10, deadline=None)
