@@ -23,6 +23,9 @@ _CPU_INFO = Path("/proc/cpuinfo")
 _BFLOAT16_INSTRUCTIONS = {"avx512_bf16", "amx_bf16"}
 _FIRST_BFLOAT16_GPU = (8, 0)  # Ampere's compute capability.
 
+# Lets a session have threads of its own, for kernels/graphs.py. TensorFlow reads it at its first operation.
+os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "1")
+
 
 def precision(choice: str = "auto", strategy: Any = None) -> str:
     """The name of a Keras dtype policy. "auto" is bfloat16 only where the hardware computes in it.

@@ -12,9 +12,13 @@ import dc_tf
 from dc_tf import outputs, saving
 from dc_tf.errors import InputError
 from dc_tf.hierarchy.network import TreeNetwork
+from dc_tf.kernels import graphs
 from dc_tf.models import onnx_graphs, shared
+from dc_tf.models.part_model import CHUNK_VOXELS
 
 Tensors = dict[str, tf.Tensor]
+
+_AT_ONCE = 4  # Chunks of a request.
 
 
 def export(network: keras.Model, folder: outputs.PathLike) -> Path:
@@ -44,13 +48,14 @@ def export_onnx(network: keras.Model, folder: outputs.PathLike, shares: bool = F
     """As `export`, for the graphs that pose and label. `shares` is the model's, from `dc_tf.load`."""
     if isinstance(network, TreeNetwork):
         raise InputError("a tree model has no ONNX graphs; export it as a SavedModel")
-    version, graphs = next_version(folder), onnx_graphs.export(_in_float32(network))
-    if len(graphs) < 2:
+    version, own = next_version(folder), ("segment",) if shares else onnx_graphs.NAMES
+    exported = onnx_graphs.export(_in_float32(network), own)
+    if len(exported) < len(own):
         raise InputError("this model has operations that ONNX lacks; export it as a SavedModel")
     if shares:
-        graphs = {"segment": graphs["segment"]} | {name: shared.graph(name) for name in shared.NAMES}
+        exported |= {name: shared.graph(name) for name in shared.NAMES}
     with outputs.new_folder(version) as draft:
-        for name, graph in graphs.items():
+        for name, graph in exported.items():
             (draft / f"{name}.onnx").write_bytes(graph.data)
         (draft / "model.json").write_text(_description(network))
     return version
@@ -86,25 +91,37 @@ def _signatures(network: keras.Model) -> dict[str, tf.types.experimental.Concret
     def occupancy(voxels: tf.Tensor) -> tf.Tensor:
         return tf.cast(voxels > 0, tf.float32)
 
-    # Traced once each, and shared by the signatures.
-    encode = tf.function(
-        lambda voxels: network.decompose(occupancy(voxels)), input_signature=[grids], autograph=False
+    # Traced once each, and shared by the signatures. Chunks that read variables would wait for each other.
+    code_spec = tf.TensorSpec((None, len(names), network.decomposer.code_size))
+    weights = graphs.snapshot([*network.decomposer.weights, *network.composer.weights])
+    encode, label, decode = (
+        graphs.traceable(function, weights, input_signature=[spec])
+        for function, spec in (
+            (lambda voxels: network.decompose(occupancy(voxels)), grids),
+            (lambda voxels: network.segment(occupancy(voxels)), grids),
+            (network.compose, code_spec),
+        )
     )
-    code_spec = tf.TensorSpec((None, *encode.get_concrete_function().structured_outputs.shape[1:]))
-    decode = tf.function(network.compose, input_signature=[code_spec], autograph=False)
+
+    def in_chunks(function: Callable[..., tf.Tensor], gives: tf.TensorSpec, *inputs: tf.Tensor) -> tf.Tensor:
+        return _in_chunks(function, gives, max(CHUNK_VOXELS // network.resolution**3, 1), *inputs)
+
+    def swapped(voxels: tf.Tensor, donor: tf.Tensor, taken: tf.Tensor) -> tf.Tensor:
+        return decode(tf.where(taken[:, :, None], encode(donor), encode(voxels)))
 
     def reconstruct(voxels: tf.Tensor) -> Tensors:
-        return {"labels": decode(encode(voxels))}
+        return {"labels": in_chunks(lambda some: decode(encode(some)), grids, voxels)}
 
     def decompose(voxels: tf.Tensor) -> Tensors:
-        return {"codes": encode(voxels), "part_names": tf.tile([names], [tf.shape(voxels)[0], 1])}
+        codes = in_chunks(encode, code_spec, voxels)
+        return {"codes": codes, "part_names": tf.tile([names], [tf.shape(voxels)[0], 1])}
 
     def compose(codes: tf.Tensor) -> Tensors:
         with tf.control_dependencies([_require(tf.math.is_finite(codes), "codes must be finite")]):
-            return {"labels": decode(codes)}
+            return {"labels": in_chunks(decode, grids, codes)}
 
     def segment(voxels: tf.Tensor) -> Tensors:
-        return {"labels": network.segment(occupancy(voxels))}
+        return {"labels": in_chunks(label, grids, voxels)}
 
     def swap(voxels: tf.Tensor, donor: tf.Tensor, part: tf.Tensor) -> Tensors:
         taken = tf.equal(
@@ -116,7 +133,7 @@ def _signatures(network: keras.Model) -> dict[str, tf.types.experimental.Concret
             _require(tf.equal(counts, counts[0]), "voxels, donor and part must have the same batch size"),
         ]
         with tf.control_dependencies(checks):
-            return {"labels": decode(tf.where(taken[:, :, None], encode(donor), encode(voxels)))}
+            return {"labels": in_chunks(swapped, grids, voxels, donor, taken)}
 
     return {
         "serving_default": _trace(reconstruct, voxels=grids),
@@ -145,6 +162,23 @@ def _tree_signatures(network: TreeNetwork) -> dict[str, tf.types.experimental.Co
         else _trace(lambda images: with_leaves(network.call(images)), images=images)
     )
     return signatures
+
+
+def _in_chunks(
+    function: Callable[..., tf.Tensor], gives: tf.TensorSpec, size: int, *inputs: tf.Tensor
+) -> tf.Tensor:
+    """A function of batches, on `size` rows at a time. That bounds its memory, and fills more cores."""
+    count = (tf.shape(inputs[0])[0] + size - 1) // size
+    results = tf.TensorArray(gives.dtype, count, infer_shape=False, element_shape=gives.shape)
+
+    def step(index: tf.Tensor, results: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+        rows = (tensor[index * size : (index + 1) * size] for tensor in inputs)
+        return index + 1, results.write(index, function(*rows))
+
+    _, results = tf.while_loop(
+        lambda index, _: index < count, step, (0, results), parallel_iterations=_AT_ONCE
+    )
+    return results.concat()
 
 
 def _require(condition: tf.Tensor, message: str) -> tf.Operation:

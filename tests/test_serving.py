@@ -76,7 +76,7 @@ def test_every_signature_runs_without_the_package_through_both_loaders(model, ve
             assert np.count_nonzero(found != expected) <= 3  # A voxel may sit on the threshold.
 
 
-@pytest.mark.parametrize("count", [1, 2, 5])
+@pytest.mark.parametrize("count", [1, 2, 19])
 def test_any_batch_size(model, request_as_a_server, count):
     voxels = chairs(count, seed=4)
     labels = request_as_a_server("serving_default", voxels=voxels)

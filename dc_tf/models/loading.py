@@ -52,7 +52,7 @@ def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> An
         from dc_tf.hierarchy.model import TreeModel
 
         return TreeModel(network, functools.partial(_judge_of, network.categories))
-    return PartModel(_part_network(path, network))
+    return PartModel(lambda: network, Facts.of(_part_network(path, network).facts()))
 
 
 def bundled() -> dict[str, Path]:

@@ -6,7 +6,7 @@ They are traced from the Keras network, so nothing of it is written twice.
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from dc_tf.io.sessions import Graph
 if TYPE_CHECKING:
     from dc_tf.parts.interface import PartNetwork
 
+NAMES = ("segment", "pose")
 _OPSET = 18
 _TOLERANCE = 1e-2  # Of a graph's mean difference from Keras.
 
@@ -50,14 +51,15 @@ def pose(network: "PartNetwork", voxels: Any) -> dict[str, Any]:
     return {"logits": network.pose_finder(voxels)}
 
 
-def export(network: "PartNetwork") -> dict[str, Graph]:
-    """The graphs `segment` and `pose` of a float32 network, less any that ONNX cannot run as Keras does."""
-    graphs = {}
-    for function, side in ((segment, network.resolution), (pose, VIEW_RESOLUTION)):
+def export(network: "PartNetwork", names: Sequence[str] = NAMES) -> dict[str, Graph]:
+    """Those graphs of a float32 network, less any that ONNX cannot run as Keras does."""
+    graphs, known = {}, {"segment": (segment, network.resolution), "pose": (pose, VIEW_RESOLUTION)}
+    for name in names:
+        function, side = known[name]
         probe = np.zeros((2, side, side, side), bool)
         probe[:, side // 4 : -side // 4, side // 2, 2:-2] = probe[1, side // 4 : -side // 4, :, 2] = True
         if graph := converted(functools.partial(function, network), {"voxels": probe}):
-            graphs[function.__name__] = graph
+            graphs[name] = graph
     return graphs
 
 

@@ -47,6 +47,7 @@ class PartModel:
     ) -> None:
         """Takes a network; or else a function that loads it, with its facts and its ONNX graphs.
 
+        Nothing else holds a network that it loads, which is quicker to run for that.
         A model that `shares` poses and labels users' shapes with the networks of all sixteen categories.
         """
         self.shares = shares
@@ -54,6 +55,7 @@ class PartModel:
         self._loaded: PartNetwork | None = None if facts else source
         self._load: Callable[[], PartNetwork] | None = source if facts else None
         self._loading = threading.Lock()
+        self._is_own, self._is_lent = facts is not None, False  # Of the network.
         self._facts, self._exported = facts or Facts.of(source.facts()), exported or {}
         self.part_names, self.category = self._facts.part_names, self._facts.category
         self.resolution, self.code_size = self._facts.resolution, self._facts.code_size
@@ -73,7 +75,7 @@ class PartModel:
     @property
     def network(self) -> "PartNetwork":
         """The Keras model. Whoever has it may change its weights, so from now on it answers every call."""
-        self._exported = {}
+        self._exported, self._is_lent = {}, True
         return self._network
 
     @property
@@ -224,9 +226,11 @@ class PartModel:
         codes[:, index] = np.where(varied.any(axis=1, keepdims=True), varied, codes[:, index])
         return codes
 
-    def run(self, function: Callable[..., Any], *arrays: Any) -> Any:
+    def run(self, function: Callable[..., Any], *arrays: Any, chunk: int = 0) -> Any:
         """Calls a function of tensors on arrays, in chunks, as a graph traced once for any batch size."""
-        return self._graphs.run(function, max(CHUNK_VOXELS // self.resolution**3, 1), *arrays)
+        if self._is_lent:
+            self._graphs.refresh()
+        return self._graphs.run(function, chunk or max(CHUNK_VOXELS // self.resolution**3, 1), *arrays)
 
     def _blend(self, a: np.ndarray, b: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Codes [B,S,K,n] at shares [B,S]."""
@@ -262,7 +266,7 @@ class PartModel:
     def _graphs(self) -> "Graphs":
         from dc_tf.kernels.graphs import Graphs
 
-        return Graphs()
+        return Graphs(self._network.weights if self._is_own else ())
 
     def _probabilities(self, voxels: Any) -> Any:
         return onnx_graphs.segment(self._network, voxels)["probabilities"]
@@ -270,7 +274,7 @@ class PartModel:
     def _pose_logits(self, views: np.ndarray) -> np.ndarray:
         if graph := self._exported.get("pose"):
             return graph(voxels=views)["logits"]
-        return self._graphs.run(self._network.pose_finder, len(views), views)
+        return self.run(self._network.pose_finder, views, chunk=len(views))
 
     def _cut_each(self, sources: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Cuts each source once, however many parts it gives."""

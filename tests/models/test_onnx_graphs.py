@@ -62,7 +62,7 @@ def test_the_graphs_agree_with_keras_and_are_what_export_writes(tmp_path, monkey
 
 
 def test_a_bundled_model_exports_the_graphs_that_its_commands_run(entry, tmp_path, monkeypatch):
-    monkeypatch.setattr(onnx_graphs, "export", lambda _: entry[1])
+    monkeypatch.setattr(onnx_graphs, "export", lambda _, names: {name: entry[1][name] for name in names})
     assert main(["export", "--format", "onnx", "--model", "mug", "--out", str(tmp_path)]) == 0
     assert {file.stem for file in (tmp_path / "1").iterdir()} == {"segment", "model", *shared.NAMES}
     assert (tmp_path / "1/labeller.onnx").read_bytes() == shared.graph("labeller").data
@@ -110,7 +110,7 @@ def test_an_unwritable_cache_costs_only_time(exports, tmp_path):
 
 def test_a_folder_is_shared_between_processes_without_tensorflow_or_telemetry(tmp_path):
     for name in shared.NAMES:
-        shared.graph.__wrapped__(name)  # Fills the cache.
+        shared._graph.__wrapped__(name)  # Fills the cache.
     (tmp_path / "in/deep").mkdir(parents=True)
     (tmp_path / "in/README.txt").write_text("words")
     (tmp_path / "in/bad.stl").write_text("words")

@@ -165,3 +165,11 @@ def test_an_empty_grid_has_no_parts(chair):
 def test_bad_arguments_are_named(chair, call, cause):
     with pytest.raises(dc_tf.InputError, match=cause):
         call(chair)
+
+
+def test_weights_that_change_after_a_call_count():
+    model = dc_tf.load("mug")
+    before = model.part_probabilities(GRIDS[:1])
+    for weight in model.network.decomposer.segmenter.weights:
+        weight.assign(0 * weight)
+    assert np.abs(model.part_probabilities(GRIDS[:1]) - before).max() > 0.3
