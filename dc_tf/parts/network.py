@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from dc_tf.kernels import Tensor, volumes
@@ -92,30 +93,42 @@ class DecomposerComposer(PartNetwork, ArchitectureModel):
                 self._at(cells, batch["probes"]), batch["probe_labels"]
             )
             if whole:  # Until then the part networks learn from the true parts.
-                scores = blocks.unfold(cells, self.resolution, self.architecture.parts)
-                masks = self.decomposer.cut(voxels, scores, training)
+                scores = blocks.unfold(ops.stop_gradient(cells), self.resolution, self.architecture.parts)
+                masks = self.decomposer.cut(voxels, scores)
             elif "part" in wanted:  # They learn faster than the segmenter, so they see every other shape.
                 masks = deal(masks, 2)[0]
         if "part" in wanted:
             codes, true = self.decomposer.encode_parts(masks)
-            true = ops.stop_gradient(true)
-            terms["part"], parts = self.part_loss(codes, true, ops.stop_gradient(masks))
+            terms["part"], logits = self.part_loss(codes, true, masks)
             if "cycle" in wanted:
-                terms["cycle"] = paper.cycle_consistency_loss(self.cycle(codes, parts), voxels)
+                terms["cycle"] = self.cycle_loss(codes, logits, masks)
         return {name: terms[name] for name in stage.weights}
 
-    def cycle(self, codes: Tensor, parts: Tensor) -> Tensor:
-        """The paper's cycle, with a gradient through the segmenter: occupancy [B,R,R,R]."""
-        parts = ops.reshape(blocks.unfold(parts, self.resolution), parts.shape)
-        mixed = volumes.union(self.composer.place(paper.mix(parts), self.composer.locate(paper.mix(codes))))
-        return volumes.union(self.composer(paper.demix(self.decomposer(mixed, training=True))))
+    def cycle_loss(self, codes: Tensor, logits: Tensor, masks: Tensor) -> Tensor:
+        """L_cycle through one mix of each group, for a quarter of the cost of the paper's four.
+
+        Each part of the mix returns to its own shape, and is compared with its mask there.
+        """
+        count, composer = self.architecture.parts, self.composer
+        lent, logits = _one_mix(codes), _one_mix(logits)
+        parts = composer.canonical(ops.reshape(blocks.unfold(logits, self.resolution), logits.shape), lent)
+        mixed = volumes.union(composer.place(parts, composer.locate(lent)))
+        again = self.decomposer(mixed, training=True)  # With a gradient through the segmenter.
+
+        was_lent = np.arange(paper.GROUP)[:, None, None] == np.arange(count)[:, None] % paper.GROUP
+        groups = ops.reshape(codes, (-1, paper.GROUP, *codes.shape[1:]))
+        demixed = ops.reshape(ops.where(was_lent, again[:, None], groups), (-1, *codes.shape[1:]))
+        placed = composer.place(
+            composer.canonical(composer.decode(again), again), _one_mix(composer.locate(demixed))
+        )
+        return count * paper.cycle_consistency_loss(ops.minimum(placed, 1), _one_mix(masks))
 
     def part_loss(self, codes: Tensor, stretched: Tensor, placed: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss of codes against their true parts [B,K,R,R,R], and the decoded parts, which are folded."""
+        """The loss of codes against their true parts [B,K,R,R,R], and the decoded logits, folded."""
         logits, true = self.composer.decode(codes, folded=True), losses.folded(stretched)
-        parts = self.composer.canonical(logits, codes)
         present = ops.cast(ops.any(ops.not_equal(codes, 0), axis=-1), "float32")
-        return paper.part_reconstruction_loss(logits, true, present) + paper.overlap_loss(parts, true), parts
+        overlap = paper.overlap_loss(self.composer.canonical(logits, codes), true)
+        return paper.part_reconstruction_loss(logits, true, present) + overlap, logits
 
     def refitting_loss(self, masks: Tensor, noise: Tensor) -> Tensor:
         """L_trans on several misfits of each shape, for noise [B,copies,K,misfits.NOISE_SIZE]."""
@@ -135,3 +148,13 @@ class DecomposerComposer(PartNetwork, ArchitectureModel):
         first = ops.reshape(ops.arange(ops.shape(probes)[0], dtype="int32") * places.size, (-1, 1, 1))
         apart = (places[0] - places[0, 0])[:, None]
         return rows_at(ops.reshape(cells, (-1,)), first + ops.take(places[:, 0], probes)[:, None] + apart)
+
+
+def _one_mix(values: Tensor) -> Tensor:
+    """`paper.mix(values)[::GROUP]`: of each group in values [B,K,...], part k of the k-th shape."""
+    count = values.shape[1]
+    groups = ops.arange(ops.shape(values)[0] // paper.GROUP, dtype="int32")[:, None]
+    shapes = groups * paper.GROUP + np.arange(count, dtype="int32") % paper.GROUP
+    return rows_at(
+        ops.reshape(values, (-1, *values.shape[2:])), shapes * count + np.arange(count, dtype="int32")
+    )

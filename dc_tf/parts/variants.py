@@ -80,9 +80,11 @@ class WithoutTransformer(DecomposerComposer):
         overlap = paper.overlap_loss(ops.sigmoid(logits), placed)
         return paper.part_reconstruction_loss(logits, placed) + overlap, None
 
-    def cycle(self, codes: Tensor, parts: Tensor) -> Tensor:
+    def cycle_loss(self, codes: Tensor, logits: Tensor, masks: Tensor) -> Tensor:
+        """It has no part to follow by itself, so whole shapes go round, as in the paper."""
         mixed = volumes.union(self.composer(paper.mix(codes)))
-        return volumes.union(self.composer(paper.demix(self.decomposer(mixed, training=True))))
+        again = volumes.union(self.composer(paper.demix(self.decomposer(mixed, training=True))))
+        return paper.cycle_consistency_loss(again, volumes.union(masks))
 
 
 @keras.saving.register_keras_serializable("dc_tf")
