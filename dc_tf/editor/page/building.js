@@ -63,7 +63,10 @@ $("slider").onpointerdown = $("slider").onblur = () => (sliding = null);
 
 const STOP = Number($("slider").step);
 const THUMB = 16; // Its width in pixels.
-const blending = (percent) => !$("slider").disabled && ofSelected("blend", { shape: $("towards").value, share: percent / 100 });
+function blending(percent) {
+  const shape = $("towards").value;
+  return !$("slider").disabled && shape && ofSelected("blend", { shape, share: percent / 100 });
+}
 watch($("slider"), ({ clientX }) => {
   const { left, width } = $("slider").getBoundingClientRect();
   const percent = Math.min(Math.max((100 * (clientX - left - THUMB / 2)) / (width - THUMB), 0), 100);
