@@ -151,7 +151,17 @@ def untrained_inference(resolution: int) -> Figures:
     return timed(functools.partial(_reconstruct, model, chairs(BATCH, 0, resolution) > 0), BATCH)
 
 
-def served(version: str) -> Figures:
+def mixes() -> Figures:
+    """Each of a shape's parts comes from another chair."""
+    model = dc_tf.load("chair")
+    codes = model.decompose(chairs(BATCH, seed=0) > 0)
+    mixed = np.stack([np.roll(codes[:, part], part, axis=0) for part in range(codes.shape[1])], axis=1)
+    return timed(functools.partial(model.compose, mixed), BATCH)
+
+
+def served(version: str, threads: int = 0) -> Figures:
+    """`threads` share each operation. 0 leaves them to TensorFlow."""
+    tf.config.threading.set_intra_op_parallelism_threads(threads)
     model, voxels = tf.saved_model.load(version), tf.constant(chairs(BATCH, seed=0))
     return timed(lambda: model.signatures["serving_default"](voxels=voxels)["labels"].numpy(), BATCH)
 
