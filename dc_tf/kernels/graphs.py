@@ -104,8 +104,8 @@ def _on_one_thread(graph: Any) -> Callable[..., Any]:
     """A graph that reads no variable, run by whichever thread calls it. See `hardware.py` for its pool."""
     config = tf.compat.v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
     config.use_per_session_threads = True  # Or every later session of the process would have one thread too.
+    config.graph_options.rewrite_options.meta_optimizer_iterations = "ONE"  # A second only delays the start.
     on_the_caller = tf.compat.v1.RunOptions(inter_op_thread_pool=-1)
-    config.graph_options.rewrite_options.meta_optimizer_iterations = "ONE"
     with tf.Graph().as_default() as own:
         tf.import_graph_def(graph.graph.as_graph_def(), name="")
     session = tf.compat.v1.Session(graph=own, config=config)

@@ -308,6 +308,6 @@ class PartModel:
         codes, shape = np.asarray(codes, "float32"), (len(self.part_names), self.code_size)
         if codes.shape[1:] != shape or not len(codes):
             raise InputError(f"codes must be [batch, {shape[0]}, {shape[1]}], not {list(codes.shape)}")
-        if not np.isfinite(codes).all():
-            raise InputError("codes must be finite")
+        if not np.abs(codes).max() < 1e9:  # The boxes of larger ones overflow.
+            raise InputError("codes must be finite, and smaller than 1e9")
         return codes

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from keras import ops
 
 from dc_tf.geometry.morphing import Morph
 from dc_tf.geometry.parts import box_of, resized
@@ -23,9 +22,8 @@ def blended(
 ) -> np.ndarray:
     """Codes [B,S,K,n] at shares [B,S] of the way from codes [B,K,n] to others. `run` is `PartModel.run`."""
     pairs, size = np.stack([starts, ends], axis=1), network.resolution
-    flat = pairs.reshape(-1, *pairs.shape[2:])
-    where = layout.Layout(*(_by_pair(ops.convert_to_numpy(field)) for field in layout.unpack(flat, size)))
-    parts = _by_pair(run(network.composer.own_parts, flat))
+    parts, where = run(network.composer.own_parts, pairs.reshape(-1, *pairs.shape[2:]))
+    parts, where = _by_pair(parts), layout.Layout(*map(_by_pair, where))
     codes = starts[:, None] + shares[..., None, None] * (ends - starts)[:, None]
     codes[shares == 1] = ends[np.nonzero(shares == 1)[0]]
 

@@ -152,7 +152,7 @@ def refit(parts: Tensor, own_sides: Tensor, boxes: Tensor, evenly: bool = False)
         ops.equal(carried(targets, new, old), slices),
         ops.equal(carried(slices, old, new), targets),
     )
-    return _apply(parts, ops.cast(ops.logical_or(covers, lands), "float32") * (1 / cells))
+    return _apply(parts, ops.cast(ops.logical_or(covers, lands), "float32") * (1 / ops.maximum(cells, 1)))
 
 
 def _slice_of_cell(box_sides: Tensor, size: int) -> Tensor:

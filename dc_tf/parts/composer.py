@@ -68,10 +68,12 @@ class Composer(ArchitectureModel):
         )
         return self.place(self.stretched_parts(codes), boxes.placing((half + 0.5) * size, size)) > 0.5
 
-    def own_parts(self, codes: Tensor) -> Tensor:
-        """The decoded parts as bool [B,K,R,R,R], each in its own box's size at the grid's corner."""
-        sides = _own_sides(self._layout(codes))
-        return boxes.refit(self.stretched_parts(codes), sides, ops.stack([0 * sides, sides], axis=2)) > 0.5
+    def own_parts(self, codes: Tensor) -> tuple[Tensor, layout.Layout]:
+        """The decoded parts as bool [B,K,R,R,R], at their own sizes in the grid's corner, and the layout."""
+        sides = _own_sides(where := self._layout(codes))
+        return boxes.refit(
+            self.stretched_parts(codes), sides, ops.stack([0 * sides, sides], axis=2)
+        ) > 0.5, where
 
     def place(self, parts: Tensor, transforms: Tensor) -> Tensor:
         """Resamples each canonical part to its place in the shape."""

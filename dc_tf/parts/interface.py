@@ -20,6 +20,7 @@ class PartNetwork:
     decomposer: Any
     composer: Any
     resolution: int
+    weights: Any
 
     def equip(
         self, part_names: Sequence[str], category: str, anchor: int, cells: int = 1, exact: int = 0

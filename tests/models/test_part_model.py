@@ -156,6 +156,7 @@ def test_an_empty_grid_has_no_parts(chair):
         (lambda m: m.encode(ARMCHAIRS + 1), "whole numbers from 0 to 4"),
         (lambda m: m.blend(*np.zeros((2, 1, 4, m.code_size)), 1.5), "a share from 0 to 1"),
         (lambda m: m.compose(np.zeros((1, 4, 7))), "codes must be"),
+        (lambda m: m.compose(np.full((1, 4, m.code_size), 1e30)), "finite, and smaller"),
         (lambda m: m.mix({"wing": GRIDS}), "unknown part 'wing'.*back, seat, leg, arm"),
         (lambda m: m.mix({"leg": GRIDS, "Leg": GRIDS}), "at most once"),
         (lambda m: m.mix({"leg": GRIDS, "seat": GRIDS[:2]}), "same number"),
