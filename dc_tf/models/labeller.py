@@ -16,6 +16,8 @@ from dc_tf.models import shared
 
 LOOKS = 8
 SEEN = 2700  # Points in one look, as the benchmark's shapes have.
+# Each pair of looks has its own proportions, within those of training, so that their mistakes differ more.
+_STRETCHES = np.exp(0.12 * np.array([(1, -1, 0), (-1, 1, 0), (0, 1, -1), (0, -1, 1)]))
 _SURE, _LEAST = 0.8, 0.003  # A shape has a part if at least this share of its points is this sure of it.
 
 
@@ -57,14 +59,15 @@ class Labeller:
     def probabilities(self, points: np.ndarray, looks: int = LOOKS) -> np.ndarray:
         """Each part's probability [N, K] at a surface's points [N, 3], with +Y up and +Z to the front.
 
-        It is the mean of several looks, each at some of the points, on a shifted grid. Half are mirrored.
+        It is the mean of several looks, each at some of the points, stretched, on a shifted grid.
+        Half are mirrored.
         """
         rng, count = np.random.default_rng(0), len(CATEGORIES[self.category].part_names)
         category = np.array([list(CATEGORIES).index(self.category)], np.int32)
         totals, groups = np.zeros((len(points), count), np.float32), max(round(len(points) / SEEN), 1)
         order = rng.permutation(len(points))
         for look in range(max(looks, groups)):
-            turned = points * ((-1) ** look, 1, 1)
+            turned = points * (_STRETCHES[look // 2 % len(_STRETCHES)] * ((-1) ** look, 1, 1))
             cells = Cells(turned[order[look % groups :: groups]], rng)
             arrays = cells.tables() | cells.locate(turned)
             found = self.answer(category=category, **arrays)["probabilities"]
