@@ -143,6 +143,7 @@ class Config(Settings):
     segmenter_first: bool = _since(True, False)  # It has a stage of its own, or else learns in part_steps.
     segmenter_steps: int = _since(0)  # Of that stage. 0 is two and a half times part_steps.
     tidy: bool = _since(True, False)  # A fast model berths the parts of its mixes, and closes their seams.
+    fillets: bool = _since(False)  # It also rounds the corners of those seams. That suits large parts.
     dense_codec: bool = _since(True, False)  # It codes parts with dense layers, or else with convolutions.
 
     augmented_share: float = _since(0.75, 1.0)  # Of the shapes. `augment` at most mirrors the others.

@@ -24,6 +24,7 @@ class Architecture:
     segmenter_width: int = 0
     tidy: bool = False
     dense_codec: bool = False
+    fillets: bool = False
 
     @property
     def grid(self) -> tuple[int, ...]:

@@ -98,16 +98,21 @@ class Composer(ArchitectureModel):
         placed = self.fit_together(self.stretched_parts(codes), where, solve)[2]
         placed = [ops.minimum(part, 1) for part in volumes.each_part(placed)]
         occupancy = ops.minimum(functools.reduce(ops.add, placed), 1)
-        placed[a.anchor] *= 0.6  # Where parts overlap it gives way, so that the smaller part stays whole.
-        labels = found = volumes.strongest_part(placed, mending.mend(occupancy) if mend else occupancy > 0.5)
-        if mend and a.tidy:
-            mixed = self._is_mixed(where)
+        # Where parts overlap the anchor gives way, so that the smaller part stays whole. A strut is its own.
+        placed[a.anchor] = 0.6 * placed[a.anchor] + 1e-4
+        if not (mend and a.tidy):
+            return volumes.strongest_part(
+                placed, mending.mend(occupancy) if mend else occupancy > 0.5
+            ), occupancy
+        foreign = self._is_foreign(where)
+        found = volumes.strongest_part(placed, mending.mend(occupancy, ops.any(foreign, axis=1)))
 
-            def welded() -> Tensor:
-                return ops.maximum(found, seams.welded(found, a.parts, a.anchor) * ops.cast(mixed, "uint8"))
+        def welded() -> Tensor:
+            hub = where.boxes[:, a.anchor]  # Between voxels in a morph, whose joints should not swell.
+            fillets = ops.max(ops.abs(hub - ops.round(hub)), axis=(1, 2)) < 1e-2 if a.fillets else None
+            return seams.welded(found, a.parts, a.anchor, foreign, fillets)
 
-            labels = ops.cond(ops.any(mixed), welded, lambda: found)
-        return labels, occupancy
+        return ops.cond(ops.any(foreign), welded, lambda: found), occupancy
 
     def fit_together(
         self, parts: Tensor, where: layout.Layout, solve: bool = True
@@ -155,12 +160,12 @@ class Composer(ArchitectureModel):
             )
         if a.tidy:
             framed = boxes.spanning(boxes.centred(fitted, a.anchor), where.present, a.resolution)
-            fitted = ops.where(self._is_mixed(where), framed, fitted)
+            fitted = ops.where(ops.any(self._is_foreign(where), axis=1)[:, None, None, None], framed, fitted)
         return free, fitted, boxes.refit(parts, own_sides, fitted, a.tidy)
 
-    def _is_mixed(self, where: layout.Layout) -> Tensor:
-        """Whether each shape [B,1,1,1] has a part that knew an anchor a voxel or more unlike its own."""
-        return ops.reshape(ops.max(ops.abs(self.localiser.change(where)), axis=(1, 2)) > 0.9, (-1, 1, 1, 1))
+    def _is_foreign(self, where: layout.Layout) -> Tensor:
+        """Whether each part [B,K] knew an anchor a voxel or more unlike the one that it now has."""
+        return ops.max(ops.abs(self.localiser.change(where)), axis=2) > 0.9
 
     def _layout(self, codes: Tensor) -> layout.Layout:
         return layout.unpack(codes, self.architecture.resolution)

@@ -15,7 +15,7 @@ from dc_tf.parts.network import DecomposerComposer
 
 _MAY_DIFFER = {
     *("name", "dtype", "trainable", "parts", "part_names", "category"),
-    *("anchor", "threshold", "tidy", "segmenter_width"),
+    *("anchor", "threshold", "tidy", "fillets", "segmenter_width"),
 }
 
 

@@ -1,8 +1,9 @@
 """Joins a decoded shape's loose pieces to its body, through voxels that the decoder half believed in.
 
 One threshold cuts a thin bar wherever its probability dips. Here a loose piece lowers its own threshold until
-a way to the body opens, and keeps the voxels on that way. A piece that finds none stays as it is. Nothing is
-ever deleted, and a shape that is in one piece is not touched.
+a way to the body opens, and keeps the voxels on that way. In a mix, a piece that finds none is then drawn out
+straight until it meets the body, if that is near. Nothing is ever deleted, and a shape that is in one piece
+is not touched.
 
 Each row of voxels along X is held as the bits of one integer, which makes flooding a grid cheap. The rows of
 a batch are [(R+1)², B], with an empty row before each run of R and an empty run before them all. A neighbour
@@ -20,29 +21,53 @@ from dc_tf.kernels.gradients import gathered
 
 THRESHOLDS = (0.3, 0.1, 0.1, 0.02, 0.02, 0.002, 0.002)
 LONGEST_WAY = 14  # In voxels, at each threshold.
+LONGEST_STRUT = 8
 
 
-def mend(occupancy: Tensor) -> Tensor:
-    """Occupancy probabilities [B,R,R,R] -> the filled voxels, as booleans."""
+def mend(occupancy: Tensor, mixed: Tensor | None = None) -> Tensor:
+    """Occupancy probabilities [B,R,R,R] -> the filled voxels, as booleans. `mixed` shapes [B] get struts."""
     size = occupancy.shape[-1]
     solid = _to_bits(occupancy, 0.5)
-    thresholds = ops.cast(np.array(THRESHOLDS), occupancy.dtype)
+    levels = THRESHOLDS if mixed is None else (*THRESHOLDS, -1, -1)
+    thresholds = ops.cast(np.array(levels), occupancy.dtype)
 
     def unfinished(attempt: Tensor, solid: Tensor, body: Tensor) -> Tensor:
-        return ops.logical_and(attempt < len(THRESHOLDS), ops.any(ops.not_equal(solid, body)))
+        return ops.logical_and(attempt < len(levels), ops.any(ops.not_equal(solid, body)))
 
     def bridge(attempt: Tensor, solid: Tensor, body: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         is_broken = ops.cast(ops.any(ops.not_equal(solid, body), axis=0), "int32")
         broken = ops.reshape(ops.nonzero(is_broken), (-1,))  # Few are, and only they are worked on.
         pieces, largest = (ops.take(rows, broken, axis=1) for rows in (solid, body))
-        passable = _to_bits(ops.take(occupancy, broken, axis=0), ops.take(thresholds, attempt))
-        widened = ops.bitwise_or(pieces, _ways(largest, ops.bitwise_xor(pieces, largest), passable))
+        passable = believed = _to_bits(ops.take(occupancy, broken, axis=0), ops.take(thresholds, attempt))
+        loose = ops.bitwise_xor(pieces, largest)
+        if mixed is not None:
+            passable = ops.cond(
+                attempt < len(THRESHOLDS),
+                lambda: believed,
+                lambda: _between(largest, loose, believed) * ops.cast(ops.take(mixed, broken), body.dtype),
+            )
+        widened = ops.bitwise_or(pieces, _ways(largest, loose, passable))
         grown = ops.take(_flood(largest, widened), (ops.cumsum(is_broken) - 1) * is_broken, axis=1)
         body = ops.bitwise_or(body, grown * ops.cast(is_broken, body.dtype))
         return attempt + 1, ops.bitwise_or(solid, body), body
 
     start = (ops.array(0, "int32"), solid, _flood(_seed(solid, occupancy), solid))
     return _from_bits(ops.while_loop(unfinished, bridge, start)[1], size)
+
+
+def _between(body: Tensor, loose: Tensor, grid: Tensor) -> Tensor:
+    """The voxels of the whole `grid` on short lines along an axis from a loose piece to the body."""
+    run = math.isqrt(grid.shape[0])
+
+    def lengthened(rays: Tensor) -> tuple[Tensor]:
+        up, down, *others = ops.unstack(rays)
+        rolled = (ops.roll(ray, step, 1) for ray, step in zip(others, (1, run, -run, -1), strict=True))
+        moved = ops.stack([up + up, ops.right_shift(down, 1), *rolled])
+        return (ops.bitwise_and(ops.bitwise_or(rays, moved), grid),)
+
+    start = (ops.stack([ops.stack([body, loose])] * 6),)
+    rays = ops.unstack(ops.while_loop(lambda _: True, lengthened, start, maximum_iterations=LONGEST_STRUT)[0])
+    return bits.union(ops.bitwise_and(rays[a][0], rays[b][1]) for a, b in enumerate((1, 0, 5, 4, 3, 2)))
 
 
 def _ways(body: Tensor, loose: Tensor, passable: Tensor) -> Tensor:

@@ -75,7 +75,7 @@ class CompositeTask:
         c, data = self.config, self.data
         own: dict[str, Any] = {"sizes": c.layers, "threshold": c.threshold}
         if c.networks == "fast":
-            own = {"width": c.width, "code_channels": c.code_channels, "slim": c.slim}
+            own = {"width": c.width, "code_channels": c.code_channels, "slim": c.slim, "fillets": c.fillets}
             own |= {"segmenter_width": c.segmenter_width, "tidy": c.tidy, "dense_codec": c.dense_codec}
         shared = {
             "resolution": data.resolution,

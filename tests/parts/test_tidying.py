@@ -1,15 +1,17 @@
-"""What a tidy model does to a mix: berths, sockets, cracks and its place in the grid."""
+"""What a tidy model does to a mix: berths, sockets, cracks, fillets, struts and its place in the grid."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dc_tf.geometry.chairs import chairs
 from dc_tf.kernels.volumes import split_labels
-from dc_tf.parts import berths, blocks, boxes, layout, seams
+from dc_tf.parts import berths, blocks, boxes, layout, mending, seams
 from dc_tf.parts.lookalikes import Lookalikes
 
 STEM, SHADE = 1, 2
+FOREIGN = np.array([[False, True]])
 
 
 def lamp(shade_from, shade_height):
@@ -43,7 +45,42 @@ def test_a_crack_beside_a_seam_is_filled_and_gaps_elsewhere_stay():
     labels[0, 12:, 5:6] = labels[0, 3:4, :8, :1] = 2  # A rail under the seat, and a slat beside the leg.
     expected = labels.copy()
     expected[0, :2, 7, 1] = 2
-    np.testing.assert_array_equal(seams.welded(labels, 2, 0), expected)
+    np.testing.assert_array_equal(seams.welded(labels, 2, 0, FOREIGN), expected)
+    np.testing.assert_array_equal(seams.welded(labels, 2, 0, ~FOREIGN), labels)
+
+
+def test_fillets_brace_a_tables_legs_on_the_inside_alone():
+    labels = np.zeros((1, 16, 16, 16), np.uint8)
+    labels[0, :, 8:10, 4:12] = 1
+    labels[0, [2, 13], :8, 4:12] = 2
+    labels[0, 2:14, 0, 4:12] = 2
+    expected = labels.copy()
+    expected[0, [3, 4, 3, 12, 11, 12], [7, 7, 6] * 2, 4:12] = 2
+    np.testing.assert_array_equal(seams.welded(labels, 2, 0, FOREIGN, np.array([True])), expected)
+    np.testing.assert_array_equal(seams.welded(labels, 2, 0, FOREIGN, np.array([False])), labels)
+
+
+@settings(derandomize=True, max_examples=5, deadline=None)
+@given(st.integers(0, 10**6))
+def test_welding_only_adds_and_treats_left_and_right_alike(seed):
+    labels = np.random.default_rng(seed).choice(4, (1, 8, 8, 8), p=(0.7, 0.1, 0.1, 0.1)).astype(np.uint8)
+    labels = labels.repeat(2, 1).repeat(2, 2).repeat(2, 3)
+    both = np.asarray(
+        seams.welded(np.r_[labels, labels[:, ::-1]], 3, 1, np.ones((2, 3), bool), np.ones(2, bool))
+    )
+    np.testing.assert_array_equal(both[0], both[1, ::-1])
+    np.testing.assert_array_equal(both[:1] * (labels > 0), labels)
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_loose_leg_is_drawn_out_to_the_seat_in_a_mix_and_not_in_a_shape_of_its_own(axis):
+    shape = np.zeros((16, 16, 16), bool)
+    shape[10:12] = shape[:5, 3:5, 3:5] = True
+    joined = shape.copy()
+    joined[:10, 3:5, 3:5] = True
+    grids = np.moveaxis(np.stack([shape, shape[::-1], shape]), 1, axis + 1).astype("float32")
+    mended = np.moveaxis(mending.mend(grids, np.array([True, True, False])), axis + 1, 1)
+    np.testing.assert_array_equal(mended, [joined, joined[::-1], shape])
 
 
 @settings(derandomize=True, max_examples=10, deadline=None)
