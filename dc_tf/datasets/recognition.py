@@ -76,10 +76,11 @@ def training_pool(benchmark: Sequence[Example], real: Sequence[Example], made: i
         [
             *zip(kinds, 0.6 * roots / roots.sum(), strict=True),
             ([example for example in real if example.category], 0.03),
-            (strangers, 0.13),
-            (sketches, 0.17),
-            ([seat for chair in chairs for seat in _backless(chair, rng)], 0.006),
+            (strangers, 0.14),
+            (sketches, 0.19),
+            ([seat for chair in chairs for seat in _backless(chair, rng)], 0.009),
             ([_widened(chair, rng) for chair in chairs], 0.015),
+            ([_stretched(chair, rng) for chair in chairs], 0.008),
             ([bit for whole in members.draw(made // 4, rng) for bit in _fragment(whole, rng)], 0.025),
             ([_staged(example, rng) for example in anything.draw(made // 4, rng)], 0.03),
             ([_pair(anything.draw(2, rng), rng) for _ in range(made // 4)], 0.027),
@@ -154,14 +155,15 @@ def _surface(triangles: np.ndarray, count: int) -> np.ndarray:
 
 
 def _backless(chair: Example, rng: Rng) -> Iterator[Example]:
-    """A stool or a bench, from a chair's seat and legs."""
+    """A bench, a footstool or a stool, from a chair's seat and legs."""
     assert chair.parts is not None
     points, part_names = chair.points.T, CATEGORIES["chair"].part_names
     seat, legs = (chair.parts == part_names.index(name) + 1 for name in ("seat", "leg"))
     if seat.any() and legs.mean() > 0.15:
         kept = points[(seat | legs) & (points[:, 1] <= points[seat, 1].max())]
         width, height, depth = np.ptp(kept, axis=0)
-        wanted = (rng.uniform(2.3, 4), 1, 1) if rng.random() < 0.3 else (1, rng.uniform(1.1, 2), 1)
+        length, span, low, tall = rng.uniform((2.3, 1, 0.6, 1.1), (4, 1.4, 1.1, 2))
+        wanted = ((length, 1, 1), (span, low, 1), (1, tall, 1))[rng.choice(3, p=(0.2, 0.3, 0.5))]
         yield Example.of(kept / (width, height, depth) * wanted, "chair", rng)
 
 
@@ -171,6 +173,11 @@ def _widened(chair: Example, rng: Rng) -> Example:
     inner = 0.55 * points[:, 0].max()
     points[:, 0] += points[:, 0].clip(-inner, inner) * rng.uniform(1, 4.5)
     return Example.of(points, "chair", rng)
+
+
+def _stretched(chair: Example, rng: Rng) -> Example:
+    """A chair far taller, lower, narrower or deeper than the benchmark's."""
+    return Example.of(chair.points.T * np.exp(rng.uniform(-0.55, 0.55, 3)), "chair", rng)
 
 
 def _fragment(whole: Example, rng: Rng) -> Iterator[Example]:

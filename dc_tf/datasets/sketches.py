@@ -83,6 +83,31 @@ def _stool(rng: Rng, backed: float = 0.3) -> Solids:
     return solids
 
 
+def _stout_stool(rng: Rng) -> Solids:
+    """A cushion or a dish on a stout pedestal, on a column with feet, or on thick legs."""
+    height, depth, waist = np.exp(rng.uniform((-1.1, -2.4, -2.7), (0.8, -0.8, -1.5)))
+    rim, crown = rng.uniform(0.3, 0.5), rng.uniform(0.6, 1.2)
+    top = lathe(
+        (0, rim, 0.5, 0.5, rim, 0), height + depth * np.array([0, 0, 0.3, 0.7, 1, crown]), _either(rng)
+    )
+    count, reach, kind = int(rng.choice([3, 4, 4, 5])), rng.uniform(0.25, 0.6), rng.random()
+    angles = (np.arange(count) + rng.choice([0, 0.5])) * 2 * np.pi / count
+    ways, levels = np.c_[np.cos(angles), 0 * angles, np.sin(angles)], np.linspace(0, 1, 7)
+    if kind < 0.5:
+        foot, head = np.array([1 - levels, levels]) ** rng.uniform(1, 7, (2, 1))
+        radii = waist + max(0.85 * reach - waist, 0) * foot + rng.uniform(0, 0.12) * head
+        solids = [lathe([0, *radii], height * np.r_[0, levels], _either(rng))]
+    elif kind < 0.8:
+        fork, rod = np.array([0, rng.uniform(0.1, 0.8) * height, 0]), rng.uniform(0.03, 0.1)
+        solids = rods([fork, (0, height, 0)], 0.7 * waist)
+        solids += [solid for way in ways for solid in rods([reach * way, fork], rod)]
+    else:
+        rod, upper = rng.uniform(0.04, 0.11), min(reach, rng.uniform(0.15, 0.4))
+        solids = [solid for way in ways for solid in rods([reach * way, upper * way + (0, height, 0)], rod)]
+    oblong = (np.exp(rng.uniform(0, 0.7) * (rng.random() < 0.5)), 1, 1)
+    return [solid * oblong for solid in (top, *solids)]
+
+
 def _legs(rng: Rng, length: float, height: float, rod: float) -> Solids:
     """Posts, panels, frames or crosses, under a top that is 1 deep."""
     x, kind = length / 2 * rng.uniform(0.65, 0.97), rng.integers(5)
@@ -252,11 +277,11 @@ def _heap(rng: Rng) -> Solids:
 Sketcher = Callable[[Rng], Solids]
 # Each with its category, and its share of the sketches.
 SKETCHERS: Sequence[tuple[Sketcher, str | None, int]] = (
-    *((_stool, "chair", 7), (_bench, "chair", 4), (_folding_chair, "chair", 2)),
+    *((_stool, "chair", 7), (_stout_stool, "chair", 7), (_bench, "chair", 4), (_folding_chair, "chair", 2)),
     *((_table, "table", 6), (_lamp, "lamp", 4), (_mug, "mug", 2)),
     # A side table or a coffee table can have just the shape of a seat.
     *((partial(_stool, backed=0), "table", 1), (partial(_bench, backed=0), "table", 1)),
-    *((_vessel, None, 12), (_creature, None, 10), (_plant, None, 7), (_cabinet, None, 8)),
+    *((_vessel, None, 14), (_creature, None, 10), (_plant, None, 7), (_cabinet, None, 8)),
     *((_bed, None, 3), (_screen, None, 4), (_heap, None, 20)),
 )
 

@@ -36,6 +36,7 @@ def wing(span, chord, y, z):
 CHAIR = mesh(*on_legs(0.45, 0.45, 0.45), block((0.45, 0.45, 0.04), (0, 0.49, -0.2)))
 TABLE = mesh(*on_legs(1.6, 0.72, 0.95))
 STOOL, BENCH = mesh(*on_legs(0.35, 0.65, 0.35)), mesh(*on_legs(1.4, 0.42, 0.38))
+PEDESTAL = mesh(lathe((0, 0.17, 0.07, 0.06, 0.19, 0.21, 0.19, 0), (0, 0, 0.1, 0.34, 0.35, 0.39, 0.43, 0.44)))
 PENDANT = mesh(
     lathe((0.3, 0.2, 0.03), (0, 0.2, 0.28)),
     block((0.015, 0.7, 0.015), (0, 0.28, 0)),
@@ -91,7 +92,7 @@ def test_strangers_are_refused_by_name(files):
     assert caught.value.category is None
 
 
-@pytest.mark.parametrize("seat", [STOOL, BENCH])
+@pytest.mark.parametrize("seat", [STOOL, BENCH, PEDESTAL])
 def test_a_backless_seat_is_a_chair_and_stays_upright(chair, seat):
     assert open_shape(chair, seat).frame.pose == POSES[0]
     assert open_shape("auto", seat, parts=["Seat"]).category == "chair"
