@@ -25,12 +25,16 @@ from dc_tf.models.loading import part_model
 CONFIG = Path(__file__).parent / "configs" / "bundled.toml"
 SETTINGS = ("segmenter_width", "segmenter_steps", "part_steps", "placement_steps")
 BUDGETS = dict.fromkeys(CATEGORIES, (16, 700, 80, 150)) | {
-    "chair": (32, 11000, 5500, 2500),
-    "table": (16, 4000, 400, 400),
+    "chair": (32, 11000, 4000, 2500),
+    "table": (16, 4000, 350, 400),
     "lamp": (16, 3000, 250, 400),
     "airplane": (16, 2000, 80, 250),
-    "car": (16, 1200, 120, 150),
-    "cap": (16, 400, 300, 150),
+    "car": (16, 1200, 80, 150),
+    "cap": (16, 400, 400, 150),
+    "mug": (16, 700, 500, 150),
+    "laptop": (16, 700, 200, 150),
+    "bag": (16, 700, 150, 150),
+    "earphone": (16, 700, 150, 150),
 }
 MIDPOINTS = 60
 
@@ -38,8 +42,7 @@ MIDPOINTS = 60
 def train(category: str, runs: Path) -> None:
     flags = {"config": CONFIG, "dataset": f"shapenet_part_vox/{category}", "workdir": runs / category}
     flags |= zip(SETTINGS, BUDGETS[category], strict=True)
-    if category != "chair":
-        flags["init"] = runs / "chair.keras"
+    flags |= {"code_channels": 48, "fillets": True} if category == "chair" else {"init": runs / "chair.keras"}
     if status := dc_tf(["train", *(f"--{name}={value}" for name, value in flags.items())]):
         sys.exit(status)
     shutil.copy(runs / category / "model.keras", runs / f"{category}.keras")
