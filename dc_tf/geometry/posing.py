@@ -83,7 +83,7 @@ def find_pose(elements: Elements, judge: Judge | None, allowed: Sequence[Pose], 
         return Verdict(usual if usual in (upright or allowed[:4]) else (upright or allowed)[0])
     cues = Cues(elements)
     search = _Search(cues, judge, own_up)
-    chosen = best = search.best(allowed)
+    chosen = best = search.as_expected(search.best(allowed), allowed)
     if len(allowed) < len(POSES):
         best = search.best_square(POSES) if chosen.membership > _PLAIN else search.best(POSES)
     surest = chosen if chosen.membership >= max(best.membership - _CLEAR_LEAD, 0) else best
@@ -127,6 +127,20 @@ class _Search:
         if best.score <= plain.score or (is_only_tipped and not looks_better):
             return plain
         return dataclasses.replace(best, rotation=self._snapped(cues.sharpened(best.rotation, keep_up)))
+
+    def as_expected(self, best: _Trial, allowed: Sequence[Pose]) -> _Trial:
+        """That trial, unless only footing or symmetry put it ahead of the category that is expected."""
+        if self._judge.expects(best.category):
+            return best
+
+        def expected(trials: list[_Trial]) -> list[_Trial]:
+            return [t for t in trials if self._judge.expects(t.category) and t.membership >= 0]
+
+        rivals = expected(self._try(np.eye(3), allowed))
+        if not any(rival.uprightness > best.uprightness for rival in rivals):
+            return best
+        finalists = [self._closely([rival.rotation]) for rival in _leading(rivals)]
+        return max(expected(finalists), key=lambda trial: trial.score, default=best)
 
     def best_square(self, allowed: Sequence[Pose]) -> _Trial:
         return self._closely([trial.rotation for trial in _leading(self._try(np.eye(3), allowed))])

@@ -6,11 +6,13 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import dc_tf
+from dc_tf.categories import CATEGORIES
 from dc_tf.cli.main import main
 from dc_tf.datasets.sketches import ball, block, lathe, rods
 from dc_tf.editing.inputs import ForeignShape, open_shape
 from dc_tf.geometry.frames import POSES
 from dc_tf.geometry.humans import humans
+from dc_tf.geometry.judges import Recogniser
 from dc_tf.geometry.scenes import SeveralObjects, find_subject
 from dc_tf.io.reading import as_shape
 from dc_tf.models import recognising
@@ -96,6 +98,19 @@ def test_strangers_are_refused_by_name(files):
 def test_a_backless_seat_is_a_chair_and_stays_upright(chair, seat):
     assert open_shape(chair, seat).frame.pose == POSES[0]
     assert open_shape("auto", seat, parts=["Seat"]).category == "chair"
+
+
+def test_a_firmer_footing_as_a_lamp_does_not_outweigh_the_category_of_the_model():
+    def logits(voxels, sides):
+        """It is a lamp when seen from its narrow side, and more clearly a chair from its wide one."""
+        scores, is_wide = np.full((len(sides), len(CATEGORIES)), -9.0), sides[:, 0] > sides[:, 2]
+        for name, where, score in (("lamp", ~is_wide, 4), ("chair", is_wide, 5)):
+            scores[where & (sides[:, 1] == 1), list(CATEGORIES).index(name)] = score
+        return scores
+
+    spindle = as_shape(mesh(lathe((0, 0.4, 0), (1, 1, 0)) * (1, 1, 0.6)))  # Only its top is flat.
+    judges = Recogniser(logits), Recogniser(logits).given(["chair"], 0)
+    assert [find_subject(spindle, judge, up="+y").verdict.category for judge in judges] == ["lamp", "chair"]
 
 
 def test_a_files_name_chooses_between_likenesses_and_outweighs_no_plain_shape(tmp_path):
