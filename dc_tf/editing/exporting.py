@@ -12,6 +12,7 @@ from dc_tf.geometry.materials import Material
 from dc_tf.geometry.patches import Parts, all_patches, bounds_of, face_normals, join, merged, unit
 from dc_tf.geometry.surface_voxels import surface_voxels
 from dc_tf.geometry.voxelising import binned, fill
+from dc_tf.render.rasterising import enclosed
 
 
 def label_of(name: str, part_names: Sequence[str]) -> int:
@@ -44,6 +45,15 @@ def dressed(parts: Parts, part_names: Sequence[str], transform: np.ndarray, colo
         patches = [patch.painted(paint) if colour_parts or patch.is_plain else patch for patch in patches]
         results[name] = [patch.moved(transform) for patch in (merged(patches) if colour_parts else patches)]
     return results
+
+
+def unmeshed(parts: Parts, part_names: Sequence[str], resolution: int) -> np.ndarray:
+    """`voxelised` for the closed parts that a model drew. The voxels that they touch would be a layer more."""
+    labels = np.zeros((resolution,) * 3, np.uint8)
+    for name, patches in parts.items():
+        vertices, faces = join(patches)
+        labels[enclosed((vertices[faces] + 0.5) * resolution, resolution)] = label_of(name, part_names) or 1
+    return labels
 
 
 def voxelised(parts: Parts, part_names: Sequence[str], resolution: int) -> np.ndarray:

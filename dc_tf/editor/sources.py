@@ -11,11 +11,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from dc_tf.editing.assembly import Assembly
+from dc_tf.editing.exporting import unmeshed
 from dc_tf.editor.design import Correction, Source
 from dc_tf.editor.storage import Folder
 from dc_tf.errors import InputError
 from dc_tf.geometry.frames import Frame, Pose
-from dc_tf.geometry.patches import Patch
+from dc_tf.geometry.patches import Patch, all_patches
 from dc_tf.geometry.shape import Mesh, Points, Shape
 from dc_tf.io import writing
 from dc_tf.io.reading import read_shape
@@ -25,6 +26,14 @@ if TYPE_CHECKING:
 
 _KEPT = 64  # Shapes in memory: a full shelf, and the parts that were drawn lately.
 _versions: weakref.WeakValueDictionary[tuple[Any, ...], Assembly] = weakref.WeakValueDictionary()
+
+
+class _Drawn(Assembly):
+    """What a model drew. Its codes are of the voxels that it had then, or each blend would make it fatter."""
+
+    @functools.cached_property
+    def voxel_labels(self) -> np.ndarray:
+        return unmeshed(self.parts, self.part_names, self.model.resolution if self.model else 32)
 
 
 def stored(folder: Folder, shape: Assembly, name: str, kind: Any = "own") -> Source:
@@ -70,7 +79,8 @@ def _read(file: Path, source: Source, part_names: tuple[str, ...], model: "PartM
         raise InputError(f"{source.name}: the design's copy of it is damaged")
     frame = Frame(Pose.of(rotation), np.array(source.centre), source.size)
     all_names = list(dict.fromkeys((*part_names, *parts)))
-    return Assembly(
+    is_faceted = all(patch.normals is None for patch in all_patches(parts))  # Procedural examples are smooth.
+    return (_Drawn if source.kind != "own" and is_faceted else Assembly)(
         parts, all_names, frame, model=model, name=source.name, suffix=source.suffix, unposed=source.unposed
     )
 

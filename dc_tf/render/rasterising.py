@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dc_tf.geometry.patches import apply, runs
+from dc_tf.geometry.patches import apply, face_normals, runs
 
 _PIXELS_AT_ONCE = 2_000_000  # Bounds the memory, however many layers of triangles cover the picture.
 _NOTHING = np.iinfo(np.int64).max
@@ -76,6 +76,14 @@ def depth_range(triangles: np.ndarray, size: int) -> np.ndarray:
         np.minimum.at(ranges[0], pixel, depth)
         np.maximum.at(ranges[1], pixel, depth)
     return ranges.reshape(2, size, size)
+
+
+def enclosed(triangles: np.ndarray, size: int) -> np.ndarray:
+    """bool [size] * 3, by column, row and depth: the cells whose centres closed surfaces wind around."""
+    facing, steps = np.sign(face_normals(triangles)[:, 2]), np.zeros((size * size, size + 1))
+    for owner, pixel, depth in _batches(triangles, size):
+        np.add.at(steps, (pixel, _first_centre(depth, size)), facing[owner])
+    return (steps.cumsum(axis=1)[:, :-1] != 0).reshape(size, size, size).swapaxes(0, 1)
 
 
 def _batches(triangles: np.ndarray, size: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:

@@ -59,6 +59,12 @@ def test_the_page_fetches_only_the_part_that_changed_and_a_texture_once(tab):
     assert b"PNG" not in leg and swatch.visual.material.baseColorTexture.getpixel((0, 0)) == (255, 0, 0)
 
 
+def test_what_the_model_drew_is_coded_as_it_was_drawn_and_no_fatter(tab):
+    tab.edit("example", name="chair D")
+    drawn, kept = tab.library.example("chair", "chair D").voxel_labels, tab.shelved("chair D").voxel_labels
+    assert (drawn != kept).sum() < 0.15 * (drawn > 0).sum()
+
+
 def test_a_redrawn_part_follows_its_seed_and_leaves_the_others_their_triangles(tab):
     results = []
     for seed in (1, 2, 1):
