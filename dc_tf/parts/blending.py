@@ -40,7 +40,7 @@ def blended(
             if morph:
                 box = _loosely_snapped(boxes[0] + share * (boxes[1] - boxes[0]), size)
                 mask = morph.at(share, _sides(box))
-            elif (shrunk := _shrunk(boxes[drawn[0]], holds[0], abs(1 - drawn[0] - share))) is not None:
+            elif (shrunk := _shrunk(boxes[drawn[0]], holds[0], abs(1 - drawn[0] - share), size)) is not None:
                 code[:], box = pairs[pair, drawn[0], part], _loosely_snapped(shrunk, size)
                 mask = resized(cropped[0], _sides(box))
             else:
@@ -72,10 +72,12 @@ def _loosely_snapped(box: np.ndarray, size: int) -> np.ndarray:
     return snapped + _LOOSENESS * (box - snapped).clip(-0.5, 0.5)
 
 
-def _shrunk(box: np.ndarray, holds: np.ndarray, share: float) -> np.ndarray | None:
+def _shrunk(box: np.ndarray, holds: np.ndarray, share: float, size: int) -> np.ndarray | None:
     """The box of a part that sinks into its neighbours, along the axis on which it stands out most."""
     root = np.median(holds, axis=0) if len(holds) else np.full(3, 0.5)
-    axis = int((np.abs(root - 0.5) * (box[1] - box[0])).argmax())
+    is_centred = abs(box[:, 0].sum() - size) < 3  # Such as a pair of arms, which must not go to one side.
+    reach = np.abs(root - 0.5) * (box[1] - box[0])
+    axis = int(reach[1:].argmax() + 1 if is_centred else reach.argmax())
     low, high = box[:, axis]
     if share < 0.5 and share * (high - low) < _SMALLEST:
         return None
