@@ -108,7 +108,7 @@ def clicks(drawn: bool, rounds: int = 8, pause: int = 0) -> dict[str, float]:
                     page.press("Undo")
                     page.settle()
                     page.choose("Blend with", DONORS[DONORS.index(donor) - 1])
-                    slider = _place(page, "#slider", 0.1 + 0.8 * (0.618 * turn % 1))
+                    slider = _place(page, "#slider", 0.2 + 0.75 * (0.618 * turn % 1))
                     times["blend"].append(_click(page, slider, "pointerdown", pause))
                     page.press("Undo")
     return {kind: statistics.median(filter(None, some)) for kind, some in times.items()}
