@@ -99,7 +99,7 @@ def _stout_stool(rng: Rng) -> Solids:
         solids = [lathe([0, *radii], height * np.r_[0, levels], _either(rng))]
     elif kind < 0.8:
         fork, rod = np.array([0, rng.uniform(0.1, 0.8) * height, 0]), rng.uniform(0.03, 0.1)
-        solids = rods([fork, (0, height, 0)], 0.7 * waist)
+        solids = rods([fork, np.array([0, height, 0])], 0.7 * waist)
         solids += [solid for way in ways for solid in rods([reach * way, fork], rod)]
     else:
         rod, upper = rng.uniform(0.04, 0.11), min(reach, rng.uniform(0.15, 0.4))
