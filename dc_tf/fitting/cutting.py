@@ -63,9 +63,11 @@ def cut(
         order = np.argsort(keys)
         found = np.searchsorted(keys[order], real_sides[asked] + origins[asked].astype(np.uint64))
         cut_parts[asked] = trial_parts[known][order[found.clip(max=len(order) - 1)]]
-    cut_parts = tidying.with_links(mesh, cut_parts, field.hub)
+    if judge.level is None:
+        cut_parts = tidying.with_links(mesh, cut_parts, field.hub)
     cut_parts = tidying.without_stumps(mesh, cut_parts, field.hub)
-    cut_parts = at_roots(mesh, cut_parts, field.hub)
+    if judge.has_slab:  # Any other hub may be a limb itself, as a lamp's stem is.
+        cut_parts = at_roots(mesh, cut_parts, field.hub)
 
     areas = norm(face_normals(mesh.vertices[mesh.faces])) + 1e-20
     count = len(field.labels)

@@ -169,7 +169,10 @@ def _on_sockets(site: Site, span: np.ndarray, root: np.ndarray, goal: np.ndarray
     goal[:, 0] = site.middle + OUTWARDS * np.ptp(box[:, 0]) / 2 if site.is_symmetric else box[:, 0]
     (mine, my_bow), (theirs, their_bow) = _rear(root, ahead), _rear(socket, ahead)
     most = _BOW * np.ptp(goal[:, 0]) / 2
-    bow = 0.0 if my_bow is None or their_bow is None else float(np.clip(their_bow - my_bow, -most, most))
+    wanted = 0.0 if my_bow is None else (their_bow or 0.0) - my_bow
+    if abs(wanted) > most + 0.02:
+        return None
+    bow = float(np.clip(wanted, -most, most))
     goal[:, 2] = span[:, 2] + theirs - mine - bow
     return Footing(span, goal, bow=bow)
 

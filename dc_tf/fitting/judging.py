@@ -42,6 +42,7 @@ class Judge:
     def __init__(self, field: PartField, points: np.ndarray, bodies: np.ndarray, areas: np.ndarray) -> None:
         """From samples [N, 3] of the whole surface, with their bodies [N] and areas [N]."""
         self.field = self._levelled = field
+        self.has_slab = _is_slab(field.grid == field.labels[field.hub])  # For a hub.
         parts = field.parts_of(points)
         self.shares = totals(bodies, parts[:, None] == np.arange(len(field.labels)), areas)
         in_hub, sizes = parts == field.hub, self.shares.sum(axis=1)
@@ -67,7 +68,7 @@ class Judge:
         rises = np.bincount(parts, points[:, 1] > level / field.resolution - 0.4, len(field.labels)) > 0
         rises[field.hub] = False
         flanks = (self.shares * rises > 0.15 * sizes[:, None]).sum(axis=1)
-        is_tub = serves[:, field.hub] & (flanks > 1) & _is_slab(field.grid == field.labels[field.hub])
+        is_tub = serves[:, field.hub] & (flanks > 1) & self.has_slab
         pairs = rises & (np.bincount(parts, np.abs(points[:, 0]) < 0.08, len(rises)) == 0)
         is_tub &= pairs.any()
         blocks = is_fused & (is_walled | is_tub) & (sizes > 0.2 * sizes.sum())

@@ -13,7 +13,7 @@ from dc_tf.fitting.sites import joints_of, span_of
 from dc_tf.geometry.patches import bounds_of, join
 from dc_tf.geometry.topology import bodies, weld
 
-_FOOT = "foot"
+_GIVEN = "given"
 LINKS = ""  # The name of the part that `unlinked` adds.
 
 
@@ -32,7 +32,12 @@ def prepare(shape: Anatomy) -> None:
 
 def as_donor(shape: Anatomy, hub: str, name: str) -> Anatomy:
     """Divided as suits the giving of one part."""
-    return footed(blocked(shape, hub, None if name == hub else name), hub, name)
+    if (key := (_GIVEN, name, hub)) not in shape.variants:
+        variant = blocked(shape, hub, None if name == hub else name)
+        if name != hub and variant.is_slab(hub):
+            variant = _docked(_footed(variant, hub, name), hub, name)
+        shape.variants[key] = variant
+    return shape.variants[key]
 
 
 def unlinked(shape: Anatomy, hub: str) -> Anatomy:
@@ -54,9 +59,9 @@ def _posts(shape: Anatomy, hub: str) -> np.ndarray:
         weld(np.concatenate([vertices, *others])), np.cumsum([len(v) for v in (vertices, *others)])[:-1]
     )
     body = bodies(vertices, faces)
-    joined = np.sum(
-        [np.bincount(body, np.isin(sites, some)[faces].any(axis=1)) > 0 for some in theirs], axis=0
-    )
+    meets = np.array([np.bincount(body, np.isin(sites, some)[faces].any(axis=1)) > 0 for some in theirs])
+    is_below = [other[:, 1].min() < shape.level(hub) - 0.05 for other in others]
+    joined = meets.sum(axis=0) * meets[is_below].any(axis=0)
     small = [
         each
         for each in np.flatnonzero(joined > 1)[:64]
@@ -86,16 +91,29 @@ def blocked(shape: Anatomy, hub: str, legs: str | None) -> Anatomy:
     return shape
 
 
-def footed(shape: Anatomy, hub: str, name: str) -> Anatomy:
-    """With a level foot on a part that was sawn aslant from a slab. What lay below that is the slab's."""
-    if (key := (_FOOT, name, hub)) not in shape.variants:
-        shape.variants[key] = _footed(shape, hub, name)
-    return shape.variants[key]
+def _docked(shape: Anatomy, hub: str, name: str) -> Anatomy:
+    """With rails sawn off where they first meet a taller part. Their tails and hooks are that part's."""
+    joints, level, box = joints_of(shape.pieces([name])), shape.level(hub), shape.skin(name).box
+    taller = [other for other in shape.parts if shape.skin(other).box[1, 1] > box[1, 1] + 0.05]
+    meeting = [j for j in joints if j.share_with(taller) > 0.5 and j.box[0, 1] > level + 0.06]
+    if not meeting or box[0, 1] < shape.floor + 0.05:
+        return shape
+    contact, back = span_of(meeting), str(meeting[0].partners[np.isin(meeting[0].partners, taller)][0])
+    ahead = np.sign(contact[:, 2].mean() - box[:, 2].mean())
+    plane = Plane(np.array([0, 0, ahead]), float((ahead * contact[:, 2]).min()) - 0.012)
+    points = shape.skin(name).points
+    tail = points[plane.is_beyond(points)]
+    if len(tail) < 8 or tail[:, 1].min() < level + 0.04 or np.ptp(tail[:, 2]) > 0.45 * np.ptp(box[:, 2]):
+        return shape
+    right = tail[tail[:, 0] >= tail[:, 0].mean()]
+    if np.ptp(right, axis=0).max() < 0.06:  # They end there already.
+        return shape
+    rails, tails = sawn(shape.parts[name], plane)
+    return Anatomy({**shape.parts, name: rails, back: [*shape.parts[back], *tails]})
 
 
 def _footed(shape: Anatomy, hub: str, name: str) -> Anatomy:
-    if name == hub or not shape.is_slab(hub):
-        return shape
+    """With a level foot on a part that was sawn aslant from a slab. What lay below that is the slab's."""
     cuts = [j for j in joints_of(shape.pieces([name])) if j.is_cut and j.share_with([hub]) > 0.2]
     heights = np.concatenate([np.empty(0), *(j.points[j.partners == hub, 1] for j in cuts)])
     low, high = shape.skin(name).box[:, 1]

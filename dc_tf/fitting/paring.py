@@ -36,7 +36,10 @@ def pared(piece: Piece, spare: Sequence[Joint], axis: int) -> Piece:
     fused = [j for j in spare if j.is_cut and np.median(norm(piece.skin.ways(j.points[:24], 0.02))) < 0.002]
     if not fused:
         return piece
-    stubs = _Stubs(relief, _points(fused), _points([joint for joint in piece.joints if joint not in spare]))
+    needed = _points([joint for joint in piece.joints if joint not in spare])
+    if axis == 1 and not len(needed) and (flush := _sawn_flush(piece, relief, fused)) is not piece:
+        piece, relief = flush, Relief(flush.skin)
+    stubs = _Stubs(relief, _points(fused), needed)
     stubs.spare_what_would_drag(*join(piece.patches))
     return piece.with_each(stubs.pressed) if stubs.places.any() else piece
 
@@ -61,6 +64,18 @@ def without_lips(piece: Piece, slab: Relief) -> Piece:
         is_plain = (widths > 0.6 * widths.max()) & (heights < level + 2 * _JUTS)
         inner = min(inner, rows[is_plain].max(initial=0.5 - _LIP))
         planes.append(Plane(sign * np.eye(3)[2 * side], float(sign * middle[side] + inner * extent)))
+    return piece.behind(*planes) or piece if planes else piece
+
+
+def _sawn_flush(piece: Piece, slab: Relief, joints: Sequence[Joint]) -> Piece:
+    """A slab less the stubs that end in some joints, where they stand out past its top or its box."""
+    points, near = _points(joints), np.zeros(slab.top.shape, bool)
+    near[slab.cells(points)] = True
+    plain = slab.core & slab.covered & ~ndimage.maximum_filter(near, 2 * round(0.03 / slab.pitch) + 1)
+    planes = [Plane(np.eye(3)[1], float(slab.top[plain].max()) + 0.001)] if plain.any() else []
+    for axis, ends in zip(slab.across, slab.span.T, strict=True):
+        planes += [Plane(way * np.eye(3)[axis], way * end) for way, end in zip((-1, 1), ends, strict=True)]
+    planes = [plane for plane in planes if (points @ plane.normal).max() > plane.offset + _SLIGHT]
     return piece.behind(*planes) or piece if planes else piece
 
 

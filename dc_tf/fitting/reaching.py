@@ -38,7 +38,7 @@ def reached(site: Site, pieces: list[Piece]) -> list[Piece]:
     ways = np.array([_way_to(surface, end, ahead) for end in ends])
     own = ahead * np.polyfit(surface[:, 1], surface[:, 2], 1)[0]
     are_rails = all(np.ptp(end.box[:, 1]) < 0.5 * height for end in ends)
-    least, most = np.clip((0.05 - own, _RAKE - own), (-_RAKE, 0), (0, _RAKE)) * are_rails
+    least, most = np.clip((0.12 - own, _RAKE - own), (-_RAKE, 0), (0, _RAKE)) * are_rails
     rake = ahead * np.clip(-ahead * ways[:, 2].mean() / height, least, most)
     band = surface[np.abs(surface[:, 1] - level - height) < 0.04, 0]
     half = np.abs(band - site.middle).max(initial=0.02)

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
+from scipy import spatial
 
 from dc_tf.fitting.capping import Lid, in_look_of
 from dc_tf.fitting.skins import Skin, some_of
@@ -61,16 +62,20 @@ def _nosing(
     inwards = np.zeros(points.shape)
     for ends in (start, end):
         np.add.at(inwards, ends, cross(normal, points[end] - points[start]))
-    some = some_of(np.arange(len(points)), 400)
-    offsets = points[some] - points[:, None]
+    edge = np.unique(rim)
+    some = some_of(edge, 400)
+    offsets = points[some] - points[edge, None]
     distances = norm(offsets)
-    weights = np.exp(-((distances / radius) ** 2)) * (inwards @ inwards[some].T > 0)
-    inwards = unit(weights @ inwards[some] + 1e-3 * inwards)
+    weights = np.exp(-((distances / radius) ** 2)) * (inwards[edge] @ inwards[some].T > 0)
+    inwards = weights @ inwards[some] + 1e-3 * inwards[edge]
+    inwards /= norm(inwards)[:, None] + 1e-12
     # The largest circle within the rim that touches it at each point.
     depths = np.einsum("pqi,pi->pq", offsets, inwards)
     fitting = np.where(depths > 0.6 * distances, distances**2 / (2 * depths + 1e-12), np.inf).min(axis=1)
     radii = fitting.clip(0.1 * radius, radius)
-    radii = ((weights @ radii[some] + 1e-3 * radii) / (weights.sum(axis=1) + 1e-3))[:, None]
+    radii = (weights @ radii[np.searchsorted(edge, some)] + 1e-3 * radii) / (weights.sum(axis=1) + 1e-3)
+    apart, nearest = spatial.KDTree(points[edge]).query(points)
+    inwards, radii = inwards[nearest] * (1 - apart[:, None] / (2 * radius)).clip(0), radii[nearest, None]
     layers = [
         points + radii * (0.9 * (1 - np.cos(turn)) * inwards + np.sin(turn) * normal) for turn in _TURNS
     ]

@@ -48,7 +48,7 @@ def stand(site: Site) -> tuple[list[Piece], float]:
     feet = _feet(site.given)
     if site.reliefs and len(site.given) == 1 and is_round(feet, 1, 1.3) and room > 0:  # A pedestal.
         steady = _STEADY * np.ptp(site.hubs[1], axis=0)[::2].min() / np.ptp(feet, axis=0).max().clip(1e-3)
-        scale = max(scale, min(steady, 1.8 * scale, room / shortest))
+        scale = max(scale, min(steady, 2.5 * scale, 1.8 * room / shortest))
     if not site.old or (lowest < 0.02 and is_broad):  # It stood by itself.
         room = lowest if is_broad else room
         if is_broad and np.median(bearing[:, 1]) > sole[:, 1].max():  # On a skirt, far below its underside.

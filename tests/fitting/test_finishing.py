@@ -86,3 +86,14 @@ def test_a_seat_comes_without_the_cross_rails_that_held_its_legs():
         rail.apply_transform(trimesh.transformations.rotation_matrix(side * np.pi / 4, (0, 1, 0)))
         donor[f"seat_rail_{side + 2}"] = rail
     assert len(in_file(dc_tf.swap(named(box_chair()), named(donor), "seat"), "seat").faces) == 12
+
+
+def test_arms_that_ran_round_their_own_back_end_at_the_hosts():
+    donor = box_chair(0.4)
+    rails = [box((-0.24, 0.24), (0.67, 0.7), (-0.28, -0.25))]
+    for side in (-1, 1):
+        across = sorted((0.2 * side, 0.24 * side))
+        rails += [box(across, (0.42, 0.7), (0.15, 0.19)), box(across, (0.67, 0.7), (-0.28, 0.19))]
+    result = dc_tf.swap(named(box_chair()), named(donor | {"arm": trimesh.boolean.union(rails)}), "arm")
+    arms = in_file(result, "arm").vertices
+    assert np.abs(arms[:, 0]).min() > 0.15 and -0.25 < arms[:, 2].min() < -0.188
