@@ -27,6 +27,10 @@ from dc_tf.render import drawing
 from dc_tf.render.rendering import Figure
 
 FIELDS = ("centroids", "sizes", "exponents", "translations", "rotations", "qualities")
+EXPONENTS = (
+    0.1,
+    1.5,
+)  # The least and the most. The paper stops at 0.4, which rounds an eighth of a box away.
 _RINGS = 12  # Of a primitive's mesh, from pole to pole. It has twice as many segments.
 
 
