@@ -37,11 +37,21 @@ def _smooth(solid: np.ndarray, chances: np.ndarray) -> Patch:
     rods = blurred(thin, 2)
     level = ndimage.gaussian_filter(0.66 * ndimage.maximum_filter(rods, 5), 1).clip(0.07)
     field = np.maximum.reduce([bulk, rods - level, blurred(thin, 1) - 0.33])  # The last never breaks.
-    pieces = ndimage.label(field > 0)[0]
-    is_kept = ndimage.binary_fill_holes(pieces == np.bincount(pieces[pieces > 0]).argmax())
+    # A sure leg can hang by a doubtful hip. Where a piece has come loose, the solid itself is the surface.
+    is_loose = ((field > 0) & ~_largest(field > 0))[6:-6:2, 6:-6:2, 6:-6:2] & solid
+    if is_loose.any():
+        field = np.maximum(
+            field, blurred(ndimage.binary_dilation(is_loose, iterations=5, mask=solid), 1) - 0.33
+        )
+    is_kept = ndimage.binary_fill_holes(_largest(field > 0))
     field = np.where(is_kept, 1, -1) * np.maximum(np.abs(field), 1e-3)  # So that no two vertices coincide.
     vertices, faces, normals, _ = marching_cubes(field, 0, gradient_direction="ascent")
     return Patch(((vertices.astype(float) + 0.5) / 2 - 3) / len(solid) - 0.5, faces, normals=normals)
+
+
+def _largest(filled: np.ndarray) -> np.ndarray:
+    pieces = ndimage.label(filled)[0]
+    return pieces == np.bincount(pieces[filled]).argmax()
 
 
 def _colours(patch: Patch, sighting: Sighting) -> np.ndarray:
