@@ -13,7 +13,7 @@ from dc_tf.render import drawing
 
 def main(photo: str, out: str) -> None:
     tree = dc_tf.load("object-tree").from_image(photo)
-    depths = (1, 2, tree.depth)
+    depths = (1, 3, tree.depth)
     row = [Image.open(photo).convert("RGB"), Image.fromarray(tree.seen), *map(tree.figure, depths)]
     titles = ["photograph", tree.note, *(f"{len(tree.level(depth))} primitives" for depth in depths)]
     drawing.save_png(drawing.sheet([row], column_titles=titles, size=200), out)

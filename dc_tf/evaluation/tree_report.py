@@ -30,7 +30,7 @@ SHEET = "trees.png"
 IOU_POINTS = 20_000
 _MOST_FOR_REFERENCE = 2000  # Training shapes, for the mean shape and for twins.
 _RESOLUTION = 32  # At which those are compared.
-_MOST_FOR_NAMING = 200
+_MOST_FOR_NAMING = 40
 _SHOWN = 6
 
 Scores = dict[str, Any]
@@ -85,7 +85,7 @@ def _scores(
             dict(zip(solids, has_twin(_grids(solids), grids).tolist(), strict=True)),
         )
     found: dict[str, list[dict[str, float]]] = collections.defaultdict(list)
-    predicted, recognised = [], []
+    predicted, recognised, roles = [], [], model.roles(data.category)
     for solid in tqdm.tqdm(solids, "scoring", unit="shape", leave=False, disable=None):
         image, rng = fixed_views([solid], model.image_size, seed=seed)[0], generator_of(solid)
         seen: np.ndarray | None
@@ -94,8 +94,9 @@ def _scores(
             recognised.append(sighting.is_known and sighting.category == data.category)
             seen = sighting.solid
         else:
-            seen = model.solids(image)[0] if model.network.fast else None
-        trees, samples = _trees(model, image, seen, solid.grid, solid in slow), solid.samples(IOU_POINTS, rng)
+            seen = model.solids(image)[0] if model.sees_solids else None
+        trees = _trees(model, image, seen, solid.grid, roles, solid in slow)
+        samples = solid.samples(IOU_POINTS, rng)
         surface = metrics.outer_surface(solid.surface(), rng) if solid in slow else None
         twin = {"twin": twins[solid]} if twins else {}
         for name, tree in trees.items():
@@ -108,30 +109,35 @@ def _scores(
                 guess = grid[tuple(voxel_of(samples.points, _RESOLUTION).T)]
                 found[name].append({"iou": sampled_iou(guess, samples), **twin})
         pruned = trees.get("Image, refined, pruned", trees["Image, predicted, pruned"])
-        predicted.append((trees[f"Image, predicted, depth {model.depth}"], trees["Shape, refined"]))
+        predicted.append((trees[f"Image, predicted, depth {model.depth}"], pruned, trees["Shape, refined"]))
         shown.append((metrics.iou(pruned, samples), image[0], solid, pruned, trees["Shape, refined"]))
 
     scores: Scores = {"rows": {name: _summary(found[name]) for name in sorted(found, key=_in_order)}}
     if data.part_names and training:
         naming = _spaced(training, min(_MOST_FOR_NAMING, 3 * len(solids)))
-        scores["parts"] = _agreement(model, naming, solids, predicted, len(data.part_names))
+        scores["parts"] = _agreement(model, naming, solids, predicted, roles, len(data.part_names))
     return scores | ({"recognised": float(np.mean(recognised))} if recognised else {})
 
 
 def _trees(
-    model: TreeModel, image: np.ndarray, seen: np.ndarray | None, grid: np.ndarray, detailed: bool
+    model: TreeModel,
+    image: np.ndarray,
+    seen: np.ndarray | None,
+    grid: np.ndarray,
+    roles: np.ndarray | None,
+    detailed: bool,
 ) -> dict[str, Tree]:
     """The trees of one shape, by the titles of their rows."""
     from_image = model.predict(image)[0] if seen is None else model.split(seen[None])[0]
     from_shape = model.split(grid[None])[0]
     trees = {f"Image, predicted, depth {depth}": from_image.cut(depth) for depth in range(model.depth + 1)}
     trees["Image, predicted, pruned"] = from_image.pruned(model.threshold)
-    trees["Shape, predicted"], trees["Shape, refined"] = from_shape, refining.rebuild(from_shape, grid)
+    trees["Shape, predicted"], trees["Shape, refined"] = from_shape, refining.rebuild(from_shape, grid, roles)
     counts = [2**depth for depth in range(2, model.depth)] if detailed else []
     for count in counts:
         trees[f"Shape, refined, at most {count}"] = refining.rebuild(from_shape.pruned(1, count), grid)
     if seen is not None:
-        fit = functools.partial(refining.rebuild, grid=seen, joins=model.sees_photographs)
+        fit = functools.partial(refining.rebuild, grid=seen, roles=roles, is_seen=model.sees_photographs)
         trees["Image, refined, pruned"] = fit(model.to_refine(from_image))
         if detailed:
             trees["Image, refined"] = fit(from_image)
@@ -155,27 +161,38 @@ def _agreement(
     model: TreeModel,
     naming: Sequence[Solid],
     solids: Sequence[Solid],
-    found: list[tuple[Tree, Tree]],
+    found: list[tuple[Tree, Tree, Tree]],
+    roles: np.ndarray | None,
     parts: int,
 ) -> Scores:
-    """Each node is named after the part that it mostly holds in training shapes.
+    """Each node is named after the part that it mostly holds in training shapes' trees of the same kind.
 
-    `found` has each solid's predicted tree from its image, and its refined tree from itself.
+    `found` has each solid's predicted and default trees from its image, and its refined tree from itself.
     """
 
-    def tables(some: Sequence[Solid], trees: list[Tree] | None = None) -> np.ndarray:
-        trees = trees or model.split(np.stack([solid.grid for solid in some]))
-        pairs = zip(trees, (solid.labels for solid in some), strict=True)
+    def split(some: Sequence[Solid]) -> list[Tree]:
+        return model.split(np.stack([solid.grid for solid in some]))
+
+    def tables(some: Sequence[Solid], trees: Sequence[Tree]) -> np.ndarray:
+        pairs = ((tree, solid.labels) for tree, solid in zip(trees, some, strict=True))
+        nodes = 2 ** (model.depth + 1) - 1  # A refined tree can be deeper.
         return np.stack(
-            [metrics.part_table(tree, labels, parts) for tree, labels in pairs if labels is not None]
+            [metrics.part_table(t, labels, parts)[:nodes] for t, labels in pairs if labels is not None]
         )
 
-    from_images, refined = map(list, zip(*found, strict=True))
-    names, results = tables(naming), {"image": tables(solids, from_images), "shape": tables(solids)}
-    results["shape, refined"] = tables(solids, refined)
+    from_images, defaults, refined = zip(*found, strict=True)
+    examples = split(naming)
+    rebuilt = [
+        refining.rebuild(tree, solid.grid, roles) for tree, solid in zip(examples, naming, strict=True)
+    ]
+    names, refined_names = tables(naming, examples), tables(naming, rebuilt)
+    results = {"image": (from_images, names), "shape": (split(solids), names)}
+    results |= {"image, refined": (defaults, refined_names)} if model.sees_solids else {}
+    results["shape, refined"] = (refined, refined_names)
+    scored = {source: (tables(solids, trees), named) for source, (trees, named) in results.items()}
     return {
-        source: [metrics.part_agreement(own, names, depth) for depth in range(model.depth + 1)]
-        for source, own in results.items()
+        source: [metrics.part_agreement(*pair, depth) for depth in range(model.depth + 1)]
+        for source, pair in scored.items()
     }
 
 

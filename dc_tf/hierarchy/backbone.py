@@ -1,85 +1,99 @@
 """DINOv2 (Oquab et al. 2023), frozen: what each 14×14 patch of a picture shows, and what the whole does.
 
-Its weights are never stored with a model. They come from the model hub by name, or from a file.
+Its weights are never stored with a model. They come from the model hub by name, or from a file, and become an
+ONNX graph that multiplies in integers, which is over twice as fast as in floats.
 """
 
-import functools
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from dc_tf import hardware
 from dc_tf.errors import InputError
 from dc_tf.hierarchy import hub
+from dc_tf.io.sessions import Graph
 
 PATCH = 14  # Pixels a side.
 WIDTH = 384  # Numbers that describe a whole picture. A patch has twice as many.
 _HEADS, _LAYERS = 6, 12
 _MIDDLE = 8  # After so many layers a patch still knows its edges, and after all of them its meaning.
+_LEARNED_SIDE = 37  # Patches, for which it has positions.
+_LEVELS = 63  # Each way, of a weight. With more, sums overflow on x86 processors that lack VNNI.
+_RUNTIME = "com.microsoft"  # The domain of ONNX Runtime's own operators.
 
 
 class Backbone:
     """uint8 pictures [B,S,S,3] -> features of the patches [B,S/14,S/14,768] and the wholes [B,384]."""
 
-    def __init__(self, source: str) -> None:
-        tensors = hub.read_weights(source)
-        self._dtype = "bfloat16" if hardware.precision("auto") == "mixed_bfloat16" else "float32"
+    def __init__(self, source: str, size: int) -> None:
+        tensors, self._side = hub.read_weights(source), size // PATCH
         try:
-            self._positions = tensors["embeddings.position_embeddings"].reshape(1 + 37**2, WIDTH)
-            self._weights = tf.nest.map_structure(lambda w: tf.cast(w, self._dtype), _folded(tensors))
+            self._graph = _graph(_folded(tensors), self._side)
         except (KeyError, ValueError) as error:
             raise InputError(f"{source}: is not the weights of DINOv2-small") from error
-        self._graph = tf.function(self._features, autograph=False, reduce_retracing=False)
-        self._positions_for = functools.cache(self._resized_positions)
 
     def __call__(self, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count, side = len(pictures), pictures.shape[1] // PATCH
-        squares = pictures.reshape(count, side, PATCH, side, 3 * PATCH).swapaxes(2, 3)
-        patches, wholes = self._graph(
-            squares.reshape(count, side**2, -1), self._positions_for(side), self._weights
-        )
-        return patches.numpy().reshape(count, side, side, -1), wholes.numpy()
+        """One to a thread. In a batch, each would be rounded to the others' range."""
+        first = self._tokens(pictures[0])  # Which opens the session.
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            tokens = np.stack([first, *threads.map(self._tokens, pictures[1:])])
+        return tokens[:, 1:].reshape(len(pictures), self._side, self._side, -1), tokens[:, 0, WIDTH:]
 
-    def _resized_positions(self, side: int) -> tf.Tensor:
-        grid = self._positions[1:].reshape(37, 37, WIDTH)
-        resized = tf.reshape(tf.image.resize(grid, (side, side), "bicubic"), (-1, WIDTH))
-        return tf.cast(tf.concat([self._positions[:1], resized], 0), self._dtype)
-
-    def _features(
-        self, squares: tf.Tensor, positions: tf.Tensor, weights: Any
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        count, tokens = squares.shape[0], squares.shape[1] + 1
-        pixels = tf.cast(tf.reshape(squares, (-1, squares.shape[2])), self._dtype) - 128
-        x = tf.reshape(_dense(pixels, weights["patch"]), (count, -1, WIDTH))
-        x = tf.reshape(tf.concat([tf.tile(weights["whole"], (count, 1, 1)), x], 1) + positions, (-1, WIDTH))
-        kept, normal = [], _normalised(x)
-        for number, layer in enumerate(weights["layers"], start=1):
-            q, k, v = (
-                tf.transpose(
-                    tf.reshape(_dense(normal, layer[name]), (count, tokens, _HEADS, -1)), (0, 2, 1, 3)
-                )
-                for name in ("query", "key", "value")
-            )
-            heard = tf.matmul(tf.nn.softmax(tf.matmul(q, k, transpose_b=True)), v)
-            x += _dense(tf.reshape(tf.transpose(heard, (0, 2, 1, 3)), (-1, WIDTH)), layer["merge"])
-            x += _dense(tf.nn.gelu(_dense(_normalised(x), layer["fc1"])), layer["fc2"])
-            normal = _normalised(x)
-            if number in (_MIDDLE, _LAYERS):
-                scale, offset = weights["norm"]
-                kept.append(tf.reshape(normal * scale + offset, (count, tokens, WIDTH)))
-        return tf.cast(tf.concat(kept, 2)[:, 1:], "float32"), tf.cast(kept[-1][:, 0], "float32")
+    def _tokens(self, picture: np.ndarray) -> np.ndarray:
+        squares = picture.reshape(self._side, PATCH, self._side, -1).swapaxes(1, 2)
+        return self._graph(squares=squares.reshape(1, self._side**2, -1) - np.float32(128))["tokens"][0]
 
 
-def _dense(x: tf.Tensor, weights: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
-    return tf.nn.bias_add(tf.matmul(x, weights[0]), weights[1])
+def _graph(weights: dict[str, Any], side: int) -> Graph:
+    """`squares` [1,side²,588] -> `tokens` [1,1+side²,768], the whole's first."""
+    from onnx import TensorProto, helper, numpy_helper
 
+    nodes: list[Any] = []
+    constants: list[Any] = []
 
-@tf.function(jit_compile=True, autograph=False)
-def _normalised(x: tf.Tensor) -> tf.Tensor:
-    y = tf.cast(x, "float32")
-    y -= tf.reduce_mean(y, 1, keepdims=True)
-    return tf.cast(y * tf.math.rsqrt(tf.reduce_mean(y * y, 1, keepdims=True) + 1e-6), x.dtype)
+    def apply(kind: str, *inputs: str | np.ndarray, output: str = "", **attributes: Any) -> str:
+        names = []
+        for given in inputs:
+            if not isinstance(given, str):
+                values = given.astype(np.float32) if given.dtype.kind == "f" else given
+                constants.append(numpy_helper.from_array(values, given := f"constant{len(constants)}"))
+            names.append(given)
+        nodes.append(helper.make_node(kind, names, [output or f"node{len(nodes)}"], **attributes))
+        return nodes[-1].output[0]
+
+    def dense(x: str, kernel: np.ndarray, bias: np.ndarray) -> str:
+        steps = np.abs(kernel).max(axis=0).clip(1e-12) / _LEVELS
+        rounded = np.rint(kernel / steps).astype(np.int8)
+        return apply("DynamicQuantizeMatMul", x, rounded, steps, "", bias, domain=_RUNTIME)
+
+    def normalised(x: str, *scale_and_offset: np.ndarray) -> str:
+        return apply("LayerNormalization", x, *(scale_and_offset or [np.ones(WIDTH)]), epsilon=1e-6)
+
+    (kernel, bias), positions = weights["patch"], weights["positions"]
+    grid = (positions[1:] + bias).T.reshape(1, WIDTH, _LEARNED_SIDE, _LEARNED_SIDE)
+    places = apply("Resize", grid, "", "", np.array([1, WIDTH, side, side]), mode="cubic")
+    places = apply("Transpose", apply("Reshape", places, np.array([1, WIDTH, -1])), perm=(0, 2, 1))
+    x = apply("Add", apply("MatMul", "squares", kernel), places)
+    x, kept = apply("Concat", weights["whole"] + positions[0], x, axis=1), []
+    for number, layer in enumerate(weights["layers"], start=1):
+        normal = normalised(x)
+        asked = (dense(normal, *layer[name]) for name in ("query", "key", "value"))
+        heard = apply("MultiHeadAttention", *asked, num_heads=_HEADS, domain=_RUNTIME)
+        x = apply("Add", x, dense(heard, *layer["merge"]))
+        hidden = apply("Gelu", dense(normalised(x), *layer["fc1"]), domain=_RUNTIME)
+        x = apply("Add", x, dense(hidden, *layer["fc2"]))
+        if number in (_MIDDLE, _LAYERS):
+            kept.append(normalised(x, *weights["norm"]))
+    apply("Concat", *kept, axis=2, output="tokens")
+
+    taken, given = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)]
+        for name, shape in (("squares", (1, side**2, 3 * PATCH**2)), ("tokens", None))
+    )
+    graph = helper.make_graph(nodes, "dinov2", taken, given, constants)
+    versions = [helper.make_opsetid("", 18), helper.make_opsetid(_RUNTIME, 1)]
+    return Graph(helper.make_model(graph, opset_imports=versions, ir_version=9).SerializeToString())
 
 
 def _folded(tensors: dict[str, np.ndarray]) -> dict[str, Any]:
@@ -97,7 +111,7 @@ def _folded(tensors: dict[str, np.ndarray]) -> dict[str, Any]:
     def layer(at: str) -> dict[str, Any]:
         attention, norm = f"{at}.attention.attention", f"{at}.norm1"
         return {
-            "query": dense(f"{attention}.query", norm, (WIDTH / _HEADS) ** -0.5),
+            "query": dense(f"{attention}.query", norm),
             "key": dense(f"{attention}.key", norm),
             "value": dense(f"{attention}.value", norm),
             "merge": dense(f"{at}.attention.output.dense", gain=tensors[f"{at}.layer_scale1.lambda1"]),
@@ -110,6 +124,7 @@ def _folded(tensors: dict[str, np.ndarray]) -> dict[str, Any]:
     bias = tensors[f"{patch}.bias"] + np.einsum("c,yxco->o", 128 - 255 * hub.MEAN, kernel)
     return {
         "patch": (kernel.reshape(3 * PATCH**2, WIDTH), bias),
+        "positions": tensors["embeddings.position_embeddings"].reshape(1 + _LEARNED_SIDE**2, WIDTH),
         "whole": tensors["embeddings.cls_token"],
         "layers": [layer(f"encoder.layer.{number}") for number in range(_LAYERS)],
         "norm": (tensors["layernorm.weight"], tensors["layernorm.bias"]),

@@ -91,14 +91,14 @@ TREE_PRESETS = {
         networks="photo",
         image_size=168,
         tree_steps=800,
-        solid_steps=4800,
-        views=27648,
+        solid_steps=13000,
+        views=36864,
         batch_size=32,
-        learning_rate=3e-3,
+        learning_rate=4e-3,
         w_structure=6.0,
         w_proximity=0.0,
         points=512,
-        validate_every=2400,
+        validate_every=3250,
     ),
     # The authors' released settings. Their config allows 750,000 steps, and this stops far sooner.
     "tree-paper": TreeConfig(

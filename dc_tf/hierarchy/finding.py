@@ -19,7 +19,10 @@ from dc_tf.render import lenses
 from dc_tf.render.staging import MOST_STRETCH
 
 WHOLE = np.array([-1.0, -1, 1, 1])
-LEAST_LIKENESS = 0.42
+_LEAST_LIKENESS = 0.42
+# In 32 voxels these are plain lumps and sticks, as many a stranger is. Unless asked for, they need more.
+_PLAIN = ("airplane", "bag", "cap", "earphone", "knife", "lamp", "motorbike", "pistol", "rocket")
+_LEAST_PLAIN_LIKENESS = 0.51
 _MAP = 48  # Cells a side.
 _TILE = 1.25  # The side of each of four overlapping looks.
 _GUESSES, _ROUNDS = 3, 3
@@ -35,16 +38,13 @@ class Sighting:
 
     category: str
     likeness: float  # To the category's training pictures: about 0.25 for a stranger, and up to 1.
+    is_known: bool  # Whether that is enough.
     chances: np.ndarray  # float [32,32,32], in the project's frame.
     solid: np.ndarray  # bool [32,32,32], in one piece.
     picture: Image.Image  # RGB.
     box: np.ndarray  # Of the object.
     outline: np.ndarray  # float [H,W]: the chance that each pixel of the picture is of the object.
     lens: np.ndarray  # Of the whole picture.
-
-    @property
-    def is_known(self) -> bool:
-        return self.likeness >= LEAST_LIKENESS
 
     @property
     def note(self) -> str:
@@ -66,6 +66,7 @@ class _Guess:
     box: np.ndarray
     category: int
     likeness: float
+    is_known: bool
     look: Look
     outline: np.ndarray
 
@@ -85,7 +86,15 @@ def sight(eye: Eye, picture: Image.Image, box: np.ndarray | None, category: str 
     outline = _spread(best.outline, best.look.box, picture.size)
     solid = solidifying.whole(chances)
     return Sighting(
-        eye.categories[best.category], best.likeness, chances, solid, picture, best.box, outline, lens
+        eye.categories[best.category],
+        best.likeness,
+        best.is_known,
+        chances,
+        solid,
+        picture,
+        best.box,
+        outline,
+        lens,
     )
 
 
@@ -99,10 +108,8 @@ def find(eye: Eye, picture: Image.Image, box: np.ndarray | None, category: str |
     for start in (_judged(eye, first[0], wanted).box, *_blobs(first, wanted)):
         if all(_overlap(start, other.box) < 0.7 for other in guesses):
             guesses.append(_closed_in(eye, picture, start, wanted))
-    guesses = [guess for guess in guesses if (guess.box[2:] - guess.box[:2]).max() >= _LEAST_SIDE] or guesses[
-        :1
-    ]
-    return max(guesses, key=lambda guess: (guess.likeness >= LEAST_LIKENESS, guess.merit))
+    large = [guess for guess in guesses if (guess.box[2:] - guess.box[:2]).max() >= _LEAST_SIDE]
+    return max(large or guesses[:1], key=lambda guess: (guess.is_known, guess.merit))
 
 
 def _closed_in(eye: Eye, picture: Image.Image, box: np.ndarray, wanted: Sequence[int]) -> _Guess:
@@ -132,7 +139,9 @@ def _judged(eye: Eye, look: Look, wanted: Sequence[int]) -> _Guess:
     corners = _box_of((sizes >= 0.3 * sizes.max())[pieces] & shown)
     corners += 0.25 * _OUTWARDS * (np.abs(corners) == 1)
     box = np.tile(look.box[:2], 2) + (corners + 1) / 2 * np.tile(look.box[2:] - look.box[:2], 2)
-    return _Guess(box.clip(-1, 1), category, float(likeness), look, outline)
+    is_plain = len(wanted) > 1 and eye.categories[category] in _PLAIN
+    is_known = bool(likeness >= (_LEAST_PLAIN_LIKENESS if is_plain else _LEAST_LIKENESS))
+    return _Guess(box.clip(-1, 1), category, float(likeness), is_known, look, outline)
 
 
 def _blobs(looks: Sequence[Look], wanted: Sequence[int]) -> list[np.ndarray]:

@@ -24,8 +24,8 @@ def fit(primitives: dict[str, np.ndarray], grid: np.ndarray, steps: int) -> dict
     size = len(grid)
     voxels, inside, chances = _pool(grid)
     rng = np.random.default_rng(0)
-    chosen = np.repeat(np.arange(len(voxels)), rng.multinomial(_POINTS * _BATCHES, chances))
-    chosen = rng.permutation(chosen).reshape(_BATCHES, _POINTS)
+    drawn = np.repeat(np.arange(len(voxels)), rng.multinomial(_POINTS * _BATCHES, chances))
+    chosen = rng.permutation(drawn).reshape(_BATCHES, _POINTS)
     points = (centre_of(voxels, size) * size).astype(np.float32)[chosen].swapaxes(1, 2)
     signs = (2 * inside.astype(np.float32) - 1)[chosen]
 

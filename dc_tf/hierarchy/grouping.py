@@ -14,15 +14,16 @@ from scipy.spatial.transform import Rotation
 
 _PAIRS = np.array([(0, 0), (1, 1), (2, 2), (0, 1), (1, 2), (0, 2)]).T
 _SPARE = 3  # Groups are cut to this many times their final number, and then merged.
-_ROUNDS = 4
 _FREE = 0.003  # Fewer groups are chosen if they waste under this share of the solid more.
 
 
-def regroup(voxels: np.ndarray, owners: np.ndarray, count: int, fewest: int = 1) -> list[np.ndarray]:
+def regroup(
+    voxels: np.ndarray, owners: np.ndarray, count: int, fewest: int = 1, rounds: int = 4
+) -> list[np.ndarray]:
     """From `fewest` to `count` groups of voxels [N,3], as indices, starting from those of `owners` [N]."""
-    moments = _moments(voxels)
+    moments = moments_of(voxels)
     groups = [np.flatnonzero(owners == owner) for owner in np.unique(owners)]
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         groups = _merged(moments, _divided(moments, groups, _SPARE * max(count, 8)), count, fewest)
     return groups
 
@@ -41,22 +42,36 @@ def box_of(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     axes = min(candidates, key=lambda axes: (np.ptp(axes @ offsets.T, axis=1) + 1).prod())
     spreads = (axes @ offsets.T).var(axis=1) + 1 / 12
     odd = np.abs(np.log(spreads) - np.log(spreads).mean()).argmax()
-    return centre, np.roll(np.sqrt(3 * spreads), 2 - odd), np.roll(axes, 2 - odd, axis=0)
+    # Two arms have the spread of a box far wider than they are apart.
+    along = axes @ offsets.T
+    low, high = np.clip(
+        [along.min(axis=1) - 0.5, along.max(axis=1) + 0.5], *np.outer((-1, 1), np.sqrt(3 * spreads))
+    )
+    return (
+        centre + (low + high) / 2 @ axes,
+        np.roll((high - low) / 2, 2 - odd),
+        np.roll(axes, 2 - odd, axis=0),
+    )
 
 
-def _moments(voxels: np.ndarray) -> np.ndarray:
+def moments_of(voxels: np.ndarray) -> np.ndarray:
     """[N,10]: 1, x, y, z and their products."""
     return np.c_[np.ones(len(voxels)), voxels, voxels[:, _PAIRS[0]] * voxels[:, _PAIRS[1]]]
 
 
-def _covariance(sums: np.ndarray) -> np.ndarray:
+def covariance(sums: np.ndarray) -> np.ndarray:
     """Summed moments [...,10] -> xx, yy, zz, xy, yz and xz [...,6], with each voxel a solid cube."""
     means = sums[..., 1:] / np.maximum(sums[..., :1], 1)
     return means[..., 3:] - means[..., _PAIRS[0]] * means[..., _PAIRS[1]] + (_PAIRS[0] == _PAIRS[1]) / 12
 
 
+def looseness(sums: np.ndarray) -> np.ndarray:
+    """Summed moments [...,10] -> the volume, times the logarithm of how much larger its box is."""
+    return sums[..., 0] * np.log1p(_waste(sums) / np.maximum(sums[..., 0], 1))
+
+
 def _waste(sums: np.ndarray) -> np.ndarray:
-    xx, yy, zz, xy, yz, xz = np.moveaxis(_covariance(sums), -1, 0)
+    xx, yy, zz, xy, yz, xz = np.moveaxis(covariance(sums), -1, 0)
     determinant = xx * yy * zz + 2 * xy * yz * xz - xx * yz**2 - yy * xz**2 - zz * xy**2
     return (np.sqrt(12**3 * determinant.clip(0)) - sums[..., 0]).clip(0)  # A ball would be under 0.
 
@@ -64,7 +79,7 @@ def _waste(sums: np.ndarray) -> np.ndarray:
 def _best_cut(moments: np.ndarray) -> tuple[float, np.ndarray]:
     """The change in waste of the best cut across a grid axis or a principal one, and one of its sides."""
     total = moments.sum(axis=0)
-    principal = np.linalg.eigh(_covariance(total)[[[0, 3, 5], [3, 1, 4], [5, 4, 2]]])[1]
+    principal = np.linalg.eigh(covariance(total)[[[0, 3, 5], [3, 1, 4], [5, 4, 2]]])[1]
     along = np.r_[np.eye(3), principal.T] @ moments[:, 1:4].T
     slices = (along - along.min(axis=1, keepdims=True) + 0.5).astype(int)
     length = slices.max() + 1

@@ -4,26 +4,28 @@ import dataclasses
 import functools
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dc_tf.errors import InputError
+from dc_tf.geometry.frames import centre_of
 from dc_tf.geometry.images import Picture, UnknownObject, name_of, open_image, open_photo
 from dc_tf.geometry.judges import Judge
 from dc_tf.geometry.scenes import find_subject
 from dc_tf.geometry.shape import Grid, Points, Shape
 from dc_tf.hierarchy import finding, refining
-from dc_tf.hierarchy.network import TreeNetwork
+from dc_tf.hierarchy.running import Exported, Runner
 from dc_tf.hierarchy.seeing import Eye
 from dc_tf.hierarchy.tree import Tree, check_pruning
 from dc_tf.io.reading import as_shape, read_shape
-from dc_tf.kernels.graphs import Graphs
 from dc_tf.render import drawing
+
+if TYPE_CHECKING:
+    from dc_tf.hierarchy.network import TreeNetwork
 
 _FINE, _COARSE = 64, 32  # Voxels a side of the solid that a shape's tree is fitted to.
 _DENSE_CLOUD = 20_000  # Points. Fewer would leave holes in a fine solid.
-_CHUNK = 8
 
 
 class TreeModel:
@@ -42,23 +44,44 @@ class TreeModel:
         (6, 2)
     """
 
-    def __init__(self, network: TreeNetwork, judge: Callable[[], Judge | None] = lambda: None) -> None:
-        """`judge` loads a pose finder for the network's category, if there is one."""
-        self.network, self._judge = network, functools.cache(judge)
-        self.category, self.depth, self.image_size = network.category, network.depth, network.image_size
-        self.categories, self._graphs = network.categories, Graphs()
-        self.sees_photographs = network.networks == "photo"
+    def __init__(
+        self,
+        network: "TreeNetwork | Callable[[], TreeNetwork]",
+        judge: Callable[[], Judge | None] = lambda: None,
+        exported: Exported | None = None,
+    ) -> None:
+        """Takes a network; or else a function that loads it, and what was `exported` of it.
+
+        `judge` loads a pose finder for the network's category, if there is one.
+        """
+        self._run, self._judge = Runner(network, exported), functools.cache(judge)
+        facts = self._run.facts
+        self.category, self.depth, self.image_size = facts["category"], facts["depth"], facts["image_size"]
+        self.categories = tuple(facts["categories"])
+        self.sees_solids, self.sees_photographs = facts["networks"] != "paper", facts["networks"] == "photo"
+
+    @property
+    def network(self) -> "TreeNetwork":
+        """The Keras model."""
+        return self._run.network
+
+    def roles(self, category: str | None) -> np.ndarray | None:
+        """What the nodes at depth 3 stand for in a category's refined trees, if the model knows."""
+        if not self.sees_photographs or category not in self.categories:
+            return None
+        roles = np.array(self._run.facts["roles"][self.categories.index(category)])
+        return roles if roles.any() else None  # Until training has ended.
 
     @functools.cached_property
     def eye(self) -> Eye:
         if not self.sees_photographs:
             raise InputError("this model cannot find an object in a photograph; use object-tree")
-        return Eye(self.network)
+        return Eye(self._run)
 
     @property
     def threshold(self) -> float:
         """The default for images, which training chose on validation shapes."""
-        return round(float(self.network.threshold.numpy()), 6)
+        return self._run.facts["threshold"]
 
     def from_image(
         self,
@@ -86,7 +109,7 @@ class TreeModel:
         else:
             self._check_category(category)
             images = open_image(_cut_out(image, box, mask), self.image_size)[None]
-            solid = self.solids(images)[0] if self.network.fast else None
+            solid = self.solids(images)[0] if self.sees_solids else None
             found = {"category": self.category, "note": f"taken to show one {self.category}"}
         tree = self.predict(images)[0] if solid is None else self.split(solid[None])[0]
         if not refine or solid is None:
@@ -94,7 +117,8 @@ class TreeModel:
         else:
             if threshold is None:
                 tree, threshold = self.to_refine(tree), 1
-            tree = refining.refine(tree.pruned(threshold, max_primitives), solid, self.sees_photographs)
+            tree = tree.pruned(threshold, max_primitives)
+            tree = refining.refine(tree, solid, self.roles(found["category"]), self.sees_photographs)
         return dataclasses.replace(tree, **found)
 
     def sight(
@@ -169,31 +193,36 @@ class TreeModel:
             raise
         tree = self.split(grid[None])[0].pruned(1.0 if threshold is None else threshold, max_primitives)
         if refine:
-            tree = refining.refine(tree, grid)
+            verdict = subject.verdict
+            tree = refining.refine(tree, grid, self.roles(verdict.category if verdict.is_member else None))
         return dataclasses.replace(tree.in_file(frame), note="; ".join(subject.remarks))
 
     def predict(self, images: np.ndarray) -> list[Tree]:
         """The complete, unrefined trees of framed uint8 images [B,S,S,3]."""
-        if self.network.fast:
+        if self.sees_solids:
             return self.split(self.solids(images))
-        return _trees(self._graphs.run(self.network.call, _CHUNK, self._images(images)))
+        return _trees(self._run("trees", images=self._images(images)))
 
     def solids(self, images: np.ndarray) -> np.ndarray:
         """The bool grids [B,32,32,32] that it sees in framed uint8 images [B,S,S,3]."""
-        if not self.network.fast:
+        if not self.sees_solids:
             raise InputError("the paper's networks predict no solid")
         if self.sees_photographs:
             return np.stack([self.sight(image, force=True).solid for image in self._images(images)])
-        return self._graphs.run(self.network.solid, _CHUNK, self._images(images))
+        return self._run("solids", images=self._images(images))["solids"]
 
     def split(self, grids: np.ndarray) -> list[Tree]:
         """The complete, unrefined trees of bool grids [B,R,R,R]. The paper's networks are shown a picture."""
         grids = np.asarray(grids)
         if grids.dtype != bool or grids.ndim != 4 or len(set(grids.shape[1:])) != 1 or not grids.size:
             raise InputError(f"grids must be bool [batch, R, R, R], not {grids.dtype} {list(grids.shape)}")
-        if self.network.fast:
-            return _trees(self._graphs.run(self.network.split, _CHUNK, grids))
+        if self.sees_solids:
+            return [self._split(grid) for grid in grids]
         return self.predict(np.stack([open_image(drawing.picture(grid), self.image_size) for grid in grids]))
+
+    def _split(self, grid: np.ndarray) -> Tree:
+        centres = centre_of(np.argwhere(grid), len(grid)).astype(np.float32)
+        return _trees(self._run("split", centres=centres, pitch=np.full(1, 1 / len(grid), np.float32)))[0]
 
     def _images(self, images: np.ndarray) -> np.ndarray:
         images, size = np.asarray(images), self.image_size

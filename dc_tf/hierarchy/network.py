@@ -8,7 +8,7 @@ import numpy as np
 from keras import ops
 
 from dc_tf.geometry.frames import centre_of
-from dc_tf.hierarchy import losses
+from dc_tf.hierarchy import losses, roles
 from dc_tf.hierarchy.backbone import PATCH
 from dc_tf.hierarchy.config import TreeConfig
 from dc_tf.hierarchy.lifter import Lifter
@@ -55,6 +55,9 @@ class TreeNetwork(keras.Model):
         if networks == "photo":
             self.lifter = PhotoLifter(image_size // PATCH, width, len(self.categories))
             self.splitter = Splitter(depth, width, at_joints=True)
+            self.roles = self.add_weight(
+                (len(self.categories), *roles.SHAPE), "zeros", trainable=False, autocast=False
+            )
         elif self.fast:
             self.lifter, self.splitter = Lifter(image_size, width, normalised), Splitter(depth, width)
         else:

@@ -1,7 +1,7 @@
 """The image encoder of the `tree-photo` preset, which turns the backbone's features of a crop into a solid.
 
 It works as `lifter.Lifter` does: it guesses the camera, each cell of space reads the pixel that it lies
-behind, and the same 3D network paints the solid and corrects the camera. A table looks alike from two sides
+behind, and a 3D network paints the solid and corrects the camera. A table looks alike from two sides
 and a lamp from all, so the azimuth is a choice among many and not a number to average. Space is mirrored
 where need be so that the camera is always towards +X, which halves what there is to learn.
 """
@@ -14,8 +14,8 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from dc_tf.hierarchy import backbone, lifter
-from dc_tf.hierarchy.shots import COMPONENTS, PIXELS
+from dc_tf.hierarchy import backbone, lifter, photo_layers
+from dc_tf.hierarchy.crops import AZIMUTHS, COMPONENTS
 from dc_tf.kernels import Tensor
 from dc_tf.kernels.fusing import fused_if_large
 from dc_tf.kernels.gradients import rows_at
@@ -23,12 +23,10 @@ from dc_tf.kernels.volumes import cross_entropy
 from dc_tf.parts import blocks
 from dc_tf.render import lenses
 
-AZIMUTHS = np.arange(36, dtype=np.float32) * np.float32(np.pi / 18)
 EXEMPLARS = 24  # Of each category.
 # How far each number of a lens is commonly misjudged. The stretch is known.
 ERRORS = np.array([0.12, 0.07, 0.025, 0.1, 0.04, 0.04, 0.04, 0], np.float32)
 _USUAL_LENS = np.array([0, 0.3, 0, 0.34, 0.4, 0, 0], np.float32)
-_MIRRORED = np.array([1, 0, 1, 0, 0, 1, 0, 0], np.float32)  # What changes sign in a mirror.
 _DEPTH_UNIT = 4
 
 
@@ -37,8 +35,11 @@ class PhotoLifter(keras.Layer):
 
     def __init__(self, side: int, width: int, categories: int, **kwargs: Any) -> None:
         super().__init__(**kwargs, autocast=False)
-        self.spotter, self.seer = _spotter(width, categories), _seer(side, width, categories)
-        self.builder = lifter.builder(width, True, (3 * width // 4, 3 * width // 2), lenses.SIZE)
+        self.spotter, self.seer = (
+            photo_layers.spotter(width, categories),
+            photo_layers.seer(side, width, categories),
+        )
+        self.builder = photo_layers.builder(width)
         self.stance = layers.Dense(lifter.OVERVIEW, use_bias=False)
         self.stance.build((None, 7))
         # Patches' features less `mean`, times `axes`, are what the networks take. `exemplars` are of wholes.
@@ -61,14 +62,22 @@ class PhotoLifter(keras.Layer):
         logits = self.spotter(ops.reshape(components, (-1, COMPONENTS)))
         return ops.reshape(ops.cast(logits, "float32"), (-1, *components.shape[1:3], logits.shape[-1]))
 
-    def see(self, components: Tensor, stretches: Tensor, categories: Tensor, training: bool = False) -> dict:
+    def see(
+        self,
+        components: Tensor,
+        details: Tensor,
+        stretches: Tensor,
+        categories: Tensor,
+        training: bool = False,
+    ) -> dict:
         """The subject of each crop: its `pixels` [B,P,P,16], an `overview`, and guesses at the camera.
 
         A pixel's first channel is the logit of the subject, and its second the depth. `azimuths` are logits
         [B,36], and `lenses` [B,8] have 0 for an azimuth.
         """
         stretches = ops.expand_dims(stretches, 1)
-        pixels, overview, raw = self.seer([components, stretches, categories], training=training)
+        details = (ops.cast(details, self.compute_dtype) - 128) / 64
+        pixels, overview, raw = self.seer([components, details, stretches, categories], training=training)
         azimuths, rest = ops.split(raw, [len(AZIMUTHS)], axis=1)
         guessed = ops.concatenate(
             [_USUAL_LENS + rest * (2 * ERRORS[:-1] * (np.arange(7) > 0)).astype("f"), stretches], 1
@@ -88,7 +97,7 @@ class PhotoLifter(keras.Layer):
         The batch's `grids` are mirrored already, where that lens is towards -X.
         """
         true, components = batch["lenses"], ops.cast(batch["components"], self.compute_dtype)
-        seen = self.see(components, true[:, lenses.STRETCH], batch["categories"], training)
+        seen = self.see(components, batch["details"], true[:, lenses.STRETCH], batch["categories"], training)
         error = (seen["lenses"] - true) * (np.arange(lenses.SIZE) > 0).astype("float32")
         slip = ops.stop_gradient(ops.clip(error, -3 * ERRORS, 3 * ERRORS))
         wrong = true + batch["slips"] * slip + batch["jolts"]
@@ -131,17 +140,12 @@ class PhotoLifter(keras.Layer):
         overview = overview + self.stance(ops.concatenate([*stance, 3 * known - 1, side], axis=1))
         cells = ops.reshape(seen, (-1, *blocks.CELLS, 16 * lifter.CHANNELS))
         logits, raw = self.builder([cells, overview], training=training)
-        return ops.cast(logits, "float32"), through + raw * ERRORS * (1 + (side - 1) * _MIRRORED)
+        return ops.cast(logits, "float32"), through + raw * ERRORS * (1 + (side - 1) * lenses.MIRRORED)
 
 
 def side_of(through: Any, xp: Any = np) -> Any:
     """[B,1]: 1 where a lens is towards +X, and else -1."""
     return 1 - 2 * xp.ceil(xp.maximum(-xp.sin(through[:, :1]), 0))
-
-
-def mirrored(lens: np.ndarray) -> np.ndarray:
-    """The lens of the mirror image, which shows the mirrored shape."""
-    return lens * (1 - 2 * _MIRRORED)
 
 
 def _relative(seen: Tensor, behind: Tensor) -> Tensor:
@@ -174,48 +178,3 @@ def _most_in_blocks(grids: Tensor) -> Tensor:
     for count, inner in ((4, 32 * 32), (2, 32), (4, 1)):
         grids = functools.reduce(ops.maximum, ops.unstack(ops.reshape(grids, (-1, count, inner)), axis=1))
     return grids
-
-
-def _spotter(width: int, categories: int) -> keras.Model:
-    """It knows nothing of a patch's place, so it serves on a picture of any size."""
-    return keras.Sequential(
-        [keras.Input((COMPONENTS,)), layers.Dense(width, "relu"), layers.Dense(1 + categories)]
-    )
-
-
-def _seer(side: int, width: int, categories: int) -> keras.Model:
-    def convolve(x: Tensor, channels: int, stride: int = 1) -> Tensor:
-        return blocks.activated(layers.Conv2D(channels, 3, stride, "same", use_bias=False)(x))
-
-    def residual(x: Tensor) -> Tensor:
-        inner = convolve(
-            blocks.activated(blocks.pointwise(x, 3 * width // 2, use_bias=False)), 3 * width // 2
-        )
-        return x + blocks.pointwise(inner, x.shape[-1], kernel_initializer="zeros")
-
-    components = keras.Input((side, side, COMPONENTS), dtype=keras.config.dtype_policy().compute_dtype)
-    stretch, category = keras.Input((1,)), keras.Input((), dtype="int32")
-    given = layers.Embedding(categories, 3 * width)(category) + layers.Dense(3 * width)(4 * stretch)
-    x = blocks.Positioned()(blocks.pointwise(components, 3 * width)) + ops.reshape(
-        given, (-1, 1, 1, 3 * width)
-    )
-    x = residual(x)
-    coarse = blocks.activated(blocks.pointwise(x, 4 * width, use_bias=False))
-    places = layers.Flatten()(convolve(blocks.pointwise(x, width), width // 3, 2))
-    overview = layers.Dense(lifter.OVERVIEW)(
-        ops.concatenate([ops.mean(coarse, (1, 2)), places, given], axis=1)
-    )
-    overview = ops.relu(layers.LayerNormalization()(overview))
-    overview = overview + layers.Dense(lifter.OVERVIEW)(layers.Dense(lifter.OVERVIEW, "relu")(overview))
-    camera = [
-        layers.Dense(n, kernel_initializer="zeros", dtype="float32")(overview) for n in (len(AZIMUTHS), 7)
-    ]
-    x = blocks.activated(residual(x + lifter.everywhere(overview, x)))
-    squares = ops.reshape(
-        blocks.pointwise(x, PIXELS**2 * lifter.CHANNELS), (-1, side, side, PIXELS, PIXELS * lifter.CHANNELS)
-    )
-    pixels = ops.reshape(
-        ops.transpose(squares, (0, 1, 3, 2, 4)), (-1, PIXELS * side, PIXELS * side, lifter.CHANNELS)
-    )
-    joined = layers.Concatenate(dtype="float32")(camera)
-    return keras.Model([components, stretch, category], [pixels, overview, joined], name="seer")

@@ -10,9 +10,10 @@ from scipy.cluster import vq
 
 from dc_tf.config import Batch, Stage
 from dc_tf.datasets.solids import Solid, Solids
-from dc_tf.hierarchy import photo_lifter, shots
+from dc_tf.hierarchy import photo_lifter, roles, shots
 from dc_tf.hierarchy.backbone import Backbone
 from dc_tf.hierarchy.config import TreeConfig
+from dc_tf.hierarchy.crops import COMPONENTS
 from dc_tf.hierarchy.lifter import RESOLUTION
 from dc_tf.hierarchy.network import TreeNetwork
 from dc_tf.hierarchy.task import TreeTask, sampled
@@ -31,10 +32,11 @@ _LIFTING_WEIGHTS = {
     "surface": 4.0,
     "kind": 0.3,
 }
-_VALIDATED = 512  # Shots.
+_VALIDATED = 1024  # Shots.
 # A photograph's features lie off a render's. So a crop's are all moved one way, and each patch's its own way.
-_DRIFT, _NOISE = 0.6, 0.4
+_DRIFT, _NOISE = 0.6, 0.3
 _NOISE_BANK = 4096  # Patches.
+_MOST_FOR_ROLES = 160  # Shapes of a category.
 
 
 class PhotoTask(TreeTask):
@@ -46,7 +48,7 @@ class PhotoTask(TreeTask):
         self._shots = shots.Shots(
             data,
             Scenery.read(config.scenery),
-            functools.cache(lambda: Backbone(config.backbone)),
+            functools.cache(lambda: Backbone(config.backbone, config.image_size)),
             folder,
             config.image_size,
             config.seed,
@@ -77,9 +79,10 @@ class PhotoTask(TreeTask):
         chosen = {name: values[rows] for name, values in self._training.items()}
         components = self._components(chosen)
         if self.config.augment:
-            drifts = rng.standard_normal((size, 1, 1, shots.COMPONENTS), np.float32) * self._unit_noise
+            drifts = rng.standard_normal((size, 1, 1, COMPONENTS), np.float32) * self._unit_noise
             components += 2 * _DRIFT * rng.random((size, 1, 1, 1), np.float32) * drifts
             components += self._noise[rng.integers(_NOISE_BANK, size=components.shape[:-1])]
+            chosen["details"] = _retouched(chosen["details"], rng)
         jolts = (
             rng.standard_normal((size, lenses.SIZE)) * rng.uniform(0, 1.1, (size, 1)) * photo_lifter.ERRORS
         )
@@ -96,7 +99,7 @@ class PhotoTask(TreeTask):
             "kinds": sum(marks[chosen["kinds"][:, y::2, x::2]] for y, x in np.ndindex(2, 2)),
             "slips": rng.uniform(0.3, 1, (size, 1)).astype(np.float32),
             "jolts": jolts,
-            **{name: chosen[name] for name in ("lenses", "surfaces", "categories")},
+            **{name: chosen[name] for name in ("details", "lenses", "surfaces", "categories")},
         }
 
     def validate(self, network: keras.Model) -> dict[str, float]:
@@ -113,6 +116,13 @@ class PhotoTask(TreeTask):
         rows: list[list[drawing.Drawable]] = [[a, b] for a, b in zip(true, seen, strict=False)]
         return {"solids": drawing.sheet(rows, column_titles=("truth", "seen"), size=112)}
 
+    def finish(self, network: keras.Model) -> None:
+        """Also finds each category's roles."""
+        super().finish(network)
+        chosen = (data.splits["train"] for data in self._categories)
+        grids = ([solid.grid for solid in solids[:: -(-len(solids) // _MOST_FOR_ROLES)]] for solids in chosen)
+        network.roles.assign([roles.learn(some, np.random.default_rng(self.config.seed)) for some in grids])
+
     def trees_of_images(self, network: keras.Model) -> list[Tree]:
         return self.model_of(network).split(self._seen_solids(network))
 
@@ -123,8 +133,12 @@ class PhotoTask(TreeTask):
 
     def _seen_solids(self, network: keras.Model, count: int | None = None) -> np.ndarray:
         kept = {name: values[:count] for name, values in self._validation_shots.items()}
-        stretches = kept["lenses"][:, lenses.STRETCH]
-        return self.model_of(network).eye.glance(self._components(kept), stretches, kept["categories"])
+        return self.model_of(network).eye.glance(
+            components=self._components(kept),
+            details=kept["details"],
+            stretches=kept["lenses"][:, lenses.STRETCH],
+            categories=kept["categories"],
+        )
 
     def _components(self, kept: Batch) -> np.ndarray:
         return kept["components"] * (self._gains / shots.UNIT)
@@ -144,7 +158,7 @@ class PhotoTask(TreeTask):
     def _noise(self) -> np.ndarray:
         """Drawing it anew would take longer than a step."""
         rng = np.random.default_rng(self.config.seed)
-        return _NOISE * self._unit_noise * rng.standard_normal((_NOISE_BANK, shots.COMPONENTS), np.float32)
+        return _NOISE * self._unit_noise * rng.standard_normal((_NOISE_BANK, COMPONENTS), np.float32)
 
     @functools.cached_property
     def _training(self) -> Batch:
@@ -157,6 +171,17 @@ class PhotoTask(TreeTask):
 
 def _grids(kept: Batch) -> np.ndarray:
     return np.unpackbits(kept["bits"], axis=1).view(bool).reshape(-1, *[RESOLUTION] * 3)
+
+
+def _retouched(details: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Pictures [B,D,D,3] in other colours, fainter and grainy, so that none is known by heart."""
+    count = len(details)
+    mixes = np.eye(3)[rng.random((count, 3)).argsort()] * rng.uniform(0.3, 1.2, (count, 1, 1))
+    colours = (details.reshape(count, -1, 3) - np.float32(128)) @ mixes.astype(np.float32)
+    grain = rng.standard_normal((1, *colours.shape[1:]), np.float32)
+    colours += grain * (7 * rng.random((count, 1, 1), np.float32))
+    colours += rng.normal(120, 15, (count, 1, 3)).astype(np.float32)
+    return colours.clip(0, 255).astype(np.uint8).reshape(details.shape)
 
 
 def _exemplars(wholes: np.ndarray) -> np.ndarray:

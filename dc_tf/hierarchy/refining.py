@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from dc_tf.geometry.frames import centre_of
-from dc_tf.hierarchy import fitting, grouping, joining
+from dc_tf.hierarchy import fitting, grouping, joining, seating
 from dc_tf.hierarchy.tree import Tree, ancestor, depth_of
 
 _LEAF_STEPS, _ANCESTOR_STEPS = 150, 40
@@ -17,59 +17,31 @@ _LEAST_WORTH_SEEN = 0.1  # In a photograph's solid, a straight leg stands for a 
 _BOX_EXPONENT = 0.2
 
 
-def refine(tree: Tree, grid: np.ndarray, joins: bool = False) -> Tree:
-    """Fits the leaves to the solid, and then the levels above them. `joins` is for a photograph's."""
-    return refit_ancestors(rebuild(tree, grid, joins=joins), grid)
+def refine(tree: Tree, grid: np.ndarray, roles: np.ndarray | None = None, is_seen: bool = False) -> Tree:
+    """Fits the leaves to the solid, and then the levels above them. The arguments are those of `rebuild`."""
+    return refit_ancestors(rebuild(tree, grid, roles, is_seen), grid)
 
 
-def polish(tree: Tree, grid: np.ndarray, steps: int) -> Tree:
-    """Moves the leaves so that together they fit the solid. Each keeps to its place in the shape."""
-    return _without_strays(_fitted(tree, grid, steps), grid)
+def rebuild(tree: Tree, grid: np.ndarray, roles: np.ndarray | None = None, is_seen: bool = False) -> Tree:
+    """Shares the solid out anew among the leaves, fits them and seats them. A plain shape ends with fewer.
 
-
-def rebuild(tree: Tree, grid: np.ndarray, steps: int = _LEAF_STEPS, joins: bool = False) -> Tree:
-    """Shares the solid out anew among the leaves, and fits them. A plain shape ends with fewer."""
+    `roles` are those of the shape's category, if it has any. A solid that `is_seen` is a photograph's.
+    """
     voxels = np.argwhere(grid)
     centres = centre_of(voxels, len(grid))
     # What is seen in a photograph is rounded, so that all of a car would pass for one box.
     count = len(tree.leaves)
-    groups = grouping.regroup(voxels, tree.owners(centres), count, -(-count // 2) if joins else 1)
+    groups = grouping.regroup(voxels, tree.owners(centres), count, -(-count // 2) if is_seen else 1)
     whole, tree = Tree.complete(**vars(tree)), tree.pruned(max_primitives=len(groups))
     places = list(tree.leaves)
     fitted = tree.with_rows(places, _boxes([voxels[group] for group in groups], len(grid)))
-    fitted = _reseeded(_fitted(fitted, grid, steps // 2), grid)
-    fitted = _without_strays(_fitted(fitted, grid, steps), grid, _LEAST_WORTH_SEEN if joins else _LEAST_WORTH)
+    fitted = _reseeded(_fitted(fitted, grid, _LEAF_STEPS // 2), grid)
+    fitted = _without_strays(
+        _fitted(fitted, grid, _LEAF_STEPS), grid, _LEAST_WORTH_SEEN if is_seen else _LEAST_WORTH
+    )
 
     fitted = dataclasses.replace(fitted, leaves=tuple(np.unique(fitted.owners(centres))))
-    return _seated(joining.joined(fitted) if joins else fitted, whole, centres)
-
-
-def _seated(fitted: Tree, predicted: Tree, centres: np.ndarray) -> Tree:
-    """Hands the primitives down from the root, each to the child that was predicted to hold most of it.
-
-    So a node keeps its meaning, however refinement has moved them.
-    """
-    owners, held = fitted.owners(centres), predicted.owners(centres)
-    seats: dict[int, int] = {}
-
-    def hand_down(node: int, rows: list[int]) -> None:
-        if len(rows) == 1:
-            seats[node] = rows[0]
-            return
-        depth, left, right = depth_of(node) + 1, 2 * node + 1, 2 * node + 2
-        sides = np.array([ancestor(leaf, depth) for leaf in range(len(predicted.sizes))])[held]
-        votes = (sides == right) - (sides == left).astype(float)
-        gaps = np.linalg.norm(fitted.translations[rows, None] - predicted.centroids[[left, right]], axis=2)
-        leanings = np.array([votes[owners == row].sum() for row in rows]) + gaps[:, 0] - gaps[:, 1]
-        room = 2 ** (predicted.depth - depth)
-        count = np.clip(np.sum(leanings < 0), max(1, len(rows) - room), min(room, len(rows) - 1))
-        ordered = [rows[place] for place in np.argsort(leanings)]
-        hand_down(left, ordered[:count])
-        hand_down(right, ordered[count:])
-
-    hand_down(0, list(fitted.leaves))
-    tree = predicted.with_rows(list(seats), _rows(fitted, list(seats.values())))
-    return dataclasses.replace(tree, leaves=tuple(sorted(seats)))
+    return seating.seated(joining.joined(fitted) if is_seen else fitted, whole, grid, roles)
 
 
 def refit_ancestors(tree: Tree, grid: np.ndarray) -> Tree:
@@ -100,7 +72,7 @@ def _fitted(tree: Tree, grid: np.ndarray, steps: int) -> Tree:
     return tree.with_rows(leaves, fitting.fit(_rows(tree, leaves), grid, steps))
 
 
-def _without_strays(tree: Tree, grid: np.ndarray, least_worth: float = _LEAST_WORTH) -> Tree:
+def _without_strays(tree: Tree, grid: np.ndarray, least_worth: float) -> Tree:
     """Drops leaves that add far more empty space than solid, such as a blade too thin to draw a gradient."""
     leaves = np.array(tree.leaves)
     held = tree.inside(centre_of(np.argwhere(grid), len(grid)))

@@ -3,21 +3,17 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from keras import ops
 from PIL import Image
 from scipy import special
 
 from dc_tf.hierarchy import solidifying
 from dc_tf.hierarchy.backbone import Backbone
-from dc_tf.hierarchy.network import TreeNetwork
-from dc_tf.hierarchy.photo_lifter import AZIMUTHS, mirrored
-from dc_tf.kernels.graphs import Graphs
+from dc_tf.hierarchy.crops import AZIMUTHS, detail_of
+from dc_tf.hierarchy.running import Runner
 from dc_tf.render import lenses
 
-_CHUNK = 16
 _CORRECTIONS = 2
 _PATCHES_WEIGHT = 0.4
 
@@ -30,6 +26,7 @@ class Look:
     stretch: float  # As in a lens.
     is_mirrored: bool
     components: np.ndarray  # [P,P,C]
+    detail: np.ndarray  # uint8 [D,D,3]
     kinds: np.ndarray  # [P,P,1+K]: the chance that a patch shows nothing known, or each category.
     whole: np.ndarray  # [384]: a unit vector.
 
@@ -37,19 +34,18 @@ class Look:
 class Eye:
     """A photo network with its backbone, which is loaded at the first look."""
 
-    def __init__(self, network: TreeNetwork) -> None:
-        self.categories, self.size = network.categories, network.image_size
-        self._lifter: Any = network.lifter
-        self._source, self._graphs = network.backbone, Graphs()
+    def __init__(self, run: Runner) -> None:
+        self._run, facts = run, run.facts
+        self.categories, self.size, self._source = facts["categories"], facts["image_size"], facts["backbone"]
 
     @functools.cached_property
     def backbone(self) -> Backbone:
-        return Backbone(self._source)
+        return Backbone(self._source, self.size)
 
     @functools.cached_property
     def _exemplars(self) -> np.ndarray:
         """Less what all categories have in common, which is the look of a render."""
-        exemplars = self._lifter.exemplars.numpy()
+        exemplars = np.array(self._run.facts["exemplars"], np.float32)
         exemplars = exemplars - exemplars.mean(axis=(0, 1)) * (1 - 1 / len(exemplars))
         return exemplars / (np.linalg.norm(exemplars, axis=2, keepdims=True) + 1e-9)
 
@@ -57,12 +53,14 @@ class Eye:
         """At a box that lies within an RGB picture."""
         corners = (box + 1) / 2 * np.tile(picture.size, 2)
         crop = np.asarray(picture.resize((self.size,) * 2, Image.Resampling.BICUBIC, tuple(corners)))
-        patches, whole = self.backbone(crop[None, :, ::-1] if is_mirrored else crop[None])
-        components, logits = self._graphs.run(self._spot, 1, patches)
+        crop = crop[:, ::-1] if is_mirrored else crop
+        patches, whole = self.backbone(crop[None])
+        spotted = self._run("spot", patches=patches)
         whole = whole[0] / np.linalg.norm(whole)
         width, height = corners[2:] - corners[:2]
         stretch = float(np.log(height / width) / 2)
-        return Look(box, stretch, is_mirrored, components[0], special.softmax(logits[0], -1), whole)
+        components, kinds = spotted["components"][0], spotted["kinds"][0]
+        return Look(box, stretch, is_mirrored, components, detail_of(crop), kinds, whole)
 
     def likenesses(self, look: Look, weights: np.ndarray) -> np.ndarray:
         """[K]: how like each category a crop is, as a whole and in the patches that have `weights` [P,P].
@@ -73,7 +71,7 @@ class Eye:
         return (self._exemplars @ look.whole).max(axis=1) + _PATCHES_WEIGHT * shares
 
     def outline(self, look: Look, category: int) -> np.ndarray:
-        """The chance [3P,3P] that each pixel of a crop is of its subject, hidden or not."""
+        """The chance [4P,4P] that each pixel of a crop is of its subject, hidden or not."""
         return special.expit(self._see([look], category)["pixels"][0, ..., 0])
 
     def chances(self, looks: Sequence[Look], category: int) -> tuple[np.ndarray, np.ndarray]:
@@ -85,7 +83,8 @@ class Eye:
 
         def agreed(own: np.ndarray) -> np.ndarray:
             upright = [
-                mirrored(lens) if look.is_mirrored else lens for look, lens in zip(looks, own, strict=True)
+                lenses.mirrored(lens) if look.is_mirrored else lens
+                for look, lens in zip(looks, own, strict=True)
             ]
             return np.mean(
                 [lenses.uncropped(x, look.box) for look, x in zip(looks, upright, strict=True)], axis=0
@@ -97,36 +96,31 @@ class Eye:
         lens[lenses.AZIMUTH] = _likeliest(votes.mean(axis=0))
         for _ in range(1 + _CORRECTIONS):
             through = np.array([lenses.cropped(lens, look.box) for look in looks], np.float32)
-            through[flips] = mirrored(through[flips])
+            through[flips] = lenses.mirrored(through[flips])
             chances, better = self._build(seen, through)
             used, lens = lens, agreed(better)
         chances[flips] = chances[flips, ::-1]
         return chances.mean(axis=0), used
 
-    def glance(self, components: np.ndarray, stretches: np.ndarray, categories: np.ndarray) -> np.ndarray:
-        """The bool solids [B,32,32,32] of many crops, from one look at each."""
-        seen = self._graphs.run(self._in_float32, _CHUNK, components, stretches, categories)
+    def glance(self, **crops: np.ndarray) -> np.ndarray:
+        """The bool solids [B,32,32,32] of many crops, as `answers.see` takes them, from one look at each."""
+        seen = self._run("see", **crops)
         through = seen["lenses"]
         through[:, lenses.AZIMUTH] = list(map(_likeliest, special.softmax(seen["azimuths"], axis=1)))
         return solidifying.likely(self._build(seen, self._build(seen, through)[1])[0])
 
     def _see(self, looks: Sequence[Look], category: int) -> dict[str, np.ndarray]:
-        components, stretches = (
-            np.stack([look.components for look in looks]),
-            [look.stretch for look in looks],
+        return self._run(
+            "see",
+            components=np.stack([look.components for look in looks]),
+            details=np.stack([look.detail for look in looks]),
+            stretches=np.array([look.stretch for look in looks], np.float32),
+            categories=np.full(len(looks), category, np.int32),
         )
-        given = np.array(stretches, np.float32), np.full(len(looks), category, np.int32)
-        return self._graphs.run(self._in_float32, _CHUNK, components, *given)
 
     def _build(self, seen: dict[str, np.ndarray], through: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._graphs.run(self._lifter.build_solids, _CHUNK, seen["pixels"], seen["overview"], through)
-
-    def _in_float32(self, *crops: Any) -> dict[str, Any]:
-        return {name: ops.cast(values, "float32") for name, values in self._lifter.see(*crops).items()}
-
-    def _spot(self, patches: Any) -> tuple[Any, Any]:
-        components = self._lifter.components(patches)
-        return components, self._lifter.spot(components)
+        built = self._run("build", pixels=seen["pixels"], overview=seen["overview"], through=through)
+        return built["chances"], built["better"]
 
 
 def _likeliest(votes: np.ndarray) -> float:

@@ -20,16 +20,16 @@ from dc_tf.datasets.solids import Solid, Solids
 from dc_tf.geometry import chairs
 from dc_tf.geometry.voxelising import coarsen
 from dc_tf.hierarchy.backbone import PATCH, Backbone
+from dc_tf.hierarchy.crops import COMPONENTS, PIXELS, detail_of
 from dc_tf.render import staging, studio
 
-COMPONENTS = 256
 UNIT = 28  # A component's spread, in the bytes that keep it.
-PIXELS = 3  # To a patch's side, in which a subject's outline and depth are kept.
-FIRST_SHARE = 0.42  # Of the shapes that are drawn are of the first category, where there are several.
+FIRST_SHARE = 0.52  # Of the shapes that are drawn are of the first category, where there are several.
 _RESOLUTION = 32
-_REEL, _VIEWS = 128, 3  # About so many shapes, and so many views of each.
+_REEL, _VIEWS = 192, 2  # About so many shapes, and so many views of each.
 _AT_ONCE = 16
-_VARIED_SHARE = 0.2  # Of the first category's shapes are stretched and bent.
+_BARE_SHARE = 0.2  # Of the shapes are drawn as on a modeller's screen.
+_VARIED_SHARE = 0.1  # Of the first category's shapes are stretched and bent.
 
 
 def shares_of(categories: Sequence[Solids]) -> np.ndarray:
@@ -150,14 +150,15 @@ class Shots:
         stage = staging.Stage(self._scenery, self._size, rng)
         for kind, labels in shapes:
             data = self._categories[kind]
-            model = studio.Model.of(labels, data.part_names, rng)
+            is_bare = rng.random() < _BARE_SHARE
+            model = (
+                studio.Model.bare(labels, rng) if is_bare else studio.Model.of(labels, data.part_names, rng)
+            )
             yield from (stage.shoot(model, data.category, kind + 1) for _ in range(views))
 
     def _features(self, pictures: Sequence[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for start in range(0, len(pictures), _AT_ONCE):
-            some = np.stack(pictures[start : start + _AT_ONCE])
-            patches, wholes = self._backbone()(np.resize(some, (_AT_ONCE, *some.shape[1:])))
-            yield patches[: len(some)], wholes[: len(some)]
+            yield self._backbone()(np.stack(pictures[start : start + _AT_ONCE]))
 
     def _reel(self, shapes: Sequence[tuple[int, np.ndarray]], views: int, rng: np.random.Generator) -> Batch:
         mean, axes, shots = (
@@ -175,6 +176,7 @@ class Shots:
         return {
             "components": np.concatenate(components),
             "wholes": np.concatenate(wholes),
+            "details": np.stack([detail_of(shot.picture) for shot in shots]),
             "lenses": np.stack([shot.lens for shot in shots]),
             "surfaces": np.stack([_surface(shot) for shot in shots]),
             "kinds": np.stack([shot.kinds[half // 2 :: half, half // 2 :: half] for shot in shots]),

@@ -16,11 +16,11 @@ import numpy as np
 from keras import layers, ops
 
 from dc_tf.hierarchy.superquadrics import Nodes, unit
+from dc_tf.hierarchy.tree import EXPONENTS
 from dc_tf.kernels import Tensor
 from dc_tf.kernels.gradients import rows_at
 from dc_tf.parts.blocks import Positioned
 
-EXPONENTS = (0.1, 1.5)  # The paper stops at 0.4, which rounds an eighth of a box away.
 _BINS = 4  # A side, of the histogram that describes a part.
 _DESCRIPTION = 10 + _BINS**3
 _FIRST_AXES = (1, 0, 2)  # Until it learns better, the root is cut across Y, its children across X, and so on.
@@ -45,7 +45,9 @@ class Splitter(keras.Layer):
     ) -> tuple[Nodes, Tensor]:
         """The nodes and, if it `learns` to cut at joints, the compactness loss."""
         count = ops.shape(centres)[0]
-        owners = ops.reshape(ops.repeat(ops.arange(count, dtype="int32"), centres.shape[1]), (-1,))
+        owners = ops.reshape(
+            ops.zeros_like(volumes, "int32") + ops.expand_dims(ops.arange(count, dtype="int32"), 1), (-1,)
+        )
         centres, volumes = ops.reshape(centres, (-1, 3)), ops.reshape(volumes, (-1, 1))
         inherited, centroids = ops.zeros((count, 1, self.features)), ops.zeros((count, 1, 3))
         found, loss, axes = [], 0.0, _FIRST_AXES_AT_JOINTS if self.at_joints else _FIRST_AXES

@@ -25,6 +25,8 @@ _SOURCES = (
     "paper/*.py",
     "parts/*.py",
     "labelling/network.py",
+    *(f"hierarchy/{name}.py" for name in ("answers", "network", "photo_l*", "lifter", "splitter")),
+    "render/lenses.py",
     "models/paper.py",
     "models/onnx_graphs.py",
     "migrations.py",

@@ -27,7 +27,7 @@ _MOST_HELD = 2**28  # Bytes of a model's file that are kept until its network is
 def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> Any:
     """Loads a bundled model by name, a run's folder or a .keras file: a PartModel or a TreeModel.
 
-    Unless a precision is named, a model of named parts imports TensorFlow only when something needs it.
+    Unless a precision is named, a model of parts or photographs imports TensorFlow only when it must.
     """
     path = _locate(model)
     # A program that has TensorFlow and its own models has nothing to gain from exporting each of them.
@@ -36,7 +36,7 @@ def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> An
         with zipfile.ZipFile(path) as archive:
             facts = Facts.of(json.loads(archive.read("metadata.json"))["facts"])
         return PartModel(functools.partial(_network_in, path.read_bytes(), path, precision), facts, {}, True)
-    if wants_graphs and _is_small_part_model(path):
+    if wants_graphs and _is_small_model(path, b'"part_names"'):
         data = path.read_bytes()  # Training may replace the file before the network is needed.
         place = graph_cache.place_of(data)
         if (entry := graph_cache.read(place)) is None:
@@ -44,6 +44,8 @@ def load(model: str | os.PathLike[str] = "chair", precision: str = "auto") -> An
             entry = network.facts(), onnx_graphs.export(network)
             graph_cache.write(place, *entry)
         return PartModel(functools.partial(_network_in, data, path, precision), Facts.of(entry[0]), entry[1])
+    if wants_graphs and _is_small_model(path, b'"networks": "photo"'):
+        return _photo_model(path)
 
     from dc_tf import saving
 
@@ -87,16 +89,36 @@ def _is_one_of_sixteen(path: Path) -> bool:
     return any(name in CATEGORIES and filecmp.cmp(path, file, False) for name, file in bundled().items())
 
 
-def _is_small_part_model(path: Path) -> bool:
+def _is_small_model(path: Path, mark: bytes) -> bool:
+    """Whether a file has that mark among its settings, and can be held in memory."""
     try:
         with (
             zipfile.ZipFile(path if path.is_file() else "") as archive,
             archive.open("config.json") as config,
         ):
             is_plain = archive.getinfo("config.json").compress_type in ZIP_METHODS
-            return is_plain and b'"part_names"' in config.read(2**20) and path.stat().st_size <= _MOST_HELD
+            return is_plain and mark in config.read(2**20) and path.stat().st_size <= _MOST_HELD
     except Exception:  # `saving.load` says what is wrong with it.
         return False
+
+
+def _photo_model(path: Path) -> "TreeModel":
+    from dc_tf.hierarchy.model import TreeModel
+
+    data = path.read_bytes()
+    place = graph_cache.place_of(data)
+    if (entry := graph_cache.read(place)) is None:
+        from dc_tf.hierarchy import answers
+
+        network = _network_in(data, path, "float32")
+        graphs = {
+            name: onnx_graphs.converted(functools.partial(answers.BY_NAME[name], network), example)
+            for name, example in answers.examples(network).items()
+        }
+        entry = answers.facts(network), {name: graph for name, graph in graphs.items() if graph}
+        graph_cache.write(place, *entry)
+    judge = functools.partial(_judge_of, entry[0]["categories"])
+    return TreeModel(functools.partial(_network_in, data, path, "auto"), judge, entry)
 
 
 def _network_in(data: bytes, path: Path, precision: str) -> Any:

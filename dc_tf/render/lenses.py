@@ -15,6 +15,7 @@ import numpy as np
 
 SIZE = 8
 AZIMUTH, ELEVATION, ROLL, NEARNESS, ZOOM, COLUMN, ROW, STRETCH = range(SIZE)
+MIRRORED = np.array([1, 0, 1, 0, 0, 1, 0, 0], np.float32)  # What changes sign in a mirror.
 
 
 def matrices(lenses: Any, xp: Any = np) -> Any:
@@ -56,6 +57,11 @@ def uncropped(lens: np.ndarray, box: np.ndarray) -> np.ndarray:
     """The inverse of `cropped`."""
     low, sides = np.tile(box[:2], 2), np.tile(box[2:] - box[:2], 2)
     return cropped(lens, 2 * (np.array([-1, -1, 1, 1]) - low) / sides - 1)
+
+
+def mirrored(lens: np.ndarray) -> np.ndarray:
+    """The lens of the mirror image, which shows the mirrored shape."""
+    return lens * (1 - 2 * MIRRORED)
 
 
 def widened(box: np.ndarray, most: float) -> np.ndarray:

@@ -98,7 +98,7 @@ class Stage:
         lens = random_lens(model.vertices[::7], category, rng)
         subject, behind = studio.draw(model, lens, round(_FINER * size), self._scenery.textures, rng)
         subject = subject.resize((size, size), Image.Resampling.HAMMING)
-        setting, kinds = rng.random(), Image.new("L", (size, size))
+        setting, kinds = rng.random() * (0.35 if model.is_bare else 1), Image.new("L", (size, size))
         stands = category not in ("airplane", "rocket") or rng.random() < 0.3
         if setting < 0.3:
             picture = self._paper()

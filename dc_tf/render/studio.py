@@ -12,12 +12,13 @@ from PIL import Image, ImageDraw
 from scipy import ndimage, sparse
 
 from dc_tf.geometry.meshing import voxel_faces
-from dc_tf.render import lenses
+from dc_tf.geometry.patches import face_normals
+from dc_tf.render import lenses, views
 from dc_tf.render.rasterising import rasterise
 
 TEXTURE = 128  # Pixels a side.
 _PAINTS = 4  # The last is for what is dark on most things: wheels and screens.
-_DARK_PARTS, _GLOWING_PARTS = ("wheel", "screen"), ("shade",)
+_DARK_PARTS, _GLOWING_PARTS, _FRAME_PARTS = ("wheel", "screen"), ("shade",), ("leg", "arm", "tube", "base")
 _RAY = np.array([1.6, 2.8, 4.4, 6.5, 9, 12, 16], np.float32)  # Where a shadow is looked for, in 32nds.
 
 
@@ -31,6 +32,7 @@ class Model:
     parts: np.ndarray  # int [F]: each has one paint.
     names: tuple[str, ...]  # Of the parts, from 1.
     density: np.ndarray  # float32: the grid, blurred and padded by 2, which casts the shadows.
+    is_bare: bool = False
 
     @classmethod
     def of(cls, labels: np.ndarray, names: Sequence[str], rng: np.random.Generator) -> "Model":
@@ -67,8 +69,15 @@ class Model:
             normals = average @ normals
         # Furniture is mostly flat and square, and a lump of a voxel is only the grid's.
         normals = _unit(normals * np.abs(normals) ** np.float32(rng.uniform(0, 1)))
-        density = ndimage.uniform_filter(np.pad(labels > 0, 2).astype(np.float32), 3)
-        return cls(vertices / size - 0.5, normals, faces, parts, tuple(names), density)
+        return cls(vertices / size - 0.5, normals, faces, parts, tuple(names), _density(labels))
+
+    @classmethod
+    def bare(cls, labels: np.ndarray, rng: np.random.Generator) -> "Model":
+        """The surface as a modeller's screen shows it: in facets, and with no parts to paint."""
+        triangles = views.grid_triangles(labels > 0, rng)[:, ::-1]
+        normals, count = np.repeat(_unit(face_normals(triangles)), 3, axis=0), len(triangles)
+        faces, parts = np.arange(3 * count).reshape(-1, 3), np.ones(count, int)
+        return cls(triangles.reshape(-1, 3), normals, faces, parts, (), _density(labels), is_bare=True)
 
     def density_at(self, points: np.ndarray) -> np.ndarray:
         side = len(self.density)
@@ -98,7 +107,10 @@ def draw(
         paints, swatches = axes, _coachwork(model, rng)
         scales, glosses = (TEXTURE,) * 3, (rng.uniform(0.2, 0.6),) * 3
     else:
-        paints, plain = _paints_of(model, facing, rng), 0.85 if "wing" in model.names else 0.4
+        paints, plain = (
+            _paints_of(model, facing, rng),
+            0.85 if model.is_bare or "wing" in model.names else 0.4,
+        )
         swatches, scales, glosses = zip(
             *(_paint(n, textures, plain, rng) for n in range(_PAINTS)), strict=True
         )
@@ -173,7 +185,10 @@ def _paints_of(model: Model, chosen: np.ndarray, rng: np.random.Generator) -> np
     """int [F]: the paint of each of the chosen faces."""
     parts, first = model.parts[chosen], model.faces[chosen, 0]
     table = rng.choice(3, 256, p=(0.6, 0.33, 0.07)) * (rng.random() < 0.8)
+    is_upholstered = rng.random() < 0.35
     for number, name in enumerate(model.names, start=1):
+        if is_upholstered:
+            table[number] = name in _FRAME_PARTS
         if name in _DARK_PARTS and rng.random() < 0.9:
             table[number] = _PAINTS - 1
     paints, height = table[parts], model.vertices[first, 1]
@@ -241,6 +256,10 @@ def _planes(screen: np.ndarray, areas: np.ndarray, values: np.ndarray) -> np.nda
     first, to_b, to_c = values[..., 0], values[..., 1] - values[..., 0], values[..., 2] - values[..., 0]
     a, b = (to_b * (cy - ay) - to_c * (by - ay)) / areas, (to_c * (bx - ax) - to_b * (cx - ax)) / areas
     return np.stack([a, b, first - a * ax - b * ay]).astype(np.float32)
+
+
+def _density(labels: np.ndarray) -> np.ndarray:
+    return ndimage.uniform_filter(np.pad(labels > 0, 2).astype(np.float32), 3)
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

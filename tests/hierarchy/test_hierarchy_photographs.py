@@ -1,6 +1,8 @@
 """Photographs from end to end. The bundled model's backbone is loaded from the hub by name."""
 
 import dataclasses
+import subprocess
+import sys
 from pathlib import Path
 
 import keras
@@ -69,6 +71,15 @@ def test_a_cat_or_text_or_noise_is_refused(model, name):
         model.sight(SAMPLES / name if name else noise)
 
 
+def test_a_photograph_needs_no_tensorflow_once_its_graphs_are_kept(model, room):
+    script = (
+        "import sys, dc_tf; tree = dc_tf.load('object-tree').from_image(sys.argv[1], max_primitives=4);"
+        "print(tree.category, 'tensorflow' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script, room], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["chair", "False"]
+
+
 def test_a_box_chooses_where_to_look(model, room):
     assert model.sight(room, box=(40, 50, 240, 280)).category == "chair"
     with pytest.raises(UnknownObject, match="shows no chair"):
@@ -129,7 +140,7 @@ def test_the_preset_learns_several_categories_from_shots_that_it_keeps(tmp_path,
         patches = pictures[:, 7::14, 7::14] / np.float32(255) @ projection
         return patches, patches.mean(axis=(1, 2))[:, :384]
 
-    monkeypatch.setattr(photo_task, "Backbone", lambda _: backbone)
+    monkeypatch.setattr(photo_task, "Backbone", lambda *_: backbone)
     monkeypatch.setattr(shots, "_REEL", 4)
     figures = unlabelled.figures((2, 1, 1))
     data = Solids.joined([Solids("chair", {name: [Solid("a", CHAIR)] for name in figures.splits}), figures])

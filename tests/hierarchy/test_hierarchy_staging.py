@@ -12,7 +12,7 @@ from dc_tf.errors import InputError
 from dc_tf.geometry.chairs import PART_NAMES, chairs
 from dc_tf.geometry.frames import centre_of
 from dc_tf.geometry.images import open_photo
-from dc_tf.hierarchy import hub, joining, solidifying
+from dc_tf.hierarchy import hub, joining, sculpting, solidifying
 from dc_tf.render import lenses, staging, studio
 
 CHAIR = chairs(1, seed=0, arms=True)[0]
@@ -40,10 +40,12 @@ def test_a_lens_from_the_front_has_x_to_the_right_and_y_up():
     )
 
 
-@pytest.mark.parametrize("names", [PART_NAMES, ("roof", "hood", "wheel", "body"), ()])
+@pytest.mark.parametrize("names", [PART_NAMES, ("roof", "hood", "wheel", "body"), (), None])
 def test_a_shot_shows_its_solid_where_its_lens_says(names):
     rng = np.random.default_rng(1)
-    stage, model = staging.Stage(staging.Scenery.read(), 56, rng), studio.Model.of(CHAIR, names, rng)
+    stage = staging.Stage(staging.Scenery.read(), 56, rng)
+    model = studio.Model.bare(CHAIR, rng) if names is None else studio.Model.of(CHAIR, names, rng)
+    assert np.linalg.det(model.vertices[model.faces]).sum() > 0  # Its faces look outwards.
     for _ in range(4):
         shot = stage.shoot(model, "chair", 3)
         flat = lenses.project(shot.lens, centre_of(np.argwhere(CHAIR), 32))[:2]
@@ -65,6 +67,14 @@ def test_faint_and_broken_legs_come_out_whole():
     assert ndimage.label(solid)[1] == 1
     assert (solid & (CHAIR > 0)).sum() > 0.8 * (solid | (CHAIR > 0)).sum()
     assert ndimage.label(solid[:, 2])[1] == ndimage.label(CHAIR[:, 2])[1] > 0
+
+
+def test_a_sure_leg_on_a_doubtful_hip_reaches_the_surface():
+    chances = np.zeros((32, 32, 32))
+    chances[4:28, 20:26, 4:28] = chances[8:11, 2:18, 8:11] = 1
+    solid = chances > 0
+    solid[9, 18:20, 9] = True
+    assert sculpting._smooth(solid, chances).vertices[:, 1].min() < -0.4
 
 
 @quickly

@@ -14,8 +14,9 @@ from trees import random_tree
 from dc_tf.datasets.solids import Solid
 from dc_tf.errors import InputError
 from dc_tf.evaluation import tree_metrics
+from dc_tf.geometry.chairs import chairs
 from dc_tf.geometry.frames import POSES, Frame, centre_of
-from dc_tf.hierarchy import grouping, refining
+from dc_tf.hierarchy import fitting, grouping, refining, roles, seating
 from dc_tf.hierarchy.tree import ancestor, depth_of, node_colour, node_name, quality_needed
 
 quick = settings(derandomize=True, max_examples=15, deadline=None)
@@ -150,17 +151,17 @@ def test_regrouping_finds_a_tables_boxes_from_any_start(seed):
 
 
 def test_rebuilding_fits_a_solid_whatever_was_predicted():
-    tree = refining.refit_ancestors(refining.rebuild(random_tree(0, depth=3), table(), 80), table())
+    tree = refining.refit_ancestors(refining.rebuild(random_tree(0, depth=3), table()), table())
     assert len(tree.leaves) == 5
     assert tree_metrics.iou(tree, Solid("", table()).samples(20_000, np.random.default_rng(0))) > 0.93
     assert tree.qualities[list(tree.leaves)].min() > 0.7 > tree.qualities[0]
 
 
-def test_a_leaf_in_empty_space_is_dropped_and_a_middling_root_is_split():
+def test_a_box_gets_one_leaf_and_a_middling_root_is_split():
     grid = np.zeros((32,) * 3, bool)
     grid[2:14, 10:22, 10:22] = True
     tree = balls((-0.25, 0, 0), (0.3, 0, 0))
-    assert refining.polish(tree, grid, 1).leaves == (1,)
+    assert len(refining.rebuild(tree, grid).leaves) == 1
     assert dataclasses.replace(tree, qualities=np.full(3, 0.8)).pruned(0.7).leaves == (1, 2)
 
 
@@ -168,6 +169,53 @@ def test_a_slanted_rod_is_one_round_primitive():
     points = centre_of(np.indices((32,) * 3).reshape(3, -1).T, 32)
     x, y, z = Rotation.from_euler("xy", (0.5, 0.7)).apply(points).T
     grid = ((np.hypot(x, y) < 0.15) & (np.abs(z) < 0.4)).reshape(32, 32, 32)
-    tree = refining.rebuild(random_tree(0).cut(0), grid, 80)
+    tree = refining.rebuild(random_tree(0).cut(0), grid)
     np.testing.assert_allclose(tree.sizes[0], (0.15, 0.15, 0.4), atol=0.015)
     assert tree.exponents[0, 0] < 0.4 and tree.exponents[0, 1] > 0.8
+
+
+@quick
+@given(seeds)
+def test_the_fits_slopes_are_those_of_its_distances(seed):
+    tree = random_tree(seed, depth=0)
+    values, axes = np.c_[8 * tree.sizes + 2, tree.exponents + 0.2, tree.translations], tree.matrices
+    tree = tree.with_rows([0], {"sizes": values[:, :3], "exponents": values[:, 3:5]})
+    points = tree.mesh(0).vertices.T.astype("float32")
+    distances, _, slopes = fitting.signed_distances(values, axes, points)
+    assert np.abs(distances).max() < 1e-3
+
+    def moved(step):
+        return fitting.signed_distances(
+            values + step[:8], Rotation.from_rotvec(step[8:]).as_matrix() @ axes, points
+        )[0]
+
+    measured = [(moved(step) - moved(-step)) / 2e-3 for step in 1e-3 * np.eye(11)]
+    np.testing.assert_allclose(slopes, measured, atol=0.03)
+
+
+def test_roles_tell_arms_from_backs_without_labels():
+    labels = chairs(24, seed=2, arms=True)
+    known = roles.learn(labels[:20] > 0, np.random.default_rng(0))
+    trees = [refining.rebuild(random_tree(0, depth=4), grid > 0, known) for grid in labels[20:]]
+    tables = np.stack(
+        [tree_metrics.part_table(t, g, 4)[:15] for t, g in zip(trees, labels[20:], strict=True)]
+    )
+    assert tree_metrics.part_agreement(tables, tables, 3)["accuracy"] > 0.75
+    assert set(tables[:, 7:].sum(axis=0).argmax(axis=1)) == {0, 1, 2, 3}
+
+
+@quick
+@given(seeds, st.booleans())
+def test_seating_keeps_every_primitive_and_puts_none_under_another(seed, has_roles):
+    fitted = random_tree(seed, depth=4)
+    known = np.random.default_rng(seed).normal(size=roles.SHAPE) * (np.arange(8) < 7) if has_roles else None
+    tree = seating.seated(fitted, random_tree(seed + 1, depth=4), table(), known)
+    before, after = (sorted(map(tuple, t.translations[list(t.leaves)])) for t in (fitted, tree))
+    assert before == after and tree.pruned().leaves == tree.leaves
+
+
+def test_primitives_that_share_a_home_stay_together_however_many_they_are():
+    known = np.zeros(roles.SHAPE)
+    known[1:, 1] = 100
+    tree = seating.seated(random_tree(0, depth=3), random_tree(1, depth=3), table(), known)
+    assert tree.level(3) == [7] and len(tree.leaves) == 8
