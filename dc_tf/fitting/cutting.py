@@ -10,6 +10,7 @@ import numpy as np
 
 from dc_tf.fitting import tidying
 from dc_tf.fitting.judging import Judge, samples, totals, with_feet
+from dc_tf.fitting.levelling import levelled
 from dc_tf.fitting.part_field import PartField
 from dc_tf.fitting.planes import within
 from dc_tf.fitting.planning import Cut, plan
@@ -68,6 +69,7 @@ def cut(
     cut_parts = tidying.without_stumps(mesh, cut_parts, field.hub)
     if judge.has_slab:  # Any other hub may be a limb itself, as a lamp's stem is.
         cut_parts = at_roots(mesh, cut_parts, field.hub)
+        cut_parts = levelled(mesh, cut_parts, field.hub) if judge.level is None else cut_parts
 
     areas = norm(face_normals(mesh.vertices[mesh.faces])) + 1e-20
     count = len(field.labels)

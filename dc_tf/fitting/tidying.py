@@ -115,7 +115,7 @@ def with_links(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
     if not seams or not (parts == hub).any():
         return parts
     triangles = mesh.vertices[mesh.faces[parts == hub]]
-    held = np.concatenate([_sampled(triangles)[0], triangles.reshape(-1, 3)])
+    held = np.concatenate([sampled(triangles)[0], triangles.reshape(-1, 3)])
     for box, pair in seams:
         level, column = box[:, 1].mean(), box + np.outer((-_SPAN, _SPAN), _UP)
         near = held[within(held, column, 0.08)]
@@ -148,7 +148,7 @@ def without_stumps(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
             seams += [(starts + shares * (ends - starts), others[0])] if heights[1] > heights[0] else []
     if not seams:
         return parts
-    points, normals = _sampled(mesh.vertices[mesh.faces[parts == hub]])
+    points, normals = sampled(mesh.vertices[mesh.faces[parts == hub]])
     gaps = np.array([_aside(points, seam) for seam, _ in seams])
     is_clear = gaps.min(axis=0) > _FILLET
     for (seam, part), gap in zip(seams, gaps, strict=True):
@@ -176,7 +176,7 @@ def _aside(points: np.ndarray, seam: np.ndarray) -> np.ndarray:
     return spatial.KDTree(seam[:, ::2]).query(points[:, ::2], distance_upper_bound=_AROUND)[0]
 
 
-def _sampled(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def sampled(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Points [N, 3] all over them, and their unit normals [N, 3]."""
     normals = face_normals(triangles)
     counts = share_out(norm(normals), 30_000)

@@ -10,6 +10,7 @@ import dc_tf
 from dc_tf.fitting import dividing
 from dc_tf.fitting.capping import Seams
 from dc_tf.fitting.cutting import cut
+from dc_tf.fitting.levelling import levelled
 from dc_tf.fitting.part_field import PartField
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.rooting import at_roots
@@ -306,3 +307,18 @@ def test_a_wall_and_its_lining_are_closed_with_each_other():
     parts = dict(zip("12", sawn([sheet(0.4), sheet(0.35)], Plane(np.eye(3)[1], 0)), strict=True))
     lids = as_trimesh(Seams(parts).lids(["1"])["1"])
     assert lids.area == pytest.approx(np.pi * (0.4**2 - 0.35**2) / 2, rel=0.02)
+
+
+def test_a_swivels_mechanism_and_the_foot_of_a_back_leave_the_seat():
+    seat, back = box((-0.25, 0.25), (0, 0.08), (-0.25, 0.25)), box((-0.2, 0.2), (0.05, 0.5), (-0.25, -0.18))
+    column, works = (
+        box((-0.02, 0.02), (-0.5, 0), (-0.02, 0.02)),
+        box((-0.06, 0.06), (-0.07, 0.01), (-0.08, 0.08)),
+    )
+    solid = trimesh.boolean.union([seat, back, column, works])
+    mesh = SplitMesh(np.array(solid.vertices), np.array(solid.faces), weld(np.array(solid.vertices)))
+    for level in (-0.1, 0.16):
+        mesh.slice(np.eye(3)[1], level)
+    parts = levelled(mesh, np.digitize(mesh.vertices[mesh.faces, 1].mean(axis=1), (-0.1, 0.16)), hub=1)
+    heights = mesh.vertices[mesh.faces[parts == 1], 1]
+    assert (heights.min(), heights.max()) == pytest.approx((0, 0.08), abs=0.004)
