@@ -48,7 +48,7 @@ def dressed(parts: Parts, part_names: Sequence[str], transform: np.ndarray, colo
 
 
 def unmeshed(parts: Parts, part_names: Sequence[str], resolution: int) -> np.ndarray:
-    """`voxelised` for the closed parts that a model drew. The voxels that they touch would be a layer more."""
+    """`voxelised` for the closed parts that a model drew. All that they touch would be a layer more."""
     labels = np.zeros((resolution,) * 3, np.uint8)
     for name, patches in parts.items():
         vertices, faces = join(patches)
