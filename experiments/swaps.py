@@ -25,7 +25,7 @@ from dc_tf.editing.assembly import Assembly
 from dc_tf.editing.demo import plain_chairs
 from dc_tf.errors import InputError
 from dc_tf.geometry.parts import TOUCHING
-from dc_tf.geometry.patches import face_normals, join, norm, unit
+from dc_tf.geometry.patches import box_around, face_normals, join, norm, unit
 from dc_tf.geometry.surface_voxels import surface_voxels
 from dc_tf.geometry.voxelising import fill
 from dc_tf.render import drawing
@@ -60,11 +60,16 @@ def random_swaps(shapes: list[Assembly], count: int, seed: int) -> list[Swap]:
 
 
 def seat_height(shape: Assembly) -> float:
-    """The median height of the seat as seen from above, over the floor."""
+    """The median height over the floor of the seat's middle, as seen from above.
+
+    Its edges do not count: under a club chair's arms and back one would look down into the hollow base.
+    """
     vertices, faces = join(shape.parts["seat"])
-    screen = np.c_[(vertices[:, ::2] / 1.5 + 0.5) * 128, -vertices[:, 1]]
+    low, high = box_around(vertices)[:, ::2]
+    screen = np.c_[(vertices[:, ::2] - low) / (high - low) * 128, -vertices[:, 1]]
     depths = rasterise(screen[faces], 128)[1]
-    return float(-np.median(depths[np.isfinite(depths)]) - shape.bounds[0, 1])
+    middle = depths[32:96, 32:96] if np.isfinite(depths[32:96, 32:96]).any() else depths
+    return float(-np.median(middle[np.isfinite(middle)]) - shape.bounds[0, 1])
 
 
 def loose_pieces(shape: Assembly) -> collections.Counter[str]:

@@ -160,7 +160,8 @@ class _Sheet:
     def filled(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Each lid's points [n, 3], its triangles, and the faces beside it."""
         right = cross(np.eye(3)[np.abs(self.normal).argmin()], self.normal)
-        flat = [rim @ np.c_[right, cross(self.normal, right)] for rim in self.rims]
+        axes = np.c_[right, cross(self.normal, right)]
+        flat = [rim @ axes for rim in self.rims]
         areas = np.array([_area(np.pad(ring, ((0, 0), (0, 1))))[2] for ring in flat])
         holes: dict[int, list[int]] = {}
         for i in np.argsort(-np.abs(areas)).tolist():
@@ -172,13 +173,18 @@ class _Sheet:
                 holes[outer].append(i)
         for outer, inner in holes.items():
             turned = [(i, 1 if (areas[i] > 0) == (i == outer) else -1) for i in (outer, *inner)]
-            triangles = manifold3d.triangulate([np.ascontiguousarray(flat[i][::way]) for i, way in turned])
-            if len(triangles):
-                yield (
-                    np.concatenate([self.rims[i][::way] for i, way in turned]),
-                    triangles,
-                    self.beside[outer],
+            rings = [np.ascontiguousarray(flat[i][::way]) for i, way in turned]
+            points = np.concatenate([self.rims[i][::way] for i, way in turned])
+            triangles = manifold3d.triangulate(rings)
+            if norm(face_normals(points[triangles])).sum() > 1.1 * abs(areas[outer]) + 1e-4:
+                # The rim runs back over itself, as a chord from one arm to the other does.
+                rings = [np.array(ring) for ring in manifold3d.CrossSection(rings).to_polygons()]
+                points = np.concatenate([np.empty((0, 2)), *rings]) @ axes.T + self.normal * (
+                    points[0] @ self.normal
                 )
+                triangles = manifold3d.triangulate(rings)
+            if len(triangles):
+                yield points, triangles, self.beside[outer]
 
 
 def _add(sheets: list[_Sheet], rim: np.ndarray, normal: np.ndarray, beside: np.ndarray) -> None:
