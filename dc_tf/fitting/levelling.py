@@ -73,7 +73,7 @@ def _given(
     shell, owners = shells_of(corners), np.zeros((2, mesh.sites.max() + 1), bool)
     owners[0, mesh.sites[mesh.faces[parts == part]]] = True
     owners[1, mesh.sites[mesh.faces[(parts != part) & (parts != hub)]]] = True
-    is_fused, holds = owners[:, corners].any(axis=2)
+    is_fused, holds = (each[corners].any(axis=1) for each in owners)
     strays = seam.query(mesh.vertices[mesh.faces[chosen, 0], ::2])[0] > reach
     parts[chosen[np.isin(shell, np.setdiff1d(shell[is_fused], shell[strays | (holds & (way < 0))]))]] = part
     return parts
