@@ -221,7 +221,8 @@ class TreeModel:
         return self.predict(np.stack([open_image(drawing.picture(grid), self.image_size) for grid in grids]))
 
     def _split(self, grid: np.ndarray) -> Tree:
-        centres = centre_of(np.argwhere(grid), len(grid)).astype(np.float32)
+        voxels = np.argwhere(grid) if grid.any() else np.full((1, 3), len(grid) // 2)  # A speck, for nothing.
+        centres = centre_of(voxels, len(grid)).astype(np.float32)
         return _trees(self._run("split", centres=centres, pitch=np.full(1, 1 / len(grid), np.float32)))[0]
 
     def _images(self, images: np.ndarray) -> np.ndarray:

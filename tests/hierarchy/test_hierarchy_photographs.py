@@ -119,6 +119,10 @@ def test_nodes_keep_to_their_parts_without_labels(model):
     assert tree_metrics.part_agreement(tables[:8], tables[8:], 3)["accuracy"] > 0.68
 
 
+def test_an_empty_grid_gives_a_tree_of_next_to_nothing(model):
+    assert model.split(np.zeros((1, 32, 32, 32), bool))[0].volumes.max() < 1e-3
+
+
 def test_a_cut_under_a_slab_is_more_compact_than_one_through_it():
     grid = np.zeros((16, 16, 16), bool)
     grid[:, 12:], grid[7:9, :, 7:9] = True, True
@@ -154,6 +158,9 @@ def test_the_preset_learns_several_categories_from_shots_that_it_keeps(tmp_path,
     terms = network.loss_terms(keras.tree.map_structure(keras.ops.convert_to_tensor, batch), stage, True)
     assert np.isfinite(stages.total_loss(terms, stage))
     assert network.categories == ("chair", "figure") and np.abs(network.lifter.exemplars).sum((1, 2)).all()
+    assert task.model_of(network).roles("figure") is None
+    task.finish(network)
+    assert sorted(task.model_of(network).roles("figure")[:, -1]) == [-1, -1, 0, 0, 0, 0, 1, 1]
 
     calls.clear()
     again = photo_task.PhotoTask(config, data, tmp_path).batch(stage, 4, np.random.default_rng(0))
