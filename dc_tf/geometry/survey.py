@@ -64,6 +64,9 @@ class Survey:
             things = self._things_in(rest)
             member = next(members_of(things), None)
             ups = self._ups_of(member or things[0])
+            is_overturned = member and _sureness(member) < _SURE and ups[0] @ self.ups[0] < -0.9
+            if is_overturned and _are_beyond_doubt(suspects, rest, self.ups):
+                member, ups = None, self.ups  # A lamp upside down is much like a stool, but it is on a floor.
             things[0].aside[:0] = [
                 (FLOOR if _is_below(s, ups) else "a backdrop", s.elements) for s in suspects
             ]

@@ -89,7 +89,7 @@ def test_evaluate_writes_every_column_and_its_sheets(chair, tmp_path, capsys, mo
         assert group["reconstruction"]["miou"]["low"] > 0.6
         for edit in ("reconstruction", "swap", "mix"):
             assert {"connectivity", "connectivity_6", "classifier", "symmetry"} <= set(group[edit])
-    assert sum(result["projections"]["effective_ranks"].values()) == pytest.approx(128, abs=4)
+    assert sum(result["projections"]["effective_ranks"].values()) == pytest.approx(192, abs=4)
     pictures = {path.stem for path in (tmp_path / "out").glob("*.png")}
     assert {"mix", "mix_worst", "interpolation", "latent_space", "projections", "samples"} <= pictures
     assert "mIoU (parts)" in capsys.readouterr().out

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from dc_tf.config import PRESETS, Config
 from dc_tf.datasets.generated import generated_shapes
+from dc_tf.kernels import volumes
 from dc_tf.paper import joints
 from dc_tf.paper import model as losses
 from dc_tf.training.composite_task import CompositeTask
@@ -75,8 +76,12 @@ def test_the_cycle_loss_reaches_both_passes(config):
     def gradients():
         with tf.GradientTape() as tape:
             codes = network.decomposer(voxels, training=True)
-            parts = network.composer.canonical(network.composer.decode(codes, True), codes)
-            loss = losses.cycle_consistency_loss(network.cycle(codes, parts), voxels)
+            parts = network.composer.decode(codes, True)
+            if config is TINY:
+                loss = network.cycle_loss(codes, parts, volumes.split_labels(task.shapes, 4))
+            else:
+                parts = network.composer.canonical(parts, codes)
+                loss = losses.cycle_consistency_loss(network.cycle(codes, parts), voxels)
         # The first pass's parts reach the loss only through the resampler and the second decomposition.
         return tape.gradient(loss, [[parts], *([w.value for w in b.trainable_weights] for b in blocks)])
 
