@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 
 from dc_tf.geometry.parts import TOUCHING, resized
 
@@ -21,6 +22,10 @@ _STRAIGHTENING = 0.04  # The IoU that it must gain, for it also bends what was f
 _SWELLING = 0.2  # The same, for each unit of the log of how much thicker a map makes the parts.
 _SMOOTHING = 0.14  # Of a straightened part's outline, as a share of its length.
 _WAYS = np.array([way for way in itertools.product((-1, 0, 1), repeat=3) if way > (0, 0, 0)])
+
+# X, Y and Z, which broadcast together. A map moves each by itself and the spine's, so a whole grid of points
+# costs as little as a plane of them.
+_Points = Sequence[np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,23 +37,25 @@ class _Map:
     stairs: np.ndarray  # The same on the voxels' faces, where those are only the outline's stairs.
     knots: tuple[np.ndarray, ...] = (np.array([0.0, 1.0]),) * 3  # Along each axis, of even steps in the cube.
 
-    def to_cube(self, points: np.ndarray) -> np.ndarray:
-        low, high = self._ends(points, self.stairs)
-        straight = (points - low) / (high - low)
-        return _along_axes(straight, self.knots, [np.linspace(0, 1, len(knots)) for knots in self.knots])
+    def to_cube(self, points: _Points) -> _Points:
+        ends = self._ends(points, self.stairs)
+        straight = ((x - low) / (high - low) for x, (low, high) in zip(points, ends, strict=True))
+        return list(map(_warped, straight, self.knots, self._steps))
 
-    def from_cube(self, points: np.ndarray) -> np.ndarray:
-        straight = _along_axes(points, [np.linspace(0, 1, len(knots)) for knots in self.knots], self.knots)
-        low, high = self._ends(straight, self.outline)
-        return low + straight * (high - low)
+    def from_cube(self, points: _Points) -> _Points:
+        straight = list(map(_warped, points, self._steps, self.knots))
+        ends = self._ends(straight, self.outline)
+        return [low + x * (high - low) for x, (low, high) in zip(straight, ends, strict=True)]
 
-    def _ends(self, points: np.ndarray, outline: np.ndarray) -> np.ndarray:
-        if self.spine is None:
-            return np.array([0.0, 1.0])
+    @functools.cached_property
+    def _steps(self) -> list[np.ndarray]:
+        return [np.linspace(0, 1, len(knots)) for knots in self.knots]
+
+    def _ends(self, points: _Points, outline: np.ndarray) -> list[list[np.ndarray]]:
+        """For each axis, the low and the high end of the points' slices."""
         count = outline.shape[-1]
-        places = points[..., self.spine] * count - 0.5
-        ends = [[np.interp(places, np.arange(count), line) for line in end] for end in outline]
-        return np.moveaxis(np.array(ends), 1, -1)
+        places = 0 if self.spine is None else points[self.spine] * count - 0.5
+        return [[np.interp(places, np.arange(count), end) for end in ends] for ends in outline.swapaxes(0, 1)]
 
 
 class Morph:
@@ -68,7 +75,7 @@ class Morph:
         near = int(share > 0.5)
         own, other = (self._way.moved(end, share, sides) for end in (near, 1 - near))
         holds = np.zeros_like(own)
-        places = self._way.carried(self._holds[near], near, share) * sides
+        places = np.transpose(self._way.carried(list(self._holds[near].T), near, share)) * sides
         holds[tuple(places.astype(int).clip(0, sides - 1).T)] = True
         common, gone = own & other, min(share, 1 - share)
         kept = _grown(common, own, 1 - gone + 1e-6, holds) | _grown(common, other, gone - 1e-6, None)
@@ -80,27 +87,28 @@ class _Way:
     parts: Sequence[np.ndarray]
     maps: Sequence[_Map]
 
-    def carried(self, points: np.ndarray, end: int, share: float) -> np.ndarray:
-        """Where points [..., 3] of one end's box are, that far along the way."""
+    def carried(self, points: _Points, end: int, share: float) -> _Points:
+        """Where points of one end's box are, that far along the way."""
         if share == end:
             return points
         in_cube = self.maps[end].to_cube(points)
-        a, b = np.array([[1 - share], [share]]) * [part.shape for part in self.parts]  # A mean in voxels.
-        return (a * self.maps[0].from_cube(in_cube) + b * self.maps[1].from_cube(in_cube)) / (a + b)
+        firsts, seconds = (each.from_cube(in_cube) for each in self.maps)
+        weights = np.transpose([part.shape for part in self.parts]) * [1 - share, share]  # A mean in voxels.
+        return [(a * x + b * y) / (a + b) for x, y, (a, b) in zip(firsts, seconds, weights, strict=True)]
 
     def moved(self, end: int, share: float, sides: np.ndarray, linked: bool = True) -> np.ndarray:
         """One end's voxels on their way. None gets thinner than a voxel, and what touched still does."""
         part = self.parts[end]
         voxels = np.argwhere(part)
-        faces = voxels[:, None, None] + 0.5 + np.multiply.outer([-0.5, 0.5], np.eye(3))
-        faces = np.diagonal(self.carried(faces / part.shape, end, share), axis1=2, axis2=3) * sides
+        faces = self._faces(voxels, end, share) * sides
         faces += 1e-4 * np.sign(faces - sides / 2)  # Both halves of a symmetric part then round alike.
-        low, high = np.rint(faces).astype(int).clip(0, sides).swapaxes(0, 1)
-        lands = np.floor(faces.mean(axis=1)).astype(int).clip(0, sides - 1)
+        low, high = np.rint(faces).astype(int).clip(0, sides)
+        lands = np.floor(faces.mean(axis=0)).astype(int).clip(0, sides - 1)
         low, high = np.where(low < high, low, lands), np.where(low < high, high, lands + 1)
         steps = np.zeros(sides + 1, int)
-        for corner in itertools.product((0, 1), repeat=3):
-            np.add.at(steps, tuple(np.where(corner, high, low).T), (-1) ** sum(corner))
+        x, y, z = np.moveaxis(np.array([low, high]) * steps.strides // steps.itemsize, -1, 0)
+        for i, j, k in itertools.product((0, 1), repeat=3):
+            np.add.at(steps.ravel(), x[i] + y[j] + z[k], (-1) ** (i + j + k))
         moved = steps.cumsum(0).cumsum(1).cumsum(2)[:-1, :-1, :-1] > 0
         if linked:
             numbers = np.full(np.add(part.shape, 2), -1)
@@ -108,15 +116,26 @@ class _Way:
             _link(moved, lands.clip(low, high - 1), numbers[tuple((voxels[:, None] + 1 + _WAYS).T)].T)
         return moved
 
+    def _faces(self, voxels: np.ndarray, end: int, share: float) -> np.ndarray:
+        """Where one end's voxels have their low and high faces [2, N, 3] across each axis, on their way."""
+        counts = 2 * np.array(self.parts[end].shape) + 1  # Faces and centres.
+        carried = self.carried(np.ix_(*(np.arange(count) / (count - 1) for count in counts)), end, share)
+        faces = [
+            [np.broadcast_to(places, counts)[*(2 * voxels + 1 + way * step).T] for way in (-1, 1)]
+            for places, step in zip(carried, np.eye(3, dtype=int), strict=True)
+        ]
+        return np.moveaxis(np.array(faces), 0, -1)
+
 
 @functools.lru_cache(32)  # A slider asks for one way again and again.
 def _best_way(*masks: tuple[tuple[int, ...], bytes]) -> _Way:
     parts = [np.frombuffer(data, bool).reshape(shape) for shape, data in masks]
     sides = np.add(parts[0].shape, parts[1].shape) // 2
     fullness, trials = parts[0].mean() * parts[1].mean(), []
+    blurred = [[_blurred_across(part, axis) for part in parts] for axis in range(3)]
     for spine in (None, *np.flatnonzero(sides > 3).tolist()):
         straight = [_Map(spine, *_outline(part, spine)) for part in parts]
-        for way in (_Way(parts, straight), _Way(parts, _matched(parts, straight))):
+        for way in (_Way(parts, straight), _Way(parts, _matched(blurred, straight))):
             both = [way.moved(end, 0.5, sides, linked=False) for end in (0, 1)]
             # Swelling both parts would make them overlap too.
             swelling = np.log(max(both[0].mean() * both[1].mean() / fullness, 1))
@@ -155,12 +174,12 @@ def _grown(common: np.ndarray, part: np.ndarray, share: float, holds: np.ndarray
     )
 
 
-def _matched(parts: Sequence[np.ndarray], maps: list[_Map]) -> list[_Map]:
-    """The maps with the knots under which the two parts are most alike."""
+def _matched(blurred: Sequence[Sequence[np.ndarray]], maps: list[_Map]) -> list[_Map]:
+    """The maps with the knots under which two parts, blurred across each axis in turn, are most alike."""
     knots = []
-    for axis in range(3):
+    for axis, parts in enumerate(blurred):
         a, b = (_slices(part, each, axis) for part, each in zip(parts, maps, strict=True))
-        widths = _matched_widths(np.abs(a[:, None] - b).mean(axis=2) / 2)
+        widths = _matched_widths(cdist(a, b, "cityblock") / _ACROSS**2 / 2)
         places = np.pad(widths.cumsum(axis=1) / _SLICES, [(0, 0), (1, 0)])
         even = np.array([np.interp(np.linspace(0, 1, 2 * _SLICES + 1), places.mean(0), p) for p in places])
         is_symmetric = axis == 0 and all(np.abs(each - each[::-1]).mean() < 0.6 for each in (a, b))
@@ -168,14 +187,16 @@ def _matched(parts: Sequence[np.ndarray], maps: list[_Map]) -> list[_Map]:
     return [dataclasses.replace(each, knots=tuple(k[end] for k in knots)) for end, each in enumerate(maps)]
 
 
+def _blurred_across(part: np.ndarray, axis: int) -> np.ndarray:
+    return ndimage.gaussian_filter(part * 1.0, (np.arange(3) != axis) * part.shape / _ACROSS, mode="nearest")
+
+
 def _slices(part: np.ndarray, straight: _Map, axis: int) -> np.ndarray:
-    """The cube's slices along an axis, each blurred and flattened, with a mean of 1 over all."""
-    is_along = np.arange(3) == axis
-    counts = np.where(is_along, _SLICES, _ACROSS)
-    cells = (np.moveaxis(np.indices(tuple(counts)), 0, -1) + 0.5) / counts
-    soft = ndimage.gaussian_filter(part * 1.0, ~is_along * part.shape / _ACROSS, mode="nearest")
-    places = np.moveaxis(straight.from_cube(cells) * part.shape - 0.5, -1, 0)
-    slices = np.moveaxis(ndimage.map_coordinates(soft, places, order=0, mode="nearest"), axis, 0)
+    """The cube's slices along an axis, each flattened, with a mean of 1 over all."""
+    counts = np.where(np.arange(3) == axis, _SLICES, _ACROSS)
+    places = straight.from_cube(np.ix_(*((np.arange(count) + 0.5) / count for count in counts)))
+    voxels = ((x * side).astype(int).clip(0, side - 1) for x, side in zip(places, part.shape, strict=True))
+    slices = np.moveaxis(part[*voxels], axis, 0)
     return slices.reshape(_SLICES, -1) / max(slices.mean(), 1e-6)
 
 
@@ -225,7 +246,6 @@ def _outline(part: np.ndarray, spine: int | None) -> tuple[np.ndarray, np.ndarra
     return outline, stairs
 
 
-def _along_axes(points: np.ndarray, old: Sequence[np.ndarray], new: Sequence[np.ndarray]) -> np.ndarray:
-    """Points [..., 3] under a piecewise linear map of each axis, which is the identity outside the cube."""
-    moves = [np.interp(points[..., axis], old[axis], new[axis] - old[axis]) for axis in range(3)]
-    return points + np.stack(moves, axis=-1)
+def _warped(places: np.ndarray, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Places along an axis under a piecewise linear map, which is the identity outside the cube."""
+    return places + np.interp(places, old, new - old)
