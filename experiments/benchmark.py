@@ -31,6 +31,7 @@ Figures = dict[str, Any]
 WORKLOADS = Path(__file__).resolve().with_name("benchmark_workloads.py")
 SPEED, SECONDS = "{per_second:.3g} shapes/s", "{seconds:.2f} s"
 FAST, FED = "{per_second:.0f} shapes/s", "{per_second:.0f} shapes/s, waiting {wait_share:.1%} for input"
+BUSY = SECONDS + ", and {cpu_seconds:.2f} of CPU"
 IMAGES = "{per_second:.3g} images/s"
 RATES = "{float32:.0f} GFLOP/s in float32, {chosen:.0f} in {dtype}"
 LOADED = FAST + "; loading and the first call take {start_seconds:.1f} s"
@@ -86,9 +87,9 @@ ROWS = (
         "Constant memory"),
     Row("64-parts", "`fast` at 64³, parts stage", "training fast parts 64", SPEED),
     Row("64-inference", "`fast` at 64³, decompose and compose", "untrained_inference 64", FAST),
-    Row("mesh-100k", "Swap, two meshes of 100,000 triangles", "mesh_swap 100000", SECONDS, "1 s",
+    Row("mesh-100k", "Swap, two meshes of 100,000 triangles", "mesh_swap 100000", BUSY, "1 s",
         prepare="write_meshes 100000"),
-    Row("mesh-1m", "Swap, two meshes of 1,000,000 triangles", "mesh_swap 1000000", SECONDS,
+    Row("mesh-1m", "Swap, two meshes of 1,000,000 triangles", "mesh_swap 1000000", BUSY,
         prepare="write_meshes 1000000"),
     Row("editor", "An edit in the editor, on the server", "editor_edits", EDITS),
     Row("editor-page", "The same, from the click to the frame", "editor_clicks", CLICKS, "150 ms"),

@@ -17,7 +17,7 @@ from benchmark import Figures, peak_bytes
 from benchmark_baseline import network, training_step
 
 import dc_tf
-from dc_tf import hardware
+from dc_tf import hardware, parallel
 from dc_tf.config import PRESETS
 from dc_tf.geometry.chairs import PART_NAMES, chairs
 from dc_tf.hierarchy.config import TREE_PRESETS
@@ -206,7 +206,7 @@ def mesh_swap(triangles: int) -> Figures:
     """From two OBJ files to a GLB file, with the model loaded and its graphs traced."""
 
     def swap_legs(*sources: object) -> None:
-        shape, donor = (dc_tf.take_apart(model, source) for source in sources)
+        shape, donor = parallel.side_by_side(functools.partial(dc_tf.take_apart, model), sources)
         dc_tf.swap(shape, donor, "leg").save("swapped.glb")
 
     model = dc_tf.load("chair")
