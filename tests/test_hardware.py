@@ -13,6 +13,7 @@ from tensorflow.python.framework import config
 from dc_tf import hardware
 from dc_tf.errors import InputError
 from dc_tf.geometry.chairs import chairs
+from dc_tf.kernels import bits
 from dc_tf.parts import boxes, contacts, layout, mending
 
 
@@ -161,7 +162,7 @@ def test_a_gpus_wide_integers_give_the_same_results(monkeypatch):
     broken = masks.sum(axis=1) * np.where(np.arange(32) == 5, 0.4, 1).astype("float32")[:, None]
 
     def results():
-        where = layout.measure(masks, anchor=1)
+        where = layout.measure(bits.pack(masks), anchor=1)
         parts, apart = (
             boxes.stretch(masks, where.boxes),
             where.boxes + np.arange(4, dtype="f4")[:, None, None] % 2,

@@ -13,9 +13,12 @@ from keras import ops
 
 from dc_tf import hardware
 from dc_tf.kernels import Tensor
+from dc_tf.kernels.gradients import gathered
+
+WIDTH = 32
 
 
-def pack(masks: Tensor, width: int = 32) -> Tensor:
+def pack(masks: Tensor, width: int = WIDTH) -> Tensor:
     """Floats [...,R,R,R] -> words of up to `width` bits. JAX has no wider ones than 32 by default.
 
     It goes by way of bytes, which even bfloat16 holds exactly.
@@ -30,12 +33,18 @@ def pack(masks: Tensor, width: int = 32) -> Tensor:
     return ops.reshape(words, (-1, *masks.shape[1:-3], size // width, size, size))
 
 
-def unpack(words: Tensor) -> Tensor:
-    """The inverse of `pack`, as booleans."""
+def unpack(words: Tensor, planes: Tensor | None = None) -> Tensor:
+    """The inverse of `pack`, as booleans. Given `planes` [N,R] for N grids, each takes those along X."""
     size = words.shape[-1]
-    each = (1 << np.arange(size // words.shape[-3])).astype(keras.backend.standardize_dtype(words.dtype))
-    voxels = ops.cast(ops.bitwise_and(ops.reshape(words, (-1, 1, size**2)), each[:, None]), "bool")
-    return ops.reshape(voxels, (-1, *words.shape[1:-3], size, size, size))
+    starts = np.arange(0, size // words.shape[-3], 8, dtype=keras.backend.standardize_dtype(words.dtype))
+    octets = ops.cast(ops.right_shift(ops.reshape(words, (-1, 1, size**2)), starts[:, None]), "uint8")
+    octets, each = ops.reshape(octets, (-1, size**2)), (1 << np.arange(8)).astype("uint8")[:, None]
+    if planes is None:
+        voxels = ops.bitwise_and(ops.expand_dims(octets, 1), each)
+    else:
+        firsts = ops.expand_dims(ops.arange(ops.shape(planes)[0], dtype=planes.dtype), 1) * (size // 8)
+        voxels = ops.bitwise_and(gathered(octets, firsts + planes // 8), gathered(each, planes % 8))
+    return ops.reshape(ops.cast(voxels, "bool"), (-1, *words.shape[1:-3], size, size, size))
 
 
 def _lowered(words: Tensor) -> Tensor:
@@ -75,13 +84,23 @@ def within(words: Tensor, reach: int) -> Tensor:
 
 def lines(words: Tensor) -> list[Tensor]:
     """For each axis, the whole lines along it through the voxels of words [B,K,W,Y,Z], to be broadcast."""
+    along_x = -ops.cast(ops.not_equal(_merged(words, 2), 0), words.dtype)
+    return [along_x, _merged(words, 3), _merged(words, 4)]
 
-    def merged(words: Tensor, axis: int) -> Tensor:
-        while words.shape[axis] > 1:
-            words = ops.bitwise_or(*ops.split(words, 2, axis))
-        return words
 
-    return [-ops.cast(ops.not_equal(merged(words, 2), 0), words.dtype), merged(words, 3), merged(words, 4)]
+def slices(words: Tensor) -> Tensor:
+    """Whether each slice across each axis [B,K,3,R] holds a voxel of words [B,K,W,Y,Z]."""
+    parts, count, size = words.shape[1:4]
+    each = (1 << np.arange(size // count)).astype(keras.backend.standardize_dtype(words.dtype))
+    x = ops.reshape(ops.bitwise_and(_merged(_merged(words, 3), 4), each), (-1, parts, size))
+    rows = ops.cast(ops.not_equal(_merged(words, 2), 0), "float32")
+    return ops.stack([ops.not_equal(x, 0), ops.sum(rows, (2, 4)) > 0, ops.sum(rows, (2, 3)) > 0], axis=2)
+
+
+def _merged(words: Tensor, axis: int) -> Tensor:
+    while words.shape[axis] > 1:
+        words = ops.bitwise_or(*ops.split(words, 2, axis))
+    return words
 
 
 def ends(words: Tensor) -> tuple[Tensor, Tensor]:
@@ -89,7 +108,8 @@ def ends(words: Tensor) -> tuple[Tensor, Tensor]:
     (count, size), integers = words.shape[-3:-1], hardware.integers()
     starts = np.arange(0, size, size // count, dtype=integers)[:, None, None]
     # With no two ones side by side, rounding cannot carry into a higher place.
-    highest = ops.where(words < 0, 31, _place(ops.bitwise_and(words, ops.bitwise_invert(_lowered(words)))))
+    highest = _place(ops.bitwise_and(words, ops.bitwise_invert(_lowered(words))))
+    highest = ops.maximum(highest, ops.bitwise_and(ops.right_shift(words, 31), 31))  # The sign's place.
     lowest, filled = _place(ops.bitwise_and(words, -words)), ops.cast(ops.not_equal(words, 0), integers)
     return ops.max(filled * (starts + 1 + highest), -3), ops.max(filled * (size - starts - lowest), -3)
 

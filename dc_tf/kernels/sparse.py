@@ -52,12 +52,12 @@ def convolved(features: Tensor, kernel: Tensor, neighbours: Tensor) -> Tensor:
     )
 
 
-def of_present(function: Callable[[Tensor], Tensor], parts: Tensor, present: Tensor) -> Tensor:
+def of_present(function: Callable[..., Tensor], present: Tensor, *parts: Tensor) -> Tensor:
     """A function of rows, applied to those of parts [B,K,...] that are present [B,K]. The rest give zeros."""
     is_present = ops.cast(ops.reshape(present, (-1,)), "int32")
     chosen = ops.reshape(ops.nonzero(is_present), (-1,))
     chosen = ops.pad(
         chosen, [(0, ops.cast(ops.equal(ops.size(chosen), 0), "int32"))]
     )  # Never an empty batch.
-    done = function(ops.take(ops.reshape(parts, (-1, *parts.shape[2:])), chosen, axis=0))
-    return rows(done, ops.reshape(ops.cumsum(is_present) * is_present, (-1, parts.shape[1])))
+    done = function(*(gathered(ops.reshape(each, (-1, *each.shape[2:])), chosen) for each in parts))
+    return rows(done, ops.reshape(ops.cumsum(is_present) * is_present, (-1, present.shape[1])))

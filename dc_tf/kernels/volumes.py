@@ -1,5 +1,6 @@
 """Plain operations on parts' volumes [B,K,R,R,R], each written in the way that is quickest on a CPU."""
 
+import functools
 import itertools
 
 import numpy as np
@@ -40,27 +41,14 @@ def each_part(parts: Tensor) -> list[Tensor]:
 
 
 def strongest_part(scores: Tensor | list[Tensor], filled: Tensor) -> Tensor:
-    """Scores [B,K,R,R,R], or their `each_part` -> uint8 labels [B,R,R,R] of the highest, where `filled`."""
-    labels = ones = ops.cast(filled, "float32")  # TensorFlow has no vector instructions for bytes.
-    for number, leads in enumerate(_leads(scores), start=2):
-        labels = ops.maximum(labels, ops.cast(leads, "float32") * number)
-    return ops.cast(labels * ones, "uint8")
-
-
-def strongest_masks(scores: Tensor | list[Tensor], filled: Tensor) -> Tensor:
-    """`strongest_part`, as a bool volume for each part."""
-    masks: list[Tensor] = []
-    for leads in reversed(_leads(scores)):
-        masks.insert(0, ops.logical_and(filled, leads))
-        filled = ops.logical_and(filled, ops.logical_not(leads))
-    return ops.stack([filled, *masks], axis=1)
-
-
-def _leads(scores: Tensor | list[Tensor]) -> list[Tensor]:
-    """Where each part but the first beats all before it. On so short an axis, argmax is far slower."""
+    """Scores [B,K,...], or their `each_part` -> uint8 labels [B,...] of the highest, where `filled`."""
     each = scores if isinstance(scores, list) else each_part(scores)
-    bests = itertools.accumulate(each[:-1], ops.maximum)
-    return [score > best for score, best in zip(each[1:], bests, strict=True)]
+    # Whether each part but the first beats all before it. On so short an axis, argmax is far slower.
+    leads = [a > b for a, b in zip(each[1:], itertools.accumulate(each[:-1], ops.maximum), strict=True)]
+    passed = itertools.accumulate(reversed(leads), ops.logical_or)  # Whether that part or a later one wins.
+    steps = [filled, *(ops.logical_and(filled, is_passed) for is_passed in passed)]
+    # TensorFlow has no vector instructions to add bytes.
+    return ops.cast(functools.reduce(ops.add, (ops.cast(step, "float32") for step in steps)), "uint8")
 
 
 def union(parts: Tensor) -> Tensor:
@@ -95,11 +83,15 @@ def pooled(parts: Tensor, side: int) -> Tensor:
 
 def find_boxes(masks: Tensor) -> tuple[Tensor, Tensor]:
     """The boxes of parts that hold zeros and ones, and whether each is present [B,K], in float32."""
-    size = masks.shape[-1]
     masks = ops.stop_gradient(masks)
     along_x = ops.sum(masks, axis=2)  # Rounding cannot make a sum of ones zero, and it is quicker than max.
     filled = [ops.sum(masks, axis=(3, 4)), ops.sum(along_x, axis=3), ops.sum(along_x, axis=2)]
-    filled = ops.cast(ops.stack(filled, axis=2) > 0.5, "float32")
+    return boxes_around(ops.stack(filled, axis=2) > 0.5)
+
+
+def boxes_around(slices: Tensor) -> tuple[Tensor, Tensor]:
+    """`find_boxes`, given whether each slice across each axis [B,K,3,R] holds some of the part."""
+    size, filled = slices.shape[-1], ops.cast(slices, "float32")
     present = ops.max(filled[:, :, 0], axis=-1)
     filled = ops.maximum(filled, 1 - present[..., None, None])
     ramp = np.arange(1, size + 1, dtype="float32")

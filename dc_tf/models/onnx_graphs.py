@@ -58,13 +58,20 @@ def export(network: "PartNetwork", names: Sequence[str] = NAMES) -> dict[str, Gr
         function, side = known[name]
         probe = np.zeros((2, side, side, side), bool)
         probe[:, side // 4 : -side // 4, side // 2, 2:-2] = probe[1, side // 4 : -side // 4, :, 2] = True
-        if graph := converted(functools.partial(function, network), {"voxels": probe}):
+        if graph := converted(
+            functools.partial(function, network), {"voxels": probe}, UnsortedSegmentSum=_scatter
+        ):
             graphs[name] = graph
     return graphs
 
 
-def converted(function: Callable[..., dict[str, Any]], example: Mapping[str, np.ndarray]) -> Graph | None:
-    """The graph of a function of named tensors, each of any length, if it agrees with Keras on an example."""
+def converted(
+    function: Callable[..., dict[str, Any]], example: Mapping[str, np.ndarray], **handlers: Any
+) -> Graph | None:
+    """The graph of a function of named tensors, each of any length, if it agrees with Keras on an example.
+
+    `handlers` convert the operations of their names, in place of tf2onnx's own.
+    """
     import tensorflow as tf
     import tf2onnx
 
@@ -79,9 +86,26 @@ def converted(function: Callable[..., dict[str, Any]], example: Mapping[str, np.
     expected = traced(*example.values())
     logging.getLogger("tf2onnx").setLevel(logging.CRITICAL)
     try:
-        graph = Graph(tf2onnx.convert.from_function(traced, signature, opset=_OPSET)[0].SerializeToString())
+        own: Any = {name: (handler, []) for name, handler in handlers.items()}
+        model, _ = tf2onnx.convert.from_function(traced, signature, _OPSET, custom_op_handlers=own)
+        graph = Graph(model.SerializeToString())
         found = graph(**example)
     except Exception:  # The converter and the runtime raise every kind for an operation that they lack.
         return None
     errors = [np.abs(found[name] - np.asarray(values, float)).mean() for name, values in expected.items()]
     return graph if max(errors) < _TOLERANCE else None
+
+
+def _scatter(graph: Any, node: Any, *_: Any) -> None:
+    """A segment sum of single numbers. The converter's own sorts them, and fails where there are none."""
+    from onnx import TensorProto
+
+    def made(kind: str, *inputs: str, **attributes: Any) -> str:
+        return graph.make_node(kind, list(inputs), attributes).output[0]
+
+    values, places, count = node.input
+    zero = made("Cast", made("Constant", value_floats=[0.0]), to=graph.get_dtype(values))
+    length = made("Reshape", made("Cast", count, to=TensorProto.INT64), made("Constant", value_ints=[1]))
+    sums = made("ScatterElements", made("Expand", zero, length), places, values, reduction="add")
+    node.type = "Identity"
+    graph.replace_inputs(node, [sums])

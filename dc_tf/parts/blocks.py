@@ -10,8 +10,8 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from dc_tf.kernels import SYNCHRONIZED, Tensor
-from dc_tf.kernels.gradients import reordered
+from dc_tf.kernels import SYNCHRONIZED, Tensor, bits
+from dc_tf.kernels.gradients import gathered, reordered
 
 CELLS = (8, 8, 4)  # The folded grid that the networks work on, at any resolution.
 
@@ -26,6 +26,21 @@ def fold(volumes: Tensor) -> Tensor:
     return ops.reshape(ops.transpose(cells, (0, 4, 6, 2, 1, 3, 5, 7)), (-1, *CELLS, 2 * f**3))
 
 
+def fold_slices(words: Tensor, slices: Tensor, dtype: str) -> Tensor:
+    """`fold` of the volumes made of these slices [N,3,R] of words [N,W,R,R], as flat cells [N 256, 2(R/8)³].
+
+    The slices are picked in the cells' order while they are still bits, which leaves little to move.
+    """
+    size, f, (x, y, z) = words.shape[-1], words.shape[-1] // 8, ops.unstack(slices, axis=1)
+    rows = ops.reshape(y * size, (-1, 8, 1, f, 1)) + ops.reshape(z, (-1, 1, 8, 1, f))
+    planes = ops.reshape(ops.arange(ops.size(words) // size**2, dtype=rows.dtype), (-1, words.shape[1], 1))
+    picked = gathered(ops.reshape(words, (-1,)), planes * size**2 + ops.reshape(rows, (-1, 1, size**2)))
+    xs = _half_mirrored(size).reshape(2, 4, f).swapaxes(0, 1).ravel()
+    voxels = bits.unpack(ops.reshape(picked, (-1, *words.shape[1:])), ops.take(x, xs, axis=1))
+    cells = ops.swapaxes(ops.reshape(ops.cast(voxels, dtype), (-1, size, 64, f**2)), 1, 2)
+    return ops.reshape(cells, (-1, 2 * f**3))
+
+
 def unfold(cells: Tensor, size: int, channels: int = 1) -> Tensor:
     """The inverse of `fold`, for several channels a voxel: [N,8,8,4,C 2(R/8)³] -> [N,C,R,R,R]."""
     f = size // 8
@@ -38,11 +53,14 @@ class _HalfMirrored(keras.Operation):
     """Reverses the upper half of X in volumes [N,R,R,R]."""
 
     def call(self, volumes: Tensor) -> Tensor:
-        size = volumes.shape[1]
-        return reordered(volumes, np.r_[: size // 2, size - 1 : size // 2 - 1 : -1], axis=1)
+        return reordered(volumes, _half_mirrored(volumes.shape[1]), axis=1)
 
     def compute_output_spec(self, volumes: Tensor) -> Tensor:
         return keras.KerasTensor(volumes.shape, volumes.dtype)
+
+
+def _half_mirrored(size: int) -> np.ndarray:
+    return np.r_[: size // 2, size - 1 : size // 2 - 1 : -1]
 
 
 def coarsen(features: Tensor, channels: int) -> Tensor:
@@ -131,6 +149,20 @@ def before_unfolding(model: keras.Model) -> keras.Model:
     A loss does not mind the order of its voxels, and so spares moving whole grids through memory, twice.
     """
     return keras.Model(model.input, model.layers[-1].output)
+
+
+def after_folding(model: keras.Model) -> keras.Model:
+    """A model that begins with `fold` and `pointwise`, from its flat cells on."""
+    return keras.Model(model.layers[1].input, model.output)
+
+
+def outputs_last(model: keras.Model, inputs: Tensor) -> Tensor:
+    """`before_unfolding`, with each voxel's outputs side by side, in the order of `painted_places` of one."""
+    head, outputs = model.layers[-1], model.output.shape[1]
+    features = keras.Model(model.input, head.input)(inputs)
+    order = np.arange(head.units).reshape(outputs, -1).T.ravel()
+    kernel, bias = (ops.cast(ops.take(w, order, axis=-1), features.dtype) for w in (head.kernel, head.bias))
+    return ops.add(ops.matmul(features, kernel), bias)
 
 
 def painted_places(size: int, outputs: int) -> np.ndarray:

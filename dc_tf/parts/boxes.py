@@ -11,14 +11,8 @@ from dc_tf import hardware
 from dc_tf.kernels import Tensor
 from dc_tf.kernels.gradients import gathered, with_gradient
 from dc_tf.kernels.resampling import multiply_axes
-from dc_tf.kernels.volumes import blur
 
 _KEPT_LENGTH = 1.5  # In voxels.
-
-
-def count_around(masks: Tensor, reach: int) -> Tensor:
-    """How many of each part's voxels lie in the cube that reaches so far from each voxel."""
-    return blur(masks, np.arange(masks.shape[-1]) <= reach)
 
 
 def enclosing_box(boxes: Tensor, present: Tensor) -> Tensor:
@@ -110,7 +104,7 @@ def stretch(parts: Tensor, boxes: Tensor) -> Tensor:
     Unlike trilinear resampling this loses nothing: `refit` to the same box gives the part back exactly.
     """
     size, integers = parts.shape[-1], hardware.integers()
-    copied = ops.cast(corner(boxes)[..., None] + _slice_of_cell(sides(boxes), size), integers)
+    copied = copied_slices(boxes, size)
 
     def stretched(parts: Tensor) -> Tensor:
         """Along X and Y it copies whole rows, in a third of the time of two matrix products."""
@@ -128,6 +122,11 @@ def stretch(parts: Tensor, boxes: Tensor) -> Tensor:
         return _apply(upstream, ops.equal(copied[..., None], np.arange(size, dtype=integers)))
 
     return with_gradient(stretched, summed, parts)
+
+
+def copied_slices(boxes: Tensor, size: int) -> Tensor:
+    """Which slice of the grid each cell of a stretched part copies along each axis [B,K,3,R]."""
+    return ops.cast(corner(boxes)[..., None] + _slice_of_cell(sides(boxes), size), hardware.integers())
 
 
 def refit(parts: Tensor, own_sides: Tensor, boxes: Tensor, evenly: bool = False) -> Tensor:

@@ -54,7 +54,7 @@ class Composer(ArchitectureModel):
 
     def stretched_parts(self, codes: Tensor) -> Tensor:
         """`canonical` of `decode`, with no gradient and no work for an absent part."""
-        return sparse.of_present(self.part_decoder.chances, codes, self._layout(codes).present)
+        return sparse.of_present(self.part_decoder.chances, self._layout(codes).present, codes)
 
     def locate(self, codes: Tensor) -> Tensor:
         """The localiser's transforms [B,K,3,4] for the spatial transformer."""

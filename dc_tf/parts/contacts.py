@@ -4,8 +4,6 @@ A part has up to sixteen contacts: of its voxels that touch the anchor, the fart
 the grid, and the same for its voxels that touch any other part. For four legs the first eight are their tops.
 """
 
-import itertools
-
 import numpy as np
 from keras import ops
 
@@ -24,12 +22,16 @@ _HOLD = 0.1  # The weight that keeps a contact that already touches where it is,
 _STIFFNESS = 0.05  # The weight that keeps each face of a box where it is.
 
 
-def find(masks: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
-    """For parts [B,K,R,R,R] of zeros and ones: which contacts exist [B,K,16], and their voxels [B,K,16,3]."""
-    parts = masks.shape[1]
-    found = _extremes(ops.concatenate(_touching(bits.pack(masks), anchor), axis=1))
-    touches, voxels = (ops.concatenate(ops.split(values, 2, axis=1), axis=2) for values in found)
-    return touches * (np.arange(parts) != anchor).astype("float32")[:, None], voxels
+def find(words: Tensor, anchor: int) -> tuple[Tensor, Tensor]:
+    """For parts [B,K,W,R,R] from `bits.pack`: which contacts exist [B,K,16], and their voxels [B,K,16,3]."""
+    is_other = np.arange(words.shape[1]) != anchor
+    others = np.flatnonzero(is_other) if is_other.any() else [anchor]
+    found = _extremes(ops.concatenate([ops.take(marks, others, 1) for marks in _touching(words, anchor)], 1))
+    touches, voxels = (
+        ops.take(ops.concatenate(ops.split(values, 2, axis=1), axis=2), (is_other.cumsum() - 1).clip(0), 1)
+        for values in found
+    )
+    return touches * is_other.astype("float32")[:, None], voxels
 
 
 def _touching(words: Tensor, anchor: int) -> list[Tensor]:
@@ -52,15 +54,16 @@ def _extremes(marks: Tensor) -> tuple[Tensor, Tensor]:
     """Of the marked voxels, the farthest along each of the eight diagonals, if there is any."""
     parts, size = marks.shape[1], marks.shape[-1]
     lines = size**2
-    y, z = np.indices((size, size), hardware.integers()).reshape(2, -1)
+    index, signs = np.arange(size, dtype=hardware.integers()), np.array([[1], [-1]], hardware.integers())
     # The height counts a little less, so that ties go to the widest points. The remainder tells the line.
-    across = np.array([9 * i * y + 10 * j * z for i, j in itertools.product((1, -1), repeat=2)])
-    across = across * lines + np.arange(lines, dtype=y.dtype)[::-1]
+    y, z = 9 * signs * index * lines + size * index[::-1], 10 * signs * index * lines + index[::-1]
     exists, voxels = [], []
     for x_sign, ends in zip((1, -1), bits.ends(marks), strict=True):
         ends = ops.reshape(ends, (-1, parts, lines))
-        along = (ends + ops.minimum(ends, 1) * 8 * size) * 10 * lines
-        line = lines - 1 - ops.mod(ops.max(ops.expand_dims(along, 2) + across, axis=-1), lines)
+        along = (ends + ops.minimum(ends, 1) * (8 * size)) * (10 * lines)
+        best = ops.max(ops.reshape(ops.expand_dims(along, 2) + y.repeat(size, 1), (-1, size, size)), axis=1)
+        best = ops.reshape(ops.max(ops.expand_dims(best, 1) + z, axis=-1), (-1, parts, 4))
+        line = lines - 1 - ops.mod(best, lines)
         end = ops.take_along_axis(ends, line, axis=-1)
         exists.append(end > 0)
         voxels.append(ops.stack([end - 1 if x_sign == 1 else size - end, line // size, line % size], axis=-1))

@@ -4,12 +4,12 @@ import functools
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
-from dc_tf.kernels import Tensor, volumes
+from dc_tf.kernels import Tensor, bits, volumes
+from dc_tf.kernels.filled import Filled
 from dc_tf.kernels.fusing import fused_if_large
-from dc_tf.parts import berths, boxes, fast_networks, layout, seams
+from dc_tf.parts import berths, blocks, boxes, fast_networks, layout, seams
 from dc_tf.parts.architecture import ArchitectureModel
 from dc_tf.parts.projections import Projections
 
@@ -44,43 +44,62 @@ class Decomposer(ArchitectureModel):
         voxels = ops.cast(volumes.as_grids(voxels, self.architecture.resolution), self.compute_dtype)
         if training:
             return self.encode_parts(self.cut(voxels, self.segmenter(voxels), training))[0]
-        return self.encode_parts(self.cut(voxels, self._scores(voxels)), self.architecture.tidy)[0]
+        filled, scores = self._scores(voxels)
+        return self.encode_words(filled.words(_owners(scores)), self.architecture.tidy)
 
     def part_logits(self, voxels: Tensor) -> Tensor:
         """The segmenter's logits [B,K,R,R,R], with specks and implausibly small parts ruled out."""
-        return ops.stack(self._scores(ops.cast(voxels, self.compute_dtype)), axis=1)
+        filled, scores = self._scores(ops.cast(voxels, self.compute_dtype))
+        return filled.volumes(scores)
 
-    def _scores(self, voxels: Tensor) -> list[Tensor]:
-        """`part_logits`, part by part."""
-        logits = volumes.each_part(self.segmenter(voxels))
-        masks = self.cut(voxels, logits)
-        sizes = ops.sum(ops.cast(ops.sum(masks, axis=2), "float32"), axis=(2, 3))
+    def _scores(self, voxels: Tensor) -> tuple[Filled, Tensor]:
+        """The filled voxels, and their `part_logits` [V,K]."""
+        a = self.architecture
+        filled, order = Filled(voxels > 0.5, a.parts), blocks.painted_places(a.resolution, 1)[:, 0]
+        logits = ops.cast(filled.at(blocks.outputs_last(self.segmenter, voxels), order), "float32")
+        sizes = filled.sizes(owners := _owners(logits))
         likely = sizes >= self.least_shares * ops.sum(sizes, axis=1, keepdims=True)
-        needed = ops.cast(ops.where(likely, SPECK_SIZE, np.inf), masks.dtype)[..., None, None, None]
+        words = filled.words(owners)
+        words *= ops.cast(likely, words.dtype)[..., None, None, None]
+        is_speck = ops.cast(filled.neighbours(words, SPECK_REACH, voxels.dtype), "float32") < SPECK_SIZE
         # The penalty falls on every part alike where a voxel has no company at all.
-        is_speck = volumes.each_part(boxes.count_around(masks, SPECK_REACH) < needed)
-        return [score - 16 * penalty for score, penalty in zip(logits, is_speck, strict=True)]
+        return filled, logits - 16 * ops.cast(is_speck, "float32")
 
     def cut(self, voxels: Tensor, logits: Tensor, training: bool = False) -> Tensor:
         """The parts [B,K,R,R,R] that the segmenter's logits name, as zeros and ones.
 
         In training they carry the gradient of the soft probabilities, so that the cycle loss gets through.
         """
-        masks = ops.cast(volumes.strongest_masks(logits, voxels > 0.5), self.compute_dtype)
+        masks = volumes.split_labels(
+            volumes.strongest_part(logits, voxels > 0.5), logits.shape[1], self.compute_dtype
+        )
         return _with_soft_gradient(masks, logits, voxels) if training else masks
 
-    def encode_parts(self, masks: Tensor, tidy: bool = False) -> tuple[Tensor, Tensor]:
+    def encode_parts(self, masks: Tensor) -> tuple[Tensor, Tensor]:
         """The codes of parts that are already told apart, and the stretched parts they stand for."""
-        where = layout.measure(masks, self.architecture.anchor)
+        where = layout.measure(bits.pack(ops.stop_gradient(masks)), self.architecture.anchor)
+        parts = boxes.stretch(masks, where.boxes)
+        return self._projected(self.encoder(parts, where), where), parts
+
+    def encode_words(self, words: Tensor, tidy: bool) -> Tensor:
+        """Those codes, with no gradient, for parts from `bits.pack`."""
+        where = layout.measure(words, self.architecture.anchor)
         if tidy:
             where = berths.remembered(where, self.architecture.anchor, self.architecture.resolution)
-            masks = seams.without_sockets(masks, self.architecture.anchor)
-        parts = boxes.stretch(masks, where.boxes)
-        return self.projections(self.encoder(parts, where)) * where.present[..., None], parts
+            words = seams.without_sockets(words, self.architecture.anchor)
+        return self._projected(self.encoder.of_words(words, where), where)
 
     def encode_apart(self, masks: Tensor) -> Tensor:
         """The codes of bool parts [B,K,R,R,R] that lie anywhere, so that their layouts mean nothing."""
-        return self.encode_parts(ops.cast(masks, self.compute_dtype))[0]
+        return self.encode_words(bits.pack(ops.cast(masks, self.compute_dtype)), tidy=False)
+
+    def _projected(self, code: Tensor, where: layout.Layout) -> Tensor:
+        return self.projections(code) * where.present[..., None]
+
+
+def _owners(scores: Tensor) -> Tensor:
+    """The part [V] with the highest of scores [V,K]."""
+    return ops.cast(volumes.strongest_part(scores, ops.ones_like(scores[:, 0], "bool")), "int32") - 1
 
 
 @ops.custom_gradient

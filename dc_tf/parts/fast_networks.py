@@ -10,9 +10,9 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from dc_tf.kernels import Tensor
+from dc_tf.kernels import Tensor, sparse
 from dc_tf.parts import blocks, dense_codec, layout
-from dc_tf.parts.boxes import enclosing_box, keep_lengths, sides, snap
+from dc_tf.parts.boxes import copied_slices, enclosing_box, keep_lengths, sides, snap
 from dc_tf.parts.dense_codec import CODE_GRID
 
 CODE_CELLS = math.prod(CODE_GRID)
@@ -72,10 +72,24 @@ class FastEncoder(keras.layers.Layer):
         self.built = True
 
     def call(self, parts: Tensor, where: layout.Layout) -> Tensor:
-        count, size = parts.shape[1:3]
+        size = parts.shape[-1]
         encodings = ops.cast(self.part_encoder(ops.reshape(parts, (-1, size, size, size))), "float32")
-        channels = encodings.shape[-1]
-        encodings = ops.reshape(encodings, (-1, count, CODE_CELLS, channels)) * where.present[..., None, None]
+        encodings = ops.reshape(encodings, (-1, parts.shape[1], CODE_CELLS, encodings.shape[-1]))
+        return self._mixed(encodings * where.present[..., None, None], where, size)
+
+    def of_words(self, words: Tensor, where: layout.Layout) -> Tensor:
+        """The same for parts from `bits.pack`, not yet stretched. It does no work for an absent one."""
+        size, network = words.shape[-1], blocks.after_folding(self.part_encoder)
+
+        def encoded(words: Tensor, slices: Tensor) -> Tensor:
+            cells = network(blocks.fold_slices(words, slices, self.compute_dtype))
+            return ops.cast(ops.reshape(cells, (-1, CODE_CELLS, cells.shape[-1])), "float32")
+
+        slices = copied_slices(where.boxes, size)
+        return self._mixed(sparse.of_present(encoded, where.present, words, slices), where, size)
+
+    def _mixed(self, encodings: Tensor, where: layout.Layout, size: int) -> Tensor:
+        count, _, channels = encodings.shape[1:]
         cells = self.mixer(ops.reshape(ops.swapaxes(encodings, 1, 2), (-1, count * channels)))
         return ops.concatenate(
             [ops.reshape(cells, (-1, CODE_CELLS * count * channels)), layout.pack(where, size)], 1

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from keras import ops
 
-from dc_tf.kernels import Tensor
-from dc_tf.kernels.volumes import find_boxes
+from dc_tf.kernels import Tensor, bits
+from dc_tf.kernels.volumes import boxes_around
 from dc_tf.parts import contacts
 from dc_tf.parts.boxes import enclosing_box, sides
 
@@ -40,11 +40,11 @@ def context_of(boxes: Tensor, present: Tensor, anchor: int) -> Tensor:
     return ops.concatenate([ops.reshape(boxes[:, anchor], (-1, 1, 6)), floor], axis=-1)
 
 
-def measure(masks: Tensor, anchor: int) -> Layout:
-    """The layout of parts [B,K,R,R,R] that hold zeros and ones."""
-    boxes, present = find_boxes(masks)
+def measure(words: Tensor, anchor: int) -> Layout:
+    """The layout of parts [B,K,W,R,R], from `bits.pack`."""
+    boxes, present = boxes_around(bits.slices(words))
     context = context_of(boxes, present, anchor) * ops.ones_like(present)[..., None]
-    touches, voxels = contacts.find(ops.stop_gradient(masks), anchor)
+    touches, voxels = contacts.find(words, anchor)
     points = (voxels + 0.5 - boxes[:, :, :1]) / sides(boxes)[:, :, None]
     return Layout(present, boxes, present * present[:, anchor : anchor + 1], context, touches, points)
 

@@ -10,6 +10,7 @@ a batch are [(R+1)², B], with an empty row before each run of R and an empty ru
 is then a fixed number of rows away.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -22,6 +23,7 @@ from dc_tf.kernels.gradients import gathered
 THRESHOLDS = (0.3, 0.1, 0.1, 0.02, 0.02, 0.002, 0.002)
 LONGEST_WAY = 14  # In voxels, at each threshold.
 LONGEST_STRUT = 8
+_LEAPS = ((2, 8), (2, 2), (0, 4), (1, 4))  # Axes and lengths. These flood a chair in the fewest operations.
 
 
 def mend(occupancy: Tensor, mixed: Tensor | None = None) -> Tensor:
@@ -104,16 +106,18 @@ def _ways(body: Tensor, loose: Tensor, passable: Tensor) -> Tensor:
 
 
 def _flood(seeds: Tensor, mask: Tensor) -> Tensor:
-    """The pieces of the mask that hold a seed. Along Y and Z it also leaps, where the mask is unbroken."""
-    run, landings = math.isqrt(mask.shape[0]), {}
-    for step in (1, -1, run, -run):
-        pairs = ops.bitwise_and(mask, ops.roll(mask, step, 0))
-        landings[4 * step] = ops.bitwise_and(pairs, ops.roll(pairs, 2 * step, 0))
+    """The pieces of the mask that hold a seed. It also leaps along the axes, where the mask is unbroken."""
+    landings = {}
+    for (axis, length), way in itertools.product(_LEAPS, (1, -1)):
+        unbroken = mask
+        for power in range(length.bit_length() - 1):
+            unbroken = ops.bitwise_and(unbroken, _moved(unbroken, axis, way * 2**power))
+        landings[axis, way * length] = unbroken
 
     def grow(reached: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
         grown = reached
         for leap, landing in landings.items():
-            grown = ops.bitwise_or(grown, ops.bitwise_and(ops.roll(grown, leap, 0), landing))
+            grown = ops.bitwise_or(grown, ops.bitwise_and(_moved(grown, *leap), landing))
         grown = ops.bitwise_and(_dilate(grown), mask)
         return grown, ops.any(ops.not_equal(grown, reached))
 
@@ -133,11 +137,16 @@ def _seed(solid: Tensor, occupancy: Tensor) -> Tensor:
 
 def _dilate(rows: Tensor) -> Tensor:
     """Adds all 26 neighbours. They spill into the empty rows, so mask the result."""
-    run = math.isqrt(rows.shape[0])
-    rows = ops.bitwise_or(ops.bitwise_or(rows, rows + rows), ops.right_shift(rows, 1))  # The sign stays.
-    for step in (1, run):
-        rows = ops.bitwise_or(ops.bitwise_or(ops.roll(rows, step, 0), rows), ops.roll(rows, -step, 0))
+    for axis in range(3):
+        rows = bits.union([rows, _moved(rows, axis, 1), _moved(rows, axis, -1)])
     return rows
+
+
+def _moved(rows: Tensor, axis: int, steps: int) -> Tensor:
+    """Moved along an axis. Down X, the last voxel is repeated, as a sign is."""
+    if axis:
+        return ops.roll(rows, steps * (math.isqrt(rows.shape[0]) if axis == 1 else 1), 0)
+    return ops.left_shift(rows, steps) if steps > 0 else ops.right_shift(rows, -steps)
 
 
 def _as_rows(values: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from dc_tf.kernels import Tensor, volumes
+from dc_tf.kernels import Tensor, bits, volumes
 from dc_tf.kernels.gradients import deal, rows_at
 from dc_tf.paper import model as paper
 from dc_tf.parts import berths, blocks, boxes, layout, losses, misfits
@@ -45,7 +45,7 @@ class DecomposerComposer(PartNetwork, ArchitectureModel):
 
     def encode(self, labels: Tensor) -> Tensor:
         masks = volumes.split_labels(labels, self.architecture.parts, self.compute_dtype)
-        return self.decomposer.encode_parts(masks, self.architecture.tidy)[0]
+        return self.decomposer.encode_words(bits.pack(masks), self.architecture.tidy)
 
     def draw(self, codes: Tensor) -> tuple[Tensor, Tensor]:
         labels, field = self.composer.draw(codes)
@@ -64,7 +64,7 @@ class DecomposerComposer(PartNetwork, ArchitectureModel):
         a = self.architecture
         masks = [volumes.split_labels(labels, a.parts, self.compute_dtype) for labels in sources]
         # All sources are measured as one batch, which keeps the graph quick to trace.
-        measured = layout.measure(ops.concatenate(masks), a.anchor)
+        measured = layout.measure(bits.pack(ops.concatenate(masks)), a.anchor)
         if a.tidy:
             measured = berths.remembered(measured, a.anchor, a.resolution)
         by_source = (ops.unstack(ops.reshape(field, (a.parts, -1, *field.shape[1:]))) for field in measured)

@@ -14,19 +14,20 @@ _WIDE_CRACK, _FILLET_RUN = 4, 3  # The last two, with fillets.
 Shadows = dict[tuple[int, int], list[Tensor]]
 
 
-def without_sockets(masks: Tensor, anchor: int) -> Tensor:
-    """Parts [B,K,R,R,R] in which the anchor also has the notches that the others fill, as legs do a seat's.
+def without_sockets(words: Tensor, anchor: int) -> Tensor:
+    """Parts [B,K,W,R,R] in which the anchor also has the notches that the others fill, as legs do a seat's.
 
     The anchor gives way where parts overlap, so its own shape is the same, and a mix has no holes there.
     """
-    parts, words = ops.unstack(masks, axis=1), ops.split(bits.pack(masks), masks.shape[1], axis=1)
-    x, y, z = bits.lines(words[anchor])
+    parts = list(ops.split(words, words.shape[1], axis=1))
+    x, y, z = bits.lines(parts[anchor])
     flanked = ops.bitwise_or(
         ops.bitwise_and(x, ops.bitwise_or(y, z)), ops.bitwise_and(y, z)
     )  # So in its box.
-    near = ops.bitwise_and(bits.union(words), bits.within(words[anchor], REACH))
-    parts[anchor] = ops.cast(ops.squeeze(bits.unpack(ops.bitwise_and(flanked, near)), 1), masks.dtype)
-    return ops.stack(parts, axis=1)
+    parts[anchor] = ops.bitwise_and(
+        flanked, ops.bitwise_and(bits.union(parts), bits.within(parts[anchor], REACH))
+    )
+    return ops.concatenate(parts, axis=1)
 
 
 def welded(labels: Tensor, parts: int, anchor: int, foreign: Tensor, fillets: Tensor | None = None) -> Tensor:

@@ -31,7 +31,9 @@ def test_words_grow_and_end_as_their_voxels_do(size, width):
 def test_contacts_are_the_farthest_touching_voxels(size, anchor):
     masks = random_masks(size, 0.02, parts=4)
     masks[0, 3] = False
-    touches, voxels = (np.array(found)[0] for found in contacts.find(masks.astype("float32"), anchor))
+    touches, voxels = (
+        np.array(found)[0] for found in contacts.find(bits.pack(masks.astype("float32")), anchor)
+    )
     assert not touches[[anchor, 3]].any()
     diagonals = np.array(list(itertools.product((10, -10), (9, -9), (10, -10))))
     for part in {0, 1, 2} - {anchor}:

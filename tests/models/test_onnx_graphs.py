@@ -47,6 +47,7 @@ def test_the_graphs_agree_with_keras_and_are_what_export_writes(tmp_path, monkey
     quick, keras = dc_tf.load("chair"), dc_tf.load("chair", "float32")
     assert not quick.needs_tensorflow and keras.needs_tensorflow
     np.testing.assert_array_equal(quick.segment(GRIDS), keras.segment(GRIDS))
+    assert not quick.segment(np.zeros_like(GRIDS[:1])).any()
     np.testing.assert_allclose(quick.part_probabilities(GRIDS), keras.part_probabilities(GRIDS), atol=1e-3)
     views, finder = GRIDS[:, ::2, ::2, ::2], keras.network.pose_finder  # A bundled model's is all zeros.
     finder.set_weights([np.random.default_rng(0).normal(0, 0.1, weight.shape) for weight in finder.weights])

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from dc_tf.geometry import parts
 from dc_tf.geometry.chairs import chairs
-from dc_tf.kernels import volumes
+from dc_tf.kernels import bits, volumes
 from dc_tf.paper.transformer import canonical_parts
 from dc_tf.parts import boxes, layout
 
@@ -71,7 +71,7 @@ def test_a_layout_survives_its_code_and_a_graph():
     masks = volumes.split_labels(chairs(2, seed=0, arms=False), 4)
 
     def round_trip(masks):
-        where = layout.measure(masks, anchor=1)
+        where = layout.measure(bits.pack(masks), anchor=1)
         codes = layout.pack(where, 32)[:, None] * np.repeat(np.eye(4, dtype="float32"), layout.SIZE, axis=1)
         return where, layout.unpack(codes, 32), boxes.stretch(masks, where.boxes)
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from dc_tf.kernels import volumes
+from dc_tf.kernels import bits, volumes
 from dc_tf.metrics import grids as metrics
 from dc_tf.parts import boxes, contacts, layout, mending
 from dc_tf.parts.mending import mend
@@ -22,7 +22,7 @@ def table():
 @pytest.mark.parametrize("shortfall", [0, 1, 4])
 def test_legs_are_stretched_up_to_the_top_and_no_further(shortfall):
     masks = table()
-    where = layout.measure(masks, anchor=0)
+    where = layout.measure(bits.pack(masks), anchor=0)
     start = np.array(where.boxes)
     start[0, 1, 1, 1] -= shortfall
     stretched, sides = boxes.stretch(masks, where.boxes), boxes.sides(where.boxes)

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dc_tf.geometry.chairs import chairs
+from dc_tf.kernels import bits
 from dc_tf.kernels.volumes import split_labels
 from dc_tf.parts import berths, blocks, boxes, layout, mending, seams
 from dc_tf.parts.lookalikes import Lookalikes
@@ -17,7 +18,7 @@ FOREIGN = np.array([[False, True]])
 def lamp(shade_from, shade_height):
     labels = np.zeros((1, 16, 16, 16), np.uint8)
     labels[0, 7:9, 4:12, 7:9], labels[0, 5:11, shade_from : shade_from + shade_height, 5:11] = STEM, SHADE
-    return berths.remembered(layout.measure(split_labels(labels, 2), 0), 0, 16)
+    return berths.remembered(layout.measure(bits.pack(split_labels(labels, 2)), 0), 0, 16)
 
 
 def test_a_table_lamps_shade_hangs_under_a_hanging_lamps_stem_and_stays_on_a_standing_one():
@@ -34,7 +35,7 @@ def test_a_seat_takes_the_corner_that_a_leg_filled_and_nothing_outside_its_box()
     labels[0, 2:12, 8:10, 2:12] = 1
     whole = labels[0] > 0
     labels[0, 2:4, :14, 2:4] = 2
-    seat, leg = np.asarray(seams.without_sockets(split_labels(labels, 2), 0))[0] > 0
+    seat, leg = np.asarray(bits.unpack(seams.without_sockets(bits.pack(split_labels(labels, 2)), 0)))[0]
     np.testing.assert_array_equal([seat, leg], [whole, labels[0] == 2])
 
 
