@@ -1,14 +1,16 @@
-"""Gathers the backdrops, textures and clutter that the bundled `object-tree` was trained among.
+"""Gathers the backdrops, textures, clutter and examples that the bundled `object-tree` was trained with.
 
 usage: python experiments/photo_scenery.py OUT [ROOT]
 
-ROOT, by default /, holds Debian's packages sweethome3d-furniture, lomiri-wallpapers-16.04 and opencv-doc.
-Furniture of the categories that the model learns is left out, for clutter stands for what is none of them.
+ROOT, by default /, holds Debian's packages sweethome3d-furniture, lomiri-wallpapers-16.04, opencv-doc and
+tuxpaint-stamps-default. Clutter stands for what is none of the categories, so their furniture is left out.
+Examples are photographs and artists' renders of the categories that lose their looks in 32 voxels.
 """
 
 import io
 import re
 import sys
+import tomllib
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +22,13 @@ _OPENCV = (
     "leuvenB messi5 right rubberwhale1 smarties stuff sudoku imageTextN ela_original 001 002 scenetext03 "
     "scenetext04 scenetext05 scenetext06"
 )
+_STAMPS = {
+    "airplane": "747 f22_raptor",
+    "cap": "t_baseballcap",
+    "car": "beetle indycar sedan sedan_police sportscar2 truck",
+    "guitar": "guitar2 guitar_classical guitar_electric guitar_electric_bass",
+    "mug": "mug",
+}
 _KNOWN = re.compile(
     "chair|stool|seat|sofa|couch|bench|puff|table|desk|lamp|light|lantern|guitar|laptop|ibook|skateboard|"
     "knife|mug|cup|bag|living room|plane|headphone",
@@ -52,7 +61,15 @@ def main(out: Path, root: Path) -> None:
     chosen = {path.stem: path for path in samples if path.stem in _OPENCV.split()}
     for path in [*sorted(root.glob("usr/share/backgrounds/*_by_*.jpg")), *chosen.values()]:
         keep("backdrops", path.read_bytes(), 512, 128)
+    for category, names in _STAMPS.items():
+        for name in names.split():
+            for path in root.glob(f"usr/share/tuxpaint/stamps/**/{name}.png"):
+                keep(f"examples/{category}", path.read_bytes(), 300, 16)
+    lists = tomllib.loads(Path(__file__).with_name("furniture.toml").read_text())
+    labels = {name: category for category, names in lists.items() for name in names.split()}
     for archive, piece in catalogue(root):
+        if (label := labels.get(Path(piece["model"]).stem)) not in (None, "unsure", "chair", "table"):
+            keep(f"examples/{label}", archive.read(piece["icon"].lstrip("/")), 300, 16)
         if not _KNOWN.search(piece["name"]) and piece["category"] not in ("Vehicles", "Lights"):
             keep("clutter", archive.read(piece["icon"].lstrip("/")), 128, 32)
         folder = piece["model"].lstrip("/").rpartition("/")[0]

@@ -60,7 +60,10 @@ class TreeConfig(Settings):
     )  # DINOv2-small's weights: a hub name or a .safetensors file.
     scenery: str = dataclasses.field(
         default="", metadata={"before": ""}
-    )  # Pictures to stage shapes among: a folder of backdrops/, textures/, clutter/.
+    )  # Pictures to stage shapes among: a folder of backdrops/, textures/, clutter/ and examples/CATEGORY/.
+    second_steps: int = dataclasses.field(
+        default=0, metadata={"before": 0}
+    )  # A last stage for the solid, on as many new views, in batches of twice the size.
 
     def __post_init__(self) -> None:
         fast, photo, paper = (self.networks == name for name in ("fast", "photo", "paper"))
@@ -79,6 +82,7 @@ class TreeConfig(Settings):
                 not paper or not self.solid_steps,
                 "solid_steps must be 0: the paper's networks predict no solid",
             ),
+            (photo or not self.second_steps, "second_steps must be 0 except in tree-photo"),
             (paper or not self.imagenet, "imagenet weights fit the paper's networks only"),
         ):
             if not holds:
@@ -92,6 +96,7 @@ TREE_PRESETS = {
         image_size=168,
         tree_steps=800,
         solid_steps=13000,
+        second_steps=11500,
         views=36864,
         batch_size=32,
         learning_rate=4e-3,

@@ -19,10 +19,7 @@ from dc_tf.render import lenses
 from dc_tf.render.staging import MOST_STRETCH
 
 WHOLE = np.array([-1.0, -1, 1, 1])
-_LEAST_LIKENESS = 0.42
-# In 32 voxels these are plain lumps and sticks, as many a stranger is. Unless asked for, they need more.
-_PLAIN = ("airplane", "bag", "cap", "earphone", "knife", "lamp", "motorbike", "pistol", "rocket")
-_LEAST_PLAIN_LIKENESS = 0.51
+_LEAST_LIKENESS = 0.39
 _MAP = 48  # Cells a side.
 _TILE = 1.25  # The side of each of four overlapping looks.
 _GUESSES, _ROUNDS = 3, 3
@@ -66,9 +63,12 @@ class _Guess:
     box: np.ndarray
     category: int
     likeness: float
-    is_known: bool
     look: Look
     outline: np.ndarray
+
+    @property
+    def is_known(self) -> bool:
+        return self.likeness >= _LEAST_LIKENESS
 
     @property
     def merit(self) -> float:
@@ -139,9 +139,7 @@ def _judged(eye: Eye, look: Look, wanted: Sequence[int]) -> _Guess:
     corners = _box_of((sizes >= 0.3 * sizes.max())[pieces] & shown)
     corners += 0.25 * _OUTWARDS * (np.abs(corners) == 1)
     box = np.tile(look.box[:2], 2) + (corners + 1) / 2 * np.tile(look.box[2:] - look.box[:2], 2)
-    is_plain = len(wanted) > 1 and eye.categories[category] in _PLAIN
-    is_known = bool(likeness >= (_LEAST_PLAIN_LIKENESS if is_plain else _LEAST_LIKENESS))
-    return _Guess(box.clip(-1, 1), category, float(likeness), is_known, look, outline)
+    return _Guess(box.clip(-1, 1), category, float(likeness), look, outline)
 
 
 def _blobs(looks: Sequence[Look], wanted: Sequence[int]) -> list[np.ndarray]:

@@ -14,7 +14,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from dc_tf.hierarchy import backbone, lifter, photo_layers
+from dc_tf.hierarchy import backbone, exemplars, lifter, photo_layers
 from dc_tf.hierarchy.crops import AZIMUTHS, COMPONENTS
 from dc_tf.kernels import Tensor
 from dc_tf.kernels.fusing import fused_if_large
@@ -23,7 +23,6 @@ from dc_tf.kernels.volumes import cross_entropy
 from dc_tf.parts import blocks
 from dc_tf.render import lenses
 
-EXEMPLARS = 24  # Of each category.
 # How far each number of a lens is commonly misjudged. The stretch is known.
 ERRORS = np.array([0.12, 0.07, 0.025, 0.1, 0.04, 0.04, 0.04, 0], np.float32)
 _USUAL_LENS = np.array([0, 0.3, 0, 0.34, 0.4, 0, 0], np.float32)
@@ -48,7 +47,7 @@ class PhotoLifter(keras.Layer):
             for shape in (
                 (2 * backbone.WIDTH,),
                 (2 * backbone.WIDTH, COMPONENTS),
-                (categories, EXEMPLARS, backbone.WIDTH),
+                (categories, exemplars.COUNT, backbone.WIDTH),
             )
         )
         self._probes = lifter.probes()

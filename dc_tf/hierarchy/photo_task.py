@@ -1,16 +1,16 @@
 """Trains the `tree-photo` preset: the tree networks as `tree-fast` does, and the lifter on kept shots."""
 
+import dataclasses
 import functools
-import warnings
+import threading
 from pathlib import Path
 
 import keras
 import numpy as np
-from scipy.cluster import vq
 
 from dc_tf.config import Batch, Stage
 from dc_tf.datasets.solids import Solid, Solids
-from dc_tf.hierarchy import photo_lifter, roles, shots
+from dc_tf.hierarchy import exemplars, photo_lifter, roles, shots
 from dc_tf.hierarchy.backbone import Backbone
 from dc_tf.hierarchy.config import TreeConfig
 from dc_tf.hierarchy.crops import COMPONENTS
@@ -35,6 +35,7 @@ _LIFTING_WEIGHTS = {
 _VALIDATED = 1024  # Shots.
 # A photograph's features lie off a render's. So a crop's are all moved one way, and each patch's its own way.
 _DRIFT, _NOISE = 0.6, 0.3
+_SECOND_JOLTS = 0.75  # By then it misjudges cameras less.
 _NOISE_BANK = 4096  # Patches.
 _MOST_FOR_ROLES = 160  # Shapes of a category.
 
@@ -57,7 +58,10 @@ class PhotoTask(TreeTask):
         )
         solid = Stage("solid", config.solid_steps, _LIFTING_WEIGHTS, ("lifter",), optimiser=config.optimiser)
         tree = Stage("tree", config.tree_steps, self.tree_weights | {"compactness": 1.0}, ("splitter",))
-        self.stages = [stage for stage in (solid, tree) if stage.steps]
+        second = dataclasses.replace(solid, name="second", steps=config.second_steps, rate_scale=0.65)
+        self.stages = [stage for stage in (solid, tree, second) if stage.steps]
+        self._held: dict[int, Batch] = {}
+        self._loading = threading.Lock()
 
     def network(self) -> TreeNetwork:
         config, names = self.config, [data.category for data in self._categories]
@@ -66,17 +70,18 @@ class PhotoTask(TreeTask):
 
     def start(self, network: keras.Model) -> None:
         """Renders the shots, and tells the lifter how the backbone's features lie."""
-        basis, kept = self._shots.basis, self._training
+        basis = self._shots.basis
         network.lifter.mean.assign(basis["mean"])
         network.lifter.axes.assign(basis["axes"] * self._gains)
-        kinds = range(len(self._categories))
-        network.lifter.exemplars.assign([_exemplars(kept["wholes"][kept["categories"] == k]) for k in kinds])
+        self._choose_exemplars(network, 0)
 
     def batch(self, stage: Stage, size: int, rng: np.random.Generator) -> Batch:
-        if stage.name != "solid":
+        if stage.name == "tree":
             return super().batch(stage, size, rng)
-        rows = rng.integers(len(self._training["lenses"]), size=size)
-        chosen = {name: values[rows] for name, values in self._training.items()}
+        is_second = stage.name == "second"
+        kept, size = self._training(int(is_second)), size * (1 + is_second)
+        rows = rng.integers(len(kept["lenses"]), size=size)
+        chosen = {name: values[rows] for name, values in kept.items()}
         components = self._components(chosen)
         if self.config.augment:
             drifts = rng.standard_normal((size, 1, 1, COMPONENTS), np.float32) * self._unit_noise
@@ -86,10 +91,9 @@ class PhotoTask(TreeTask):
         jolts = (
             rng.standard_normal((size, lenses.SIZE)) * rng.uniform(0, 1.1, (size, 1)) * photo_lifter.ERRORS
         )
-        jolts[:, lenses.AZIMUTH] = rng.laplace(
-            0, 0.7 * photo_lifter.ERRORS[lenses.AZIMUTH], size
-        )  # It has no slip.
-        jolts = jolts.astype(np.float32)
+        turn = 0.7 * photo_lifter.ERRORS[lenses.AZIMUTH]  # Larger, for the azimuth has no slip.
+        jolts[:, lenses.AZIMUTH] = rng.laplace(0, turn, size)
+        jolts = (jolts * (_SECOND_JOLTS if is_second else 1)).astype(np.float32)
         grids, is_mirrored = _grids(chosen), photo_lifter.side_of(chosen["lenses"] + jolts)[:, 0] < 0
         grids[is_mirrored] = grids[is_mirrored, ::-1]
         marks = np.eye(1 + len(self._categories), dtype=np.float32) / 4
@@ -117,8 +121,9 @@ class PhotoTask(TreeTask):
         return {"solids": drawing.sheet(rows, column_titles=("truth", "seen"), size=112)}
 
     def finish(self, network: keras.Model) -> None:
-        """Also finds each category's roles."""
+        """Also finds each category's roles, and its exemplars among the last shots."""
         super().finish(network)
+        self._choose_exemplars(network, int(self.config.second_steps > 0))
         chosen = (data.splits["train"] for data in self._categories)
         grids = ([solid.grid for solid in solids[:: -(-len(solids) // _MOST_FOR_ROLES)]] for solids in chosen)
         network.roles.assign([roles.learn(some, np.random.default_rng(self.config.seed)) for some in grids])
@@ -130,6 +135,11 @@ class PhotoTask(TreeTask):
         solids = self._categories[rng.choice(len(self._shares), p=self._shares)].splits["train"]
         solid = solids[int(rng.integers(len(solids)))]
         return solid.varied(rng, mirrors=False) if self.config.augment and rng.random() < 0.25 else solid
+
+    def _choose_exemplars(self, network: keras.Model, lot: int) -> None:
+        kept = self._training(lot)
+        rendered = (kept["wholes"][kept["categories"] == kind] for kind in range(len(self._categories)))
+        network.lifter.exemplars.assign(list(map(exemplars.chosen, rendered, self._shots.examples)))
 
     def _seen_solids(self, network: keras.Model, count: int | None = None) -> np.ndarray:
         kept = {name: values[:count] for name, values in self._validation_shots.items()}
@@ -160,9 +170,13 @@ class PhotoTask(TreeTask):
         rng = np.random.default_rng(self.config.seed)
         return _NOISE * self._unit_noise * rng.standard_normal((_NOISE_BANK, COMPONENTS), np.float32)
 
-    @functools.cached_property
-    def _training(self) -> Batch:
-        return self._shots.training(self.config.views)
+    def _training(self, lot: int) -> Batch:
+        """Only one lot of shots is in memory, however many threads make batches."""
+        with self._loading:
+            if lot not in self._held:
+                self._held.clear()
+                self._held[lot] = self._shots.training(self.config.views, lot)
+            return self._held[lot]
 
     @functools.cached_property
     def _validation_shots(self) -> Batch:
@@ -182,15 +196,3 @@ def _retouched(details: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     colours += grain * (7 * rng.random((count, 1, 1), np.float32))
     colours += rng.normal(120, 15, (count, 1, 3)).astype(np.float32)
     return colours.clip(0, 255).astype(np.uint8).reshape(details.shape)
-
-
-def _exemplars(wholes: np.ndarray) -> np.ndarray:
-    """Unit vectors [24,384] that stand for one category's pictures: the centres of their clusters."""
-    if not len(wholes):
-        return np.zeros((photo_lifter.EXEMPLARS, wholes.shape[1]), np.float32)
-    units = wholes[:4000].astype(np.float32)
-    units /= np.linalg.norm(units, axis=1, keepdims=True)
-    first = np.resize(np.random.default_rng(0).permutation(units), (photo_lifter.EXEMPLARS, units.shape[1]))
-    with warnings.catch_warnings(action="ignore"):  # That a cluster is empty, where there are few pictures.
-        centres = vq.kmeans2(units, first, minit="matrix")[0]
-    return centres / np.linalg.norm(centres, axis=1, keepdims=True)

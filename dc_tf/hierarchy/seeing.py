@@ -11,11 +11,12 @@ from scipy import special
 from dc_tf.hierarchy import solidifying
 from dc_tf.hierarchy.backbone import Backbone
 from dc_tf.hierarchy.crops import AZIMUTHS, detail_of
+from dc_tf.hierarchy.exemplars import Exemplars
 from dc_tf.hierarchy.running import Runner
 from dc_tf.render import lenses
 
-_CORRECTIONS = 2
-_PATCHES_WEIGHT = 0.4
+_CORRECTIONS = 1  # With more, the camera drifts.
+_PATCHES_WEIGHT = 0.35
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Look:
     components: np.ndarray  # [P,P,C]
     detail: np.ndarray  # uint8 [D,D,3]
     kinds: np.ndarray  # [P,P,1+K]: the chance that a patch shows nothing known, or each category.
-    whole: np.ndarray  # [384]: a unit vector.
+    whole: np.ndarray  # [384]
 
 
 class Eye:
@@ -43,11 +44,8 @@ class Eye:
         return Backbone(self._source, self.size)
 
     @functools.cached_property
-    def _exemplars(self) -> np.ndarray:
-        """Less what all categories have in common, which is the look of a render."""
-        exemplars = np.array(self._run.facts["exemplars"], np.float32)
-        exemplars = exemplars - exemplars.mean(axis=(0, 1)) * (1 - 1 / len(exemplars))
-        return exemplars / (np.linalg.norm(exemplars, axis=2, keepdims=True) + 1e-9)
+    def _exemplars(self) -> Exemplars:
+        return Exemplars(np.array(self._run.facts["exemplars"], np.float32))
 
     def look(self, picture: Image.Image, box: np.ndarray, is_mirrored: bool = False) -> Look:
         """At a box that lies within an RGB picture."""
@@ -56,11 +54,10 @@ class Eye:
         crop = crop[:, ::-1] if is_mirrored else crop
         patches, whole = self.backbone(crop[None])
         spotted = self._run("spot", patches=patches)
-        whole = whole[0] / np.linalg.norm(whole)
         width, height = corners[2:] - corners[:2]
         stretch = float(np.log(height / width) / 2)
         components, kinds = spotted["components"][0], spotted["kinds"][0]
-        return Look(box, stretch, is_mirrored, components, detail_of(crop), kinds, whole)
+        return Look(box, stretch, is_mirrored, components, detail_of(crop), kinds, whole[0])
 
     def likenesses(self, look: Look, weights: np.ndarray) -> np.ndarray:
         """[K]: how like each category a crop is, as a whole and in the patches that have `weights` [P,P].
@@ -68,7 +65,7 @@ class Eye:
         The whole tells a cat from a chair, and the patches tell a chair from the room around it.
         """
         shares = np.einsum("yx,yxk->k", weights / weights.sum(), look.kinds[..., 1:])
-        return (self._exemplars @ look.whole).max(axis=1) + _PATCHES_WEIGHT * shares
+        return self._exemplars.likenesses(look.whole) + _PATCHES_WEIGHT * shares
 
     def outline(self, look: Look, category: int) -> np.ndarray:
         """The chance [4P,4P] that each pixel of a crop is of its subject, hidden or not."""

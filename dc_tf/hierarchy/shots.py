@@ -59,9 +59,10 @@ class Shots:
         key = f"{data.checksum} {scenery.checksum} {size} {seed} {varies} {generated_share}"
         self._folder = folder / hashlib.sha256(key.encode()).hexdigest()[:12]
 
-    def training(self, count: int) -> Batch:
-        """At least `count` shots, in whole reels. Within a category, the shapes take turns."""
-        reels, numbers = [], range(-(-count // (_REEL * _VIEWS)))
+    def training(self, count: int, lot: int) -> Batch:
+        """At least `count` shots, in whole reels, new in each `lot`. A category's shapes take turns."""
+        reels, each = [], -(-count // (_REEL * _VIEWS))
+        numbers = range(lot * each, (lot + 1) * each)
         for number in progress(numbers, "Rendering") if len(numbers) > 1 else numbers:
             reels.append(self._kept(f"train_{number}", functools.partial(self._training_reel, number)))
         # Reel by reel, so that the features are never in memory twice.
@@ -115,6 +116,16 @@ class Shots:
             return {"mean": mean, "axes": scales[:, None] * axes / spreads, "spreads": spreads}
 
         return self._kept("basis", make)
+
+    @functools.cached_property
+    def examples(self) -> list[list[np.ndarray]]:
+        """For each category, the wholes [384] of the scenery's examples of it, each with its mirror image."""
+
+        def whole(image: Image.Image) -> np.ndarray:
+            picture = staging.on_white(image, self._size)
+            return self._backbone()(np.stack([picture, picture[:, ::-1]]))[1].mean(axis=0)
+
+        return [list(map(whole, self._scenery.examples.get(data.category, ()))) for data in self._categories]
 
     def _kept(self, name: str, make: Callable[[], Batch]) -> Batch:
         path = self._folder / f"{name}.npz"

@@ -8,7 +8,7 @@ import itertools
 import numpy as np
 from scipy import ndimage
 
-LEAST_CHANCE = 0.45
+LEAST_CHANCE = 0.42
 _LEAST_RIDGE = 0.09  # The least chance, once blurred, of a voxel on a ridge.
 _RIDGE_SHARE, _CONTRAST = 0.75, 1.7  # It has so much of the most beside it, and of the mean around it.
 _SYMMETRIC = 0.6  # The soft IoU with its mirror image from which a shape is taken to be symmetric.

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import hashlib
 import io
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ _FINER = 4 / 3  # A solid is drawn so much larger, to smooth its edges.
 _BILINEAR = Image.Resampling.BILINEAR
 # The share of cameras within 80° of the front; the least, likeliest and most elevation; the roll's spread.
 _STANCES = {
-    "": (0.62, (-3, 15, 50), 2.5),
+    "": (0.62, (-3, 17, 52), 2.5),
     "airplane": (0.3, (-35, 12, 65), 9),
     "car": (0.3, (-2, 6, 38), 2),
     "lamp": (0.3, (-20, 8, 40), 2),
@@ -33,41 +34,44 @@ _STOCK = {
 
 @dataclasses.dataclass(frozen=True)
 class Scenery:
-    """Pictures of other things."""
+    """Pictures of other things, and a few real examples of the categories."""
 
     backdrops: list[Image.Image]
     textures: np.ndarray  # uint8 [T,128,128,3]
     clutter: list[Image.Image]  # RGBA.
+    examples: dict[str, list[Image.Image]]  # RGBA, by category. No shot shows them.
 
     @classmethod
     def read(cls, folder: str = "") -> "Scenery":
-        """A few of scikit-image's, and any in the folder's `backdrops`, `textures` and `clutter`."""
+        """A few of scikit-image's, and any in `backdrops`, `textures`, `clutter` and `examples/CATEGORY`."""
         import skimage
 
         from dc_tf.geometry.images import SUFFIXES, read_image
 
         stock, own = Path(skimage.__file__).with_name("data"), Path(folder).expanduser()
-        if folder and not any((own / kind).is_dir() for kind in _STOCK):
-            raise InputError(f"{folder}: has no folder named {', '.join(_STOCK)}")
+        kinds = (*_STOCK, "examples")
+        if folder and not any((own / kind).is_dir() for kind in kinds):
+            raise InputError(f"{folder}: has no folder named {', '.join(kinds)}")
+
+        def paths(pattern: str) -> list[Path]:
+            return sorted(own.glob(pattern) if folder else ())
+
+        def read(files: Iterable[Path]) -> list[Image.Image]:
+            return [read_image(path) for path in files if path.suffix.lower() in SUFFIXES]
+
         backdrops, textures, clutter = (
-            [
-                read_image(path)
-                for path in [
-                    *(stock / name for name in names),
-                    *sorted(own.glob(f"{kind}/*") if folder else ()),
-                ]
-                if path.suffix.lower() in SUFFIXES
-            ]
-            for kind, names in _STOCK.items()
+            read([*(stock / name for name in names), *paths(f"{kind}/*")]) for kind, names in _STOCK.items()
         )
         return cls(
             [image.convert("RGB") for image in backdrops],
             np.array([image.convert("RGB").resize((studio.TEXTURE,) * 2, _BILINEAR) for image in textures]),
             [image.crop(image.getbbox()) for image in clutter],
+            {category.name: read(sorted(category.iterdir())) for category in paths("examples/*/")},
         )
 
     @property
     def checksum(self) -> str:
+        """Of what shots can show."""
         pictures = (image.tobytes() for image in (*self.backdrops, *self.clutter))
         return hashlib.sha256(b"".join([self.textures.tobytes(), *pictures])).hexdigest()
 
@@ -223,9 +227,10 @@ class Stage:
 
 
 def random_lens(points: np.ndarray, category: str, rng: np.random.Generator) -> np.ndarray:
-    """A lens that frames the points, mostly as the finder does, and else loosely or with an end cut off."""
+    """A lens that frames the points, mostly as the finder does, and else loosely, tightly or cut off."""
     front, elevations, roll = _STANCES.get(category, _STANCES[""])
     azimuth = rng.uniform(-1, 1) * (80 if rng.random() < front else 180)
+    roll *= 3 if rng.random() < 0.12 else 1  # Off the middle of a wide picture, things lean.
     angles = np.radians([azimuth, rng.triangular(*elevations), rng.normal(0, roll)])
     lens = np.array([*angles, rng.uniform(0.08, 0.6), 0, 0, 0, 0], np.float32)
     flat = lenses.project(lens, points)[:2]
@@ -236,9 +241,20 @@ def random_lens(points: np.ndarray, category: str, rng: np.random.Generator) -> 
     elif framing < 0.25:
         side = rng.choice(4, p=(0.15, 0.07, 0.15, 0.63))
         margins[side] = -rng.uniform(0.03, 0.3)
+    elif framing < 0.37:  # The picture ends where the object does.
+        margins = rng.normal(0, 0.03, 4)
     box = box + margins * np.tile(box[2:] - box[:2] + 0.02, 2) * (-1, -1, 1, 1)
     most = MOST_STRETCH if rng.random() < 0.7 else rng.uniform(1, 2.2)
     return lenses.cropped(lens, lenses.widened(box, most))
+
+
+def on_white(image: Image.Image, size: int) -> np.ndarray:
+    """uint8 [S,S,3]: an RGBA picture or cut-out, framed as the finder would."""
+    image = image.crop(image.getbbox())
+    sides = lenses.widened(np.r_[0, 0, image.size] * 1.12, MOST_STRETCH)
+    paper = Image.new("RGB", tuple((sides[2:] - sides[:2]).astype(int)), "white")
+    paper.paste(image, tuple((np.array(paper.size) - image.size) // 2), image)
+    return np.asarray(paper.resize((size, size), Image.Resampling.BICUBIC))
 
 
 def _paste(picture: Image.Image, kinds: Image.Image, thing: Image.Image, kind: int, corner: tuple) -> None:

@@ -26,7 +26,7 @@ from dc_tf.geometry.images import UnknownObject
 from dc_tf.hierarchy import joining, photo_task, shots, splitter
 from dc_tf.hierarchy.config import TREE_PRESETS
 from dc_tf.models import loading
-from dc_tf.render import drawing
+from dc_tf.render import drawing, staging
 from dc_tf.training import stages
 
 LABELS = chairs(1, seed=0, arms=True)[0]
@@ -148,7 +148,10 @@ def test_the_preset_learns_several_categories_from_shots_that_it_keeps(tmp_path,
     monkeypatch.setattr(shots, "_REEL", 4)
     figures = unlabelled.figures((2, 1, 1))
     data = Solids.joined([Solids("chair", {name: [Solid("a", CHAIR)] for name in figures.splits}), figures])
-    config = dataclasses.replace(TREE_PRESETS["tree-photo"], depth=1, width=4, image_size=56, views=4)
+    (examples := tmp_path / "scenery" / "examples" / "figure").mkdir(parents=True)
+    Image.new("RGB", (30, 60), "red").save(examples / "red.png")
+    sizes = {"depth": 1, "width": 4, "image_size": 56, "views": 4}
+    config = dataclasses.replace(TREE_PRESETS["tree-photo"], **sizes, scenery=str(tmp_path / "scenery"))
     task = photo_task.PhotoTask(config, data, tmp_path)
     with hardware.precision_scope("float32"):
         network = task.network()
@@ -158,6 +161,10 @@ def test_the_preset_learns_several_categories_from_shots_that_it_keeps(tmp_path,
     terms = network.loss_terms(keras.tree.map_structure(keras.ops.convert_to_tensor, batch), stage, True)
     assert np.isfinite(stages.total_loss(terms, stage))
     assert network.categories == ("chair", "figure") and np.abs(network.lifter.exemplars).sum((1, 2)).all()
+    red = backbone(staging.on_white(Image.new("RGBA", (30, 60), "red"), 56)[None])[1][0]
+    assert network.lifter.exemplars.numpy()[1, 0] @ red > 0.99 * np.linalg.norm(red)
+    second = task.batch(task.stages[-1], 4, np.random.default_rng(0))
+    assert len(second["lenses"]) == 8 and not np.isin(second["lenses"][:, 0], batch["lenses"][:, 0]).any()
     assert task.model_of(network).roles("figure") is None
     task.finish(network)
     assert sorted(task.model_of(network).roles("figure")[:, -1]) == [-1, -1, 0, 0, 0, 0, 1, 1]
