@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from dc_tf.geometry.parts import box_of
-from dc_tf.geometry.patches import Patch, face_normals, norm
+from dc_tf.geometry.patches import Patch, compact, face_normals, norm
 
 _HALVES = [[0, 1, 2], [0, 2, 3]]  # The two triangles of a square.
 
@@ -28,9 +28,8 @@ def cube_surface(filled: np.ndarray) -> Patch:
     low, high = box_of(filled)
     triangles, _ = voxel_faces(filled[tuple(map(slice, low, high))])
     lattice = high - low + 1
-    used, faces = np.unique(
-        np.ravel_multi_index(tuple(triangles.reshape(-1, 3).T), lattice), return_inverse=True
-    )
+    corners = np.ravel_multi_index(tuple(triangles.reshape(-1, 3).T), lattice)
+    used, faces = compact(corners, int(lattice.prod()))
     return Patch(np.stack(np.unravel_index(used, lattice), axis=1) + low.astype(float), faces.reshape(-1, 3))
 
 
