@@ -56,8 +56,8 @@ def of_present(function: Callable[..., Tensor], present: Tensor, *parts: Tensor)
     """A function of rows, applied to those of parts [B,K,...] that are present [B,K]. The rest give zeros."""
     is_present = ops.cast(ops.reshape(present, (-1,)), "int32")
     chosen = ops.reshape(ops.nonzero(is_present), (-1,))
-    chosen = ops.pad(
-        chosen, [(0, ops.cast(ops.equal(ops.size(chosen), 0), "int32"))]
-    )  # Never an empty batch.
+    # Never an empty batch, nor an odd one: oneDNN keeps memory for every count that it sees.
+    count = ops.size(chosen)
+    chosen = ops.pad(chosen, [(0, ops.maximum(count + count % 2, 2) - count)])
     done = function(*(gathered(ops.reshape(each, (-1, *each.shape[2:])), chosen) for each in parts))
     return rows(done, ops.reshape(ops.cumsum(is_present) * is_present, (-1, present.shape[1])))
