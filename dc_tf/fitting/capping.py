@@ -247,17 +247,18 @@ def _flat_run(points: np.ndarray, over: np.ndarray) -> np.ndarray | None:
     usable = norm(normals) > 1e-10
     trios, normals = trios[usable], normals[usable] / norm(normals[usable])[:, None]
     inside = np.abs(normals @ points.T - np.einsum("ti,ti->t", normals, trios[:, 1])[:, None]) < FLAT
-    most, best = 0.002 * float(np.ptp(points, axis=0).max()) ** 2, None
-    inside = np.unique(inside[inside.sum(axis=1) >= max(min(count // 2, 4), 3, count // 24)], axis=0)
-    for mask in inside[~inside.all(axis=1)]:
-        order = np.roll(np.arange(count), -int(mask.argmin()))
-        breaks = np.flatnonzero(np.diff(mask[order], append=False)) + 1
-        for start, stop in breaks.reshape(-1, 2):
-            run = order[start:stop]
-            area = _area(points[run])
-            crossing = abs(over[run[:-1]].sum(axis=0) @ area) / (
-                norm(np.diff(points[run], axis=0)).sum() + 1e-20
-            )
-            if len(run) >= 3 and crossing > most:
-                most, best = crossing, run
-    return best
+    sizes = inside.sum(axis=1)
+    inside = inside[(sizes >= max(min(count // 2, 4), 3, count // 24)) & (sizes < count)]
+    # Twice round the loop, so that a run may pass its first corner, and sums along it for all runs at once.
+    changes = np.diff(np.tile(inside, 2), prepend=False, append=False)
+    first, stop = np.nonzero(changes)[1].reshape(-1, 2).T
+    whole = (first > 0) & (first <= count) & (stop - first >= 3)
+    first, last, twice = first[whole], stop[whole] - 1, np.tile(points - points[0], (2, 1))
+    steps = np.c_[cross(twice[:-1], twice[1:]), np.tile(over, (2, 1))[:-1], norm(np.diff(twice, axis=0))]
+    sums = np.pad(steps.cumsum(axis=0), ((1, 0), (0, 0)))
+    swept, crossed, length = np.split(sums[last] - sums[first], (3, 6), axis=1)
+    areas = (swept + cross(twice[last], twice[first])) / 2
+    crossing = np.abs((crossed * areas).sum(axis=1)) / (length[:, 0] + 1e-20)
+    if crossing.max(initial=0) <= 0.002 * np.ptp(points, axis=0).max() ** 2:
+        return None
+    return np.arange(first[crossing.argmax()], last[crossing.argmax()] + 1) % count
