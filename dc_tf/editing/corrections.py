@@ -8,8 +8,8 @@ from dc_tf.errors import InputError
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.sawing import parted, sawn
 from dc_tf.fitting.skins import Skin
+from dc_tf.geometry.doubling import bodies
 from dc_tf.geometry.patches import Parts, Patch, join, norm
-from dc_tf.geometry.topology import bodies
 
 
 def with_component(parts: Parts, point: Sequence[float], into: str) -> Parts:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import spatial
 
 from dc_tf.fitting.capping import Seams
-from dc_tf.fitting.paring import pared, without_ears, without_lips, without_undercarriage
+from dc_tf.fitting.joints import POST
+from dc_tf.fitting.paring import pared, without_ears, without_lips, without_mechanism, without_undercarriage
 from dc_tf.fitting.part_field import centrality
 from dc_tf.fitting.pieces import Piece, pieces_of
 from dc_tf.fitting.reliefs import Relief
@@ -109,13 +110,14 @@ class Anatomy:
             piece = without_ears(piece, self.bearers([name], hub))
         sizes = np.ptp(piece.box, axis=0)
         axis = 1 if name == hub else int(sizes.argmin())
-        if sizes[axis] >= _FLAT * np.delete(sizes, axis).min():
+        if sizes[axis] >= _FLAT * np.delete(sizes, axis).min() and not (name == hub and self.is_slab(hub)):
             return piece
         if name == hub:
             piece = without_lips(without_undercarriage(piece, self.relief(hub)), self.relief(hub))
-            return pared(piece, piece.joints, axis)
+            return pared(without_mechanism(piece), piece.joints, axis)
         bearers = self.bearers([name], hub)
-        return pared(piece, [j for j in piece.joints if j.share_with(bearers) < 0.2 and not j.is_foot], axis)
+        spare = [j for j in piece.joints if j.share_with(bearers) < 0.2 and not j.is_foot]
+        return pared(piece, [j for j in spare if not j.is_cut or j.width < 1.5 * POST], axis)
 
     def given_relief(self, names: Sequence[str], hub: str) -> Relief:
         """The hub's, as it is `given` with these parts."""

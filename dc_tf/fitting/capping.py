@@ -8,6 +8,7 @@ import manifold3d
 import numpy as np
 
 from dc_tf.fitting.rims import FLAT, closed_up, layers_of, loops
+from dc_tf.geometry.doubling import is_reverse
 from dc_tf.geometry.patches import Patch, cross, face_normals, join, norm, runs, unit
 from dc_tf.geometry.topology import components, edge_keys, weld
 
@@ -38,7 +39,10 @@ class Seams:
             shared[alone >> 32] = shared[alone & 0xFFFFFFFF] = True
         self._open = alone
         a, b, c = shared[corners].T
-        near = np.flatnonzero((a & b) | (b & c) | (c & a))
+        near = np.flatnonzero(a | b | c)
+        near = near[
+            ((a & b) | (b & c) | (c & a))[near] & ~is_reverse(self._vertices[faces[near]], corners[near])
+        ]
         owners, places = runs(np.array([0 if p.faces is None else len(p.faces) for _, p in self._patches]))
         self._faces, self._owners, self._places = faces[near], owners[near], places[near]
 

@@ -11,13 +11,15 @@ import numpy as np
 from dc_tf.fitting import tidying
 from dc_tf.fitting.judging import Judge, samples, totals, with_feet
 from dc_tf.fitting.levelling import levelled
+from dc_tf.fitting.overruns import at_the_slab
 from dc_tf.fitting.part_field import PartField
 from dc_tf.fitting.planes import within
 from dc_tf.fitting.planning import Cut, plan
 from dc_tf.fitting.rooting import at_roots
+from dc_tf.geometry.doubling import joined_edges
 from dc_tf.geometry.graph_cut import smooth_labels
 from dc_tf.geometry.patches import face_normals, norm, unit
-from dc_tf.geometry.topology import SplitMesh, components, distinct, edge_keys, neighbours, weld
+from dc_tf.geometry.topology import SplitMesh, components, distinct, neighbours, weld
 
 # What a unit of boundary costs, beside a cut's own price:
 _ASTRAY = 3.0  # more on a plane, far from its seam;
@@ -69,7 +71,8 @@ def cut(
     cut_parts = tidying.without_stumps(mesh, cut_parts, field.hub)
     if judge.has_slab:  # Any other hub may be a limb itself, as a lamp's stem is.
         cut_parts = at_roots(mesh, cut_parts, field.hub)
-        cut_parts = levelled(mesh, cut_parts, field.hub) if judge.level is None else cut_parts
+    if judge.has_slab and judge.level is None:
+        cut_parts = at_the_slab(mesh, levelled(mesh, cut_parts, field.hub), field.hub)
 
     areas = norm(face_normals(mesh.vertices[mesh.faces])) + 1e-20
     count = len(field.labels)
@@ -102,9 +105,8 @@ def _label_cells(
 ) -> np.ndarray:
     """The part [F] of each triangle."""
     triangles = mesh.vertices[mesh.faces]
-    edges, others, alone = neighbours(mesh.sites[mesh.faces])
+    edges, others, alone = joined_edges(triangles, mesh.sites[mesh.faces])
     a, b = edges // 3, others // 3
-    alone[~alone] = _is_doubled(triangles, mesh.sites[mesh.faces], edges[~alone], others[~alone])
     natural = ~alone | (groups[a] != groups[b])
     # Where closed things share an edge, the file's own vertices still tell which triangles belong together.
     crowded = np.unique(np.r_[a[~alone], b[~alone]])
@@ -142,19 +144,6 @@ def _label_cells(
     if judge.level is not None:
         parts = tidying.without_panels(parts, points, cells[owner], judge.field.hub)
     return tidying.without_strays(parts, links, points, cells[owner], areas)[cells]
-
-
-def _is_doubled(
-    triangles: np.ndarray, corners: np.ndarray, edges: np.ndarray, others: np.ndarray
-) -> np.ndarray:
-    """Which links at crowded edges are in one surface after all, whose two sides were triangulated apart."""
-    face, corner = np.divmod(np.r_[edges, others], 3)
-    start, end, apex = (triangles[face, (corner + step) % 3] for step in range(3))
-    along = unit(end - start)
-    wings = unit(apex - start - along * ((apex - start) * along).sum(axis=1, keepdims=True))
-    which = np.unique(edge_keys(corners[face])[np.arange(len(face)), corner], return_inverse=True)[1]
-    kinds = np.unique(which * 2**21 + (wings * 40 + 64.37).astype(np.int64) @ (1, 2**7, 2**14))
-    return np.bincount(kinds >> 21)[which[: len(edges)]] <= 2
 
 
 def _is_ridge(first: np.ndarray, second: np.ndarray, edge: np.ndarray, other_edge: np.ndarray) -> np.ndarray:

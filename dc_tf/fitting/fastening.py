@@ -6,11 +6,10 @@ import numpy as np
 from scipy.spatial import transform
 
 from dc_tf.fitting.joints import POST, Joint
-from dc_tf.fitting.linking import LINKS
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.scribing import scribed
-from dc_tf.fitting.sites import Site
+from dc_tf.fitting.sites import LINKS, Site
 from dc_tf.fitting.skins import Skin, gap, some_of, ways_to
 from dc_tf.fitting.stretching import is_round
 from dc_tf.fitting.tenons import Extension, apron, dowel, tenon, touches
@@ -128,11 +127,14 @@ def _hosts_ends(site: Site, pieces: list[Piece]) -> Iterator[Extension | None]:
     for name, piece, joints in site.neighbours:
         above = [each.skin for _, each, _ in site.neighbours if is_hub and each.box[1, 1] > piece.box[1, 1]]
         yield from (ends := [_hosts_end(site, name, piece, joint, pieces, above) for joint in joints])
-        start, way = (
-            (None, np.zeros(3)) if any(ends) else gap(piece.skin, [p.skin for p in pieces], _FURTHEST)
-        )
-        if start is None or norm(way) <= _CLOSED:
+        if any(ends) and name != LINKS:
             held.add(name)
+            continue
+        start, way = gap(piece.skin, [p.skin for p in pieces], _FURTHEST)
+        if norm(way) <= _CLOSED:
+            held.add(name)
+        elif name == LINKS:  # Its own ends only join the posts above and below it.
+            yield from _dowels(site, piece, start, way) if norm(way) < POST else ()
         elif np.isfinite(way).all():
             loose.append((name, piece, start, way))
     for name, piece, start, way in sorted(loose, key=lambda each: float(norm(each[3]))):
@@ -157,7 +159,12 @@ def _hosts_end(
     was_held = is_hub or bool(set(site.names) & set(site.host.bearers([name], site.hub)))
     if joint.width > POST:
         is_held = is_hub and abs(joint.direction[1]) < 0.3 and touches(joint, skins)
+        is_held |= not is_hub and not joint.is_cut
         end = None if is_held or not was_held else apron(piece, joint, skins, 0.14 if is_hub else 0.25)
+    elif (
+        not is_hub and joint.direction[1] > 0.7 and any(j.share_with([site.hub]) > 0.5 for j in piece.joints)
+    ):
+        return tenon(piece, joint, skins, 0.03)  # The top of a leg that the hub holds.
     elif not is_hub and others and touches(joint, others):
         return tenon(piece, joint, skins, 0.08)
     else:

@@ -13,10 +13,10 @@ from dc_tf.fitting.anatomy import Anatomy
 from dc_tf.fitting.attaching import attach
 from dc_tf.fitting.fastening import made_fast
 from dc_tf.fitting.filling import fill
-from dc_tf.fitting.linking import LINKS, as_donor, blocked, unlinked
+from dc_tf.fitting.linking import as_donor, as_host, unlinked
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.rounding import nosings
-from dc_tf.fitting.sites import Site, joints_of
+from dc_tf.fitting.sites import LINKS, Site, joints_of
 from dc_tf.fitting.skins import Skin
 from dc_tf.fitting.stacking import is_stacked, stack
 from dc_tf.fitting.standing import stand
@@ -57,20 +57,22 @@ def fit(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leaving: 
 def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leaving: Sequence[str]) -> Fit:
     if list(names) == [hub] and not leaving:
         host = unlinked(host, hub)
-    if hub in donor.parts and len(names) == 1:
-        donor = as_donor(donor, hub, names[0])
     if hub not in names and len(names) == 1:
-        host = blocked(host, hub, names[0])
+        host = as_host(host, hub, names[0])
     others = [name for name in host.parts if name not in names]
     kept = tuple(name for name in others if name not in leaving)
     site, lift = Site(host, donor, tuple(names), kept or tuple(others), hub), 0.0
+    if hub in donor.parts and len(names) == 1:
+        site = dataclasses.replace(site, donor=as_donor(donor, hub, names[0]))
+        if hub not in names and (not site.is_pair or site.has_ledge):
+            site = dataclasses.replace(site, donor=as_donor(donor, hub, names[0], to_stand=True))
     if not others or not joints_of(site.given):
         pieces = _in_old_place(site)
     elif is_stacked(site):
         pieces = stack(site)
     elif hub in names:
         pieces = fill(site)
-    elif donor.stands_on(names, site.donor_hub) or site.bore_the_host:
+    elif site.donor.stands_on(names, site.donor_hub) or site.bore_the_host:
         pieces, lift = stand(site)
     else:
         pieces = attach(site)

@@ -1,21 +1,23 @@
 """Lays a new slab, such as a seat or a table's top, where the old one lay.
 
-It takes the old one's outline, level and slope, and grows until every neighbour has it to hold on to. Where
-the old one was a block and the new one is thin, the block stays as a base, with a recess for it.
+It takes the old one's outline, level and slope, and grows until every neighbour has it to hold on to. A
+thick one may leave a base for it (`bases`).
 """
 
 import numpy as np
 from scipy import ndimage
 
 from dc_tf.fitting.anatomy import UP
+from dc_tf.fitting.bases import FRAME, base_under, for_the_cushion, needs_frame, recess_in
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.sites import Site
-from dc_tf.fitting.skins import cast, some_of
+from dc_tf.fitting.skins import Skin, cast, some_of
 from dc_tf.fitting.stretching import Grain, is_round
 from dc_tf.fitting.walls import within_walls
+from dc_tf.geometry.patches import norm
 
 _THICKER = 0.05  # By how much it may be thicker than the old one.
 _BLOCK = 0.11  # An old one that is thicker by more than this stays as a base.
@@ -38,10 +40,19 @@ def lay(site: Site) -> list[Piece]:
     usual = site.host.floor if stood else np.quantile(theirs.bottom[theirs.core], 0.25)
     spare = (goal[1, 1] - usual) - scale * (box[1, 1] - _underside(mine))
     is_inlaid = spare > _BLOCK and (stood or np.median(theirs.top[rim] - theirs.bottom[rim]) > _BLOCK)
+    is_solid = np.median((mine.top - mine.bottom)[mine.core]) > 0.35 * np.ptp(box_of(site.given)[:, 1])
+    if (
+        is_solid
+        and not is_disc
+        and (spare > FRAME or abs(mine.slope) < 0.08)
+        and (swapped := for_the_cushion(site, box))
+    ):
+        return swapped
+    is_inlaid = is_inlaid or (spare > FRAME and needs_frame(site, mine, box, goal, scale))
     if is_inlaid:
-        goal = recess = _recess(site, goal)
+        goal = recess = recess_in(site, goal)
     else:
-        goal = _reaching(site, mine, box, goal, is_disc)
+        goal = _encircling(site, goal) if is_disc else _reaching(site, mine, box, goal)
     scale = _scale(box, goal, is_disc, is_inlaid)
 
     start, end = box.mean(axis=0), goal.mean(axis=0)
@@ -60,10 +71,10 @@ def lay(site: Site) -> list[Piece]:
     hollow = max(hollow - abs(tilt + own_slope) * np.ptp(goal[:, 2]) / 3, end[1] - 0.07)
     if is_inlaid:
         pieces = _as_thick(site, pieces, hollow, goal[1, 1] - 0.14, np.inf)
-        level = (np.quantile(mine.bottom[mine.core], 0.3) - start[1]) * scale + end[1] + 0.002
-        level = min(max(level, box_of(pieces)[0, 1] + 0.002), hollow - 0.004)
-        return within_walls(site, pieces) + _base(site, recess, level)
-    is_solid = np.median((mine.top - mine.bottom)[mine.core]) > 0.35 * np.ptp(box_of(site.given)[:, 1])
+        pieces = within_walls(site, pieces)
+        return pieces + base_under(
+            site, recess, Relief(Skin.of([p for piece in pieces for p in piece.patches]))
+        )
     lowest = max(min(min(goal[0, 1], underside) - _THICKER, end[1] - 0.13), site.host.floor)
     pieces = _as_thick(
         site, pieces, hollow, lowest, site.host.floor if stood else _rail(site) if is_solid else np.inf
@@ -86,7 +97,19 @@ def _scale(box: np.ndarray, goal: np.ndarray, is_disc: bool, within: bool = Fals
     return float((ratios.min() if within else ratios.max()) if is_disc else np.sqrt(ratios.prod()))
 
 
-def _reaching(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray, is_disc: bool) -> np.ndarray:
+def _encircling(site: Site, goal: np.ndarray) -> np.ndarray:
+    """The box of the disc that covers the old slab's length, and the sockets at its corners."""
+    middle, radius = goal.mean(axis=0), np.ptp(goal, axis=0)[::2].max() / 2
+    reaches = [
+        np.quantile(norm((j.points - middle)[:, ::2]), 0.97 if j.direction[1] > 0.5 else _share_to_cover(j))
+        for _, _, joints in site.neighbours
+        for j in joints
+    ]
+    radius = np.clip(max(reaches, default=0) + _MARGIN, radius, (1 + 2 * _GROWTH) * radius)
+    return np.where((True, False, True), middle + _OUTWARDS * radius, goal)
+
+
+def _reaching(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray) -> np.ndarray:
     """The goal, with each side moved out as far as the new outline falls short of the sockets there."""
     joints = [joint for _, _, some in site.neighbours for joint in some]
     limits = goal + _OUTWARDS * _GROWTH * np.ptp(goal, axis=0) * (1, 0, 1)
@@ -94,7 +117,6 @@ def _reaching(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray, is_di
     for _ in range(4):
         middle, growth = goal.mean(axis=0), np.zeros((2, 3))
         ratios = np.ptp(goal, axis=0).clip(1e-6) / np.ptp(box, axis=0).clip(1e-6)
-        ratios = np.full(3, ratios[::2].max()) if is_disc else ratios
         for points, share in needs:
             own = (points - middle) / ratios + box.mean(axis=0)
             outside = slab.outside(own)
@@ -153,32 +175,3 @@ def _clear_of_legs(site: Site, pieces: list[Piece]) -> list[Piece]:
     drops = cast([piece.skin for piece in pieces], points + 0.1 * UP, -UP, 0.14) - 0.1
     lift = min(drops[np.isfinite(drops)].max(initial=-1) + 0.005, _LIFT * (site.levels[1] - site.host.floor))
     return [piece.shifted(lift * UP) for piece in pieces] if lift > 0.005 else pieces
-
-
-def _recess(site: Site, box: np.ndarray) -> np.ndarray:
-    """The part of the old hub's box that lies between what stands on it."""
-    recess, middle = box.copy(), box.mean(axis=0)
-    middle[1] = max(site.host.skin(site.hub).box[1, 1], box[1, 1]) + 0.01
-    for axis, other in ((0, 2), (2, 0)):
-        origins = middle + np.outer(np.linspace(-0.22, 0.22, 7) * np.ptp(box[:, other]), np.eye(3)[other])
-        for side, sign in enumerate((-1, 1)):
-            half = np.ptp(box[:, axis]) / 2
-            free = np.median(cast(site.targets, origins, sign * np.eye(3)[axis], half + 0.05))
-            if np.isfinite(free):
-                recess[side, axis] = middle[axis] + sign * max(free + 0.004, 0.3 * half)
-    if site.is_symmetric:
-        recess[:, 0] = site.middle + np.abs(recess[:, 0] - site.middle).max() * np.array([-1, 1])
-    return recess
-
-
-def _base(site: Site, recess: np.ndarray, level: float) -> list[Piece]:
-    """The old hub up to a level, and above that its walls around the recess."""
-    site.remarks.append("let into the old base")
-    old = Piece(site.host.closed([site.hub]), [])
-    above, walls, between = old.behind(Plane(-UP, -level)), [], list[Plane]()
-    for axis, side, sign in ((0, 0, -1), (0, 1, 1), (2, 0, -1), (2, 1, 1)):
-        outwards, edge = sign * np.eye(3)[axis], recess[side, axis]
-        if above and sign * (site.hubs[1][side, axis] - edge) > 0.03:
-            walls.append(above.behind(*between, Plane(-outwards, -sign * edge)))
-            between += [Plane(outwards, sign * edge)] * (axis == 0)
-    return [piece for piece in (old.behind(Plane(UP, level)), *walls) if piece]

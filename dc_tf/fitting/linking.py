@@ -9,34 +9,50 @@ from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.sawing import parted, sawn
-from dc_tf.fitting.sites import joints_of, span_of
+from dc_tf.fitting.sites import LINKS, joints_of, span_of
+from dc_tf.fitting.upholstery import cushioned, is_held_low, skirted
+from dc_tf.geometry.doubling import bodies
 from dc_tf.geometry.patches import bounds_of, join
-from dc_tf.geometry.topology import bodies, weld
+from dc_tf.geometry.topology import weld
 
-_GIVEN = "given"
-LINKS = ""  # The name of the part that `unlinked` adds.
+_GIVEN, _STANDING, _LOST = "given", "standing", "lost"
 
 
 def prepare(shape: Anatomy) -> None:
     """Works out now what most fits will ask of a shape."""
     hub = shape.hub
     for name in shape.parts:
-        host = unlinked(shape, hub) if name == hub else blocked(shape, hub, name)
+        host = unlinked(shape, hub) if name == hub else as_host(shape, hub, name)
         for each in host.parts:
             host.pieces([each])
         host.lids([other for other in host.parts if other != name])
         as_donor(shape, hub, name).given([name], hub)
     if shape.is_slab(hub):
-        blocked(shape, hub, None).given_relief([hub], hub)
+        as_donor(shape, hub, hub).given_relief([hub], hub)
 
 
-def as_donor(shape: Anatomy, hub: str, name: str) -> Anatomy:
-    """Divided as suits the giving of one part."""
-    if (key := (_GIVEN, name, hub)) not in shape.variants:
-        variant = blocked(shape, hub, None if name == hub else name)
-        if name != hub and variant.is_slab(hub):
+def as_donor(shape: Anatomy, hub: str, name: str, to_stand: bool = False) -> Anatomy:
+    """Divided as suits the giving of one part.
+
+    Args:
+      to_stand: It is to stand on top of a slab, so a wall leaves behind what hung beside its own.
+    """
+    if (key := (_STANDING if to_stand else _GIVEN, name, hub)) not in shape.variants:
+        if to_stand:
+            variant = skirted(as_donor(shape, hub, name), hub, name)
+        elif name == hub:
+            variant = cushioned(shape, hub) or blocked(shape, hub, None)
+        elif (variant := blocked(shape, hub, name)).is_slab(hub):
             variant = _docked(_footed(variant, hub, name), hub, name)
         shape.variants[key] = variant
+    return shape.variants[key]
+
+
+def as_host(shape: Anatomy, hub: str, name: str) -> Anatomy:
+    """Divided as suits the loss of one part, which is not the hub."""
+    if (key := (_LOST, name, hub)) not in shape.variants:
+        variant = blocked(shape, hub, name)
+        shape.variants[key] = skirted(variant, hub, name) if is_held_low(variant, hub, name) else variant
     return shape.variants[key]
 
 

@@ -6,6 +6,7 @@ than it can bear, and down to the real surface. Ends that met another part then 
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import transform
 
 from dc_tf.fitting.anatomy import UP
 from dc_tf.fitting.footing import OUTWARDS, footing_of, is_on_hub, root_of
@@ -20,6 +21,7 @@ from dc_tf.fitting.sites import Lean, Site, joints_of
 _SINKING = 0.045  # The furthest that a wide foot is let in, to close the gaps along it.
 _OVERLAP = 0.002
 _UNSEEN, _WIDEST = 1.08, 1.25  # An even stretch that does not show, and the most that a curved part gets.
+_LEAN = np.radians(20)  # A back may always lean so far.
 _RESCALING = (0.7, 1.25)  # The range of the change in scale that takes the place of a stretch.
 
 
@@ -58,6 +60,7 @@ def mount(site: Site, scale: float) -> list[Piece]:
     if abs(footing.taper) > 0.01 or abs(footing.bow) > 0.004:
         site.remarks.extend(["bowed"] * bool(abs(footing.bow) > 0.01))
         pieces = [piece.bent(footing.bent, abs(footing.bow) > 0.004) for piece in pieces]
+    pieces = pieces if site.is_pair else _set_upright(site, pieces)
     pieces = _in_proportion(site, _settled(site, pieces, scale))
     pieces = reaching(site, pieces) if site.is_pair else reached(site, pieces)
     return [_flush(site, piece, site.reliefs[1]) for piece in pieces]
@@ -75,6 +78,25 @@ def _fairer(site: Site, scale: float, root: np.ndarray, width: float) -> float:
     return scale * float(np.clip(growth / np.clip(growth, 1 / _UNSEEN, _UNSEEN), least, most))
 
 
+def _set_upright(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """Turns a lounger's back about its root, until it leans little more than the old one."""
+    assert site.reliefs
+    root = root_of(pieces, site.reliefs[1]).mean(axis=0)
+    ahead = np.sign(root[2] - site.hubs[1][:, 2].mean())
+
+    def lean_of(some: list[Piece]) -> float:
+        points = np.concatenate([piece.skin.points for piece in some])
+        spreads, axes = np.linalg.eigh(np.cov(points[:, 1:].T))
+        return float(np.arctan(ahead * axes[1, 1] / (axes[0, 1] or 1e-9))) * (spreads[1] > 6 * spreads[0])
+
+    excess = lean_of(pieces) - max(_LEAN, lean_of(site.old) + _LEAN / 4 if site.old else 0)
+    if excess < _LEAN / 4:
+        return pieces
+    site.remarks.append(f"set {np.degrees(excess):.0f}° more upright")
+    turn = transform.Rotation.from_rotvec((-ahead * excess, 0, 0)).as_matrix()
+    return [piece.turned(turn, root) for piece in pieces]
+
+
 def _in_proportion(site: Site, pieces: list[Piece]) -> list[Piece]:
     """A back rises clear of the arms and is not dwarfed by the old one. Arms stay below the back's top."""
     level = site.levels[1]
@@ -85,7 +107,9 @@ def _in_proportion(site: Site, pieces: list[Piece]) -> list[Piece]:
         wanted = max(height, 0.7 * old if old else 0.3 * np.ptp(site.hubs[1][:, 2]))
         wanted = min(wanted, 0.75 * others) if others > 0.6 * height else wanted
     else:
-        wanted = max(height, 1.45 * others, 0.6 * old * (height < 0.3 * old))
+        usual = min(0.75 * old, 0.85 * np.ptp(site.hubs[1], axis=0)[::2].min())  # An arch would go oval.
+        gives = height < 0.4 * usual or site.grain(pieces, 1, level + np.array([0, height])).hides(2)
+        wanted = max(height, 1.45 * others, usual * gives)
     if height < 0.02 or abs(wanted / height - 1) < 0.05:
         return pieces
     before, growth = level + np.array([0.1 * height, height]), wanted / height
@@ -125,7 +149,7 @@ def _settled(site: Site, pieces: list[Piece], scale: float) -> list[Piece]:
         pieces, pairs, np.split(offsets, np.cumsum([len(p) for p in pairs])), strict=False
     ):
         widest = max(range(len(some)), key=lambda i: some[i][1].width, default=None)
-        if widest is not None and some[widest][1].is_cut and some[widest][1].width > 2 * POST:
+        if widest is not None and some[widest][1].width > 2 * POST:
             piece = piece.shifted(own[widest])
         elif some:
             piece = piece.moved(Lean(np.array([new.centre * (1, 0, 1) for _, new in some]), own).move)
@@ -152,5 +176,10 @@ def _flush(site: Site, piece: Piece, slab: Relief) -> Piece:
         piece = piece.trimmed(Plane(-UP, -lowest))
     points = piece.skin.points
     through = points[points[:, 1] < slab.at(slab.bottom, points)]
-    is_within = (slab.outside(through if len(through) > 10 else root) < 0.01).mean() > 0.8
-    return scribed(piece, slab, -1, 0.01) if is_within else piece
+    outside = slab.outside(through if len(through) > 10 else root)
+    if (outside < 0.01).mean() > 0.8:
+        return scribed(piece, slab, -1, 0.01)
+    is_crossed = (
+        len(through) > 10 and (outside < -0.02).mean() > 0.15
+    )  # As a tub is by a square seat's corners.
+    return scribed(piece, slab, -1, np.inf) if is_crossed else piece

@@ -14,8 +14,9 @@ from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief, spread_from
+from dc_tf.geometry.doubling import bodies
 from dc_tf.geometry.patches import Patch, join, norm, unit
-from dc_tf.geometry.topology import bodies, shells
+from dc_tf.geometry.topology import shells
 
 _SLIGHT, _JUTS = 0.005, 0.013  # Where a stub begins, and how far out its joint is at least.
 _RAIL, _BOSS = 0.36, 0.55  # Of the breadth: a longer ridge is no stub, nor in mid-part a broader one.
@@ -99,9 +100,35 @@ def without_undercarriage(piece: Piece, slab: Relief) -> Piece:
     np.maximum.at(tops, body, (vertices[:, 1] - slab.at(lowest, vertices))[faces[:, 0]])
     under = ~is_layer & (tops < 0.6 * np.median((slab.top - lowest)[slab.core]) + _SLIGHT)
     beneath = points[under[of_sample] & (points[:, 1] < slab.at(lowest, points) - _SLIGHT)]
-    edge = beneath[slab.outside(beneath) > -0.16 * slab.breadth * slab.pitch, ::2] - slab.span.mean(axis=0)
-    is_frame = len(np.unique(np.floor(np.arctan2(*edge.T) * 12 / np.pi))) > 17
-    return piece if is_frame or not len(beneath) else piece.without(under[body])
+    return piece if _is_frame(slab, beneath[:, ::2]) or not len(beneath) else piece.without(under[body])
+
+
+def without_mechanism(piece: Piece) -> Piece:
+    """A slab less what is fused to it and hangs well below, unless that is a frame round its edge."""
+    slab = Relief(piece.skin)
+    usual = np.median(slab.bottom[slab.core])
+    if slab.bottom[slab.filled].min() > usual - 3 * _JUTS or abs(slab.slope) > 0.15:
+        return piece
+    level = max(np.quantile(slab.bottom[slab.core], 0.3), usual - 2 * _JUTS) - _SLIGHT
+    hangs = slab.covered & (slab.bottom < level - _JUTS)
+    steep = ndimage.morphological_gradient(slab.bottom, 2) > _JUTS  # As a shell's belly is not.
+    if (
+        _is_frame(slab, slab.origin + slab.pitch * np.argwhere(hangs))
+        or not (steep & hangs & slab.core).any()
+    ):
+        return piece
+    return (
+        piece.trimmed(Plane(-np.eye(3)[1], -level))
+        if level < slab.top[slab.core].min() - _THINNEST
+        else piece
+    )
+
+
+def _is_frame(slab: Relief, places: np.ndarray) -> bool:
+    """Whether some places [N, 2] run along most of a slab's edge."""
+    is_outer = slab.outside(np.insert(places, 1, 0, axis=1)) > -0.16 * slab.breadth * slab.pitch
+    edge = places[is_outer] - slab.span.mean(axis=0)
+    return len(np.unique(np.floor(np.arctan2(*edge.T) * 12 / np.pi))) > 17
 
 
 def without_ears(piece: Piece, bearers: Sequence[str]) -> Piece:

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from dc_tf.fitting.joints import POST, Joint
+from dc_tf.fitting.joints import Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.sites import Site, joints_of
 from dc_tf.fitting.skins import some_of
 
 _OVERLAP = 0.002
+_SLIDE = 0.1  # The furthest that a back comes forward to meet walls.
 _RAKE, _FLARE = 0.4, 0.25  # The most that a back slopes, and the share that it widens, to meet arms.
 
 
@@ -45,6 +46,7 @@ def reached(site: Site, pieces: list[Piece]) -> list[Piece]:
     inner = np.mean([np.quantile(np.abs(end.points[:, 0] - site.middle), 0.5) for end in ends])
     flare = (inner + _OVERLAP) / half - 1
     flare = np.clip(flare, 0, _FLARE * min(1.5 * height / (box[1, 1] - level), 1)) * (flare < 2 * _FLARE)
+    forwards = -ahead * np.clip((ahead * ways[:, 2]).min(), 0, _SLIDE) * (not are_rails)
     if abs(rake) > 0.03:
         site.remarks.append(f"raked {np.degrees(np.arctan(abs(rake))):.0f}°")
     site.remark(0, 1 + flare)
@@ -52,7 +54,7 @@ def reached(site: Site, pieces: list[Piece]) -> list[Piece]:
     def moved(points: np.ndarray) -> np.ndarray:
         rise = points[:, 1] - level
         out = (points[:, 0] - site.middle) * flare * (0.3 + 0.7 * rise.clip(0) / height)
-        return points + np.c_[out, 0 * rise, rake * (abs(rake) > 0.03) * rise]
+        return points + np.c_[out, 0 * rise, rake * (abs(rake) > 0.03) * rise + forwards]
 
     return [piece.moved(moved) for piece in pieces]
 
@@ -126,4 +128,4 @@ def _way_to(surface: np.ndarray, end: Joint, ahead: float) -> np.ndarray:
     order = np.where(aside < aside.min(axis=1, keepdims=True) + 0.015, ahead * offsets[..., 2], np.inf)
     ways = offsets[np.arange(len(offsets)), order.argmin(axis=1)]
     onwards = np.quantile(ahead * ways[:, 2], 0.2 if end.is_cut else 0.5) + 2 * _OVERLAP
-    return np.array([np.median(ways[:, 0]) * (end.width < POST), 0, ahead * onwards])
+    return np.array([np.median(ways[:, 0]), 0, ahead * onwards])

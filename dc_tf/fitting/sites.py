@@ -14,6 +14,7 @@ from dc_tf.fitting.skins import Skin
 from dc_tf.fitting.stretching import Grain, Stretch, is_round
 from dc_tf.geometry.patches import box_around, norm
 
+LINKS = ""  # The name of the part that `linking.unlinked` adds.
 _REACH = 0.14  # A joint goes no further than this to a socket.
 
 
@@ -53,6 +54,11 @@ class Site:
     def sockets(self) -> list[Joint]:
         return joints_of(self.old)
 
+    @property
+    def has_ledge(self) -> bool:
+        """Whether the old pieces were walls, and were sawn from the top of the hub."""
+        return any(j.is_cut and j.width > 2 * POST and j.direction[1] < -0.7 for j in self.sockets)
+
     @functools.cached_property
     def neighbours(self) -> list[tuple[str, Piece, list[Joint]]]:
         """Each kept piece that met the old ones, but the hub's: its part, itself, and the joints there."""
@@ -61,7 +67,13 @@ class Site:
             own = self.host.skin(name).box
             is_near = (own[0] < box[1] + 0.03).all() and (own[1] > box[0] - 0.03).all()
             for piece in self.host.pieces([name]) if name != self.hub and is_near else ():
-                if joints := [joint for joint in piece.joints if joint.share_with(self.names) > 0.3]:
+                joints = [joint for joint in piece.joints if joint.share_with(self.names) > 0.3]
+                if (
+                    name == LINKS and not joints
+                ):  # Most of a short link's joint is with the posts at its ends.
+                    met = (joint.select(np.isin(joint.partners, self.names)) for joint in piece.joints)
+                    joints = [joint for joint in met if len(joint.points)]
+                if joints:
                     found.append((name, piece, joints))
         return found
 

@@ -14,24 +14,23 @@ from dc_tf.fitting.sawing import sawn
 from dc_tf.fitting.scribing import scribed
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
 from dc_tf.fitting.skins import SPACING, cast, some_of
+from dc_tf.fitting.stance import STEADY, as_splayed, feet_of, is_pedestal, steadied
 from dc_tf.fitting.stretching import Grain, is_round
+from dc_tf.fitting.wheels import are_wheels, on_axles
 from dc_tf.geometry.patches import box_around, norm, unit
 
 _OVERLAP = 0.002
 _INSET = 0.012
 _RECESS = 0.11  # What lies no higher than this above the underside can bear a leg.
+_UPRIGHT = 0.4  # A joint that points upwards by more than this is the top of a post.
 _HIGHEST = 0.26  # Of the legs under a host that had none, if they can be so short.
-_STEADY, _SPLAY = (
-    0.72,
-    0.25,
-)  # The share of a slab that its feet should span, and the most slope to get there.
 _SMALLEST = 0.8  # Of its proper scale. Where a part would have to be smaller still, its top is sawn off.
 
 
 def stand(site: Site) -> tuple[list[Piece], float]:
     """The pieces in place, and how far below the host's floor they reach."""
-    if site.old and _are_wheels(site.given):
-        return _wheels(site), 0.0
+    if site.old and are_wheels(site.given):
+        return on_axles(site), 0.0
     rest = [name for name in site.donor.parts if name not in site.names]
     mine, bearing = _underside(site.donor, rest, site.donor_hub), _underside(site.host, site.kept, site.hub)
     box, scale = box_of(site.given), site.scale
@@ -45,9 +44,9 @@ def stand(site: Site) -> tuple[list[Piece], float]:
         min(skin.box[0, 1] for skin in site.targets) - site.host.floor,
         len(sole) > 0.3 * len(bearing),
     )
-    feet = _feet(site.given)
-    if site.reliefs and len(site.given) == 1 and is_round(feet, 1, 1.3) and room > 0:  # A pedestal.
-        steady = _STEADY * np.ptp(site.hubs[1], axis=0)[::2].min() / np.ptp(feet, axis=0).max().clip(1e-3)
+    feet, is_rigid = feet_of(site.given), is_pedestal(site)
+    if is_rigid and room > 0:
+        steady = STEADY * np.ptp(site.hubs[1], axis=0)[::2].min() / np.ptp(feet, axis=0).max().clip(1e-3)
         scale = max(scale, min(steady, 2.5 * scale, 1.8 * room / shortest))
     if not site.old or (lowest < 0.02 and is_broad):  # It stood by itself.
         room = lowest if is_broad else room
@@ -74,8 +73,12 @@ def stand(site: Site) -> tuple[list[Piece], float]:
         pieces = _cut_down(site, pieces, floor + 1.1 * (room + lift))
     before = (before - start) * scale + end
     for axis in (0, 2):
-        span = span_of(joints_of(pieces))[:, axis]
-        if np.ptp(span) > 0.4 * np.ptp(before[:, axis]) and not site.rings:
+        span = _shoulders(pieces)[:, axis]
+        if (
+            np.ptp(span) > 0.4 * np.ptp(before[:, axis])
+            and not site.rings
+            and not (is_rigid and len(pieces) == 1)
+        ):
             insets = ((span - before[:, axis]) * (1, -1)).clip(0.004, 0.3 * np.ptp(after[:, axis]))
             goal = after[:, axis] + (insets.mean() if axis == 0 and site.is_symmetric else insets) * np.array(
                 [1, -1]
@@ -83,37 +86,17 @@ def stand(site: Site) -> tuple[list[Piece], float]:
             pieces = site.spread(pieces, axis, span, goal)
     pieces = _to_height(site, _to_sockets(site, pieces, floor, bearing), floor, bearing)
     if site.host.is_slab(site.hub):
-        pieces = [scribed(piece, site.host.relief(site.hub), 1, 0.01) for piece in _steadied(site, pieces)]
+        pieces = [scribed(piece, site.host.relief(site.hub), 1, 0.01) for piece in steadied(site, pieces)]
     return pieces, lift
 
 
-def _feet(pieces: list[Piece]) -> np.ndarray:
-    """The samples [N, 3] of their lowest fifth."""
-    points = np.concatenate([piece.skin.points for piece in pieces])
-    return points[points[:, 1] <= points[:, 1].min() + 0.2 * np.ptp(points[:, 1])]
-
-
-def _steadied(site: Site, pieces: list[Piece]) -> list[Piece]:
-    """Splays legs whose feet are too far under the hub for it to stand firm."""
-    feet, tops, hub = box_around(_feet(pieces)), span_of(joints_of(pieces)), site.hubs[1]
-    height, needed = (
-        tops[0, 1] - feet[0, 1],
-        hub.mean(axis=0) + np.outer((-0.5, 0.5), _STEADY * np.ptp(hub, axis=0)),
-    )
-    splays = np.array([np.minimum(needed[0] - feet[0], 0), np.maximum(needed[1] - feet[1], 0)])
-    splays = splays.clip(-_SPLAY * height, _SPLAY * height) * (
-        np.ptp(tops, axis=0) > 0.4 * np.ptp(feet, axis=0)
-    )
-    if height < 0.1 or len(joints_of(pieces)) < 3 or np.abs(splays[:, ::2]).max() < 0.015:
-        return pieces
-    site.remarks.append("splayed")
-
-    def splayed(points: np.ndarray) -> np.ndarray:
-        across = ((points - feet[0]) / np.ptp(feet, axis=0).clip(1e-3)).clip(0.1, 0.9) * 1.25 - 0.125
-        down = ((tops[0, 1] - points[:, 1:2]) / height).clip(0)
-        return points + down * (splays[0] + across * (splays[1] - splays[0])) * (1, 0, 1)
-
-    return [piece.moved(splayed) for piece in pieces]
+def _shoulders(pieces: list[Piece]) -> np.ndarray:
+    """The box of their joints, and of any bent tube that runs level with those before it turns down."""
+    joints = joints_of(pieces)
+    box, points = span_of(joints), np.concatenate([piece.skin.points for piece in pieces])
+    if all(joint.direction[1] > _UPRIGHT for joint in joints):
+        return box
+    return box_around(np.concatenate([box, points[np.abs(points[:, 1] - box[0, 1]) < 0.03]]))
 
 
 def _underside(shape: Anatomy, names: Sequence[str], hub: str) -> np.ndarray:
@@ -191,7 +174,10 @@ def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarr
     """Moves each joint across, into the old part's socket if there is one, and else until it is covered."""
     joints = joints_of(pieces)
     offsets = np.zeros((len(joints), 3))
-    sockets = [site.socket_for(joint, joints, (0, 2)) if len(joints) > 2 else None for joint in joints]
+    sockets = [
+        site.socket_for(joint, joints, (0, 2)) if len(joints) > 2 and joint.direction[1] > _UPRIGHT else None
+        for joint in joints
+    ]
     for joint, socket, offset in zip(joints, sockets, offsets, strict=True):
         outline, limit = joint.points, np.inf
         if socket and socket.width < POST and (socket.is_cut or all(sockets)):
@@ -252,27 +238,11 @@ def _to_height(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarra
                 piece = piece.moved(
                     Grain(piece.patches, 1, low, top).onto(floor, floor + growths[-1] * (top - low))
                 )
-                piece = _as_splayed(piece, growths[-1]) if growths[-1] < 0.9 and len(joints) > 2 else piece
+                piece = as_splayed(piece, growths[-1]) if growths[-1] < 0.9 and len(joints) > 2 else piece
             piece = _levelled(piece, own - rise * UP)
         results.append(piece)
     site.remark(1, float(np.mean(growths or [1])))
     return results
-
-
-def _as_splayed(piece: Piece, growth: float) -> Piece:
-    """Draws in the feet of shortened legs, so that they slant as they did."""
-    points, tops = piece.skin.points, np.array([joint.centre for joint in piece.joints])
-    low, high = piece.box[0, 1], tops[:, 1].min()
-    soles = points[points[:, 1] < low + 0.1 * (high - low)] * (1, 0, 1)
-    nearest = norm(soles[:, None] - tops * (1, 0, 1)).argmin(axis=1)
-    feet = [soles[nearest == i] for i in range(len(tops))]
-    if not all(len(foot) and np.ptp(foot, axis=0).max() < POST for foot in feet):  # Runners, or a star.
-        return piece
-    places = np.array([foot.mean(axis=0) for foot in feet])
-    if norm(tops * (1, 0, 1) - places).max() < 0.02:
-        return piece
-    lean = Lean(tops * (1, 0, 1), (1 - growth) * (tops * (1, 0, 1) - places))
-    return piece.moved(lambda some: some + lean(some) * ((high - some[:, 1:2]) / (high - low)).clip(0, 1))
 
 
 def _rise(site: Site, joint: Joint, floor: float, bearing: np.ndarray) -> np.ndarray:
@@ -314,24 +284,3 @@ def _levelled(piece: Piece, rises: np.ndarray) -> Piece:
         return moved
 
     return piece.moved(move)
-
-
-def _are_wheels(pieces: list[Piece]) -> bool:
-    """Several, and most of them round from the side. A scan's are only roughly so."""
-    round_ones = [is_round(piece.skin.points, 0, 1.22) for piece in pieces]
-    return len(pieces) > 1 and bool(np.average(round_ones, weights=[p.skin.area for p in pieces]) > 0.6)
-
-
-def _wheels(site: Site) -> list[Piece]:
-    """Each takes the place and the diameter of the old piece that stood at its corner."""
-    mine, theirs = box_of(site.given), box_of(site.old)
-    scale = float(np.ptp(theirs[:, 1]) / max(np.ptp(mine[:, 1]), 1e-6))
-    places = np.array([piece.box.mean(axis=0) for piece in site.old])
-    wheels = []
-    for piece, scaled in zip(site.given, site.scaled(scale, mine[0], theirs[0]), strict=True):
-        share = (piece.box.mean(axis=0) - mine[0]) / np.ptp(mine, axis=0).clip(1e-6)
-        place = theirs[0] + share * np.ptp(theirs, axis=0)
-        if len(site.old) == len(site.given):
-            place = places[norm(places - place).argmin()]
-        wheels.append(scaled.shifted((place - scaled.box.mean(axis=0)) * (1, 0, 1)))
-    return wheels

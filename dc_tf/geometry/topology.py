@@ -77,14 +77,6 @@ def shells_of(corners: np.ndarray) -> np.ndarray:
     return components(corners[:, :2].ravel(), corners[:, 1:].ravel(), count)[corners[:, 0]]
 
 
-def bodies(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """The body [F] of each triangle. Unlike shells, two that only share corners or edges are apart."""
-    corners = weld(vertices)[faces]
-    once, twin = distinct(corners)
-    first, second, alone = neighbours(corners[once])
-    return components(first[alone] // 3, second[alone] // 3, len(once))[twin]
-
-
 def components_of(pairs: np.ndarray, count: int) -> np.ndarray:
     """`components`, for pairs [E, 2]."""
     return components(pairs[:, 0], pairs[:, 1], count)

@@ -1,0 +1,81 @@
+"""What stays of a thick old slab under a thinner new one: a club chair's base, or a frame that holds legs."""
+
+import numpy as np
+from scipy import ndimage
+
+from dc_tf.fitting.anatomy import UP
+from dc_tf.fitting.joints import POST
+from dc_tf.fitting.pieces import Piece
+from dc_tf.fitting.planes import Plane
+from dc_tf.fitting.reliefs import Relief
+from dc_tf.fitting.scribing import scribed
+from dc_tf.fitting.sites import LINKS, Site
+from dc_tf.fitting.skins import cast
+from dc_tf.fitting.upholstery import BASE, cushioned
+from dc_tf.fitting.walls import within_walls
+
+FRAME = 0.025  # An old slab that is no thicker than the new one by this leaves nothing.
+_CORNER = 0.04  # Of a slab's width: a socket that lies further outside it is at a corner that it lacks.
+
+
+def needs_frame(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray, scale: float) -> bool:
+    """Whether a slab, taken from a box to a goal, would miss sockets that cannot be lengthened to it."""
+    ratios = np.ptp(box, axis=0) / np.ptp(goal, axis=0).clip(1e-6)
+    underside, missed = goal[1, 1] - scale * np.ptp(box[:, 1]), 0
+    for name, _, joints in site.neighbours:
+        for joint in joints if name == LINKS or site.host.stands_on([name], site.hub) else ():
+            own = (joint.points - goal.mean(axis=0)) * ratios + box.mean(axis=0)
+            is_beside = slab.outside(own).min() > _CORNER * np.ptp(box[:, 0])
+            is_post = joint.width < POST and joint.direction[1] > 0.5
+            missed += not is_post and (is_beside or joint.box[1, 1] < underside - FRAME)
+    return missed > 1
+
+
+def for_the_cushion(site: Site, box: np.ndarray) -> list[Piece]:
+    """The slab in that box in the place of the host's cushion, and its base, if the two are much alike."""
+    if not (host := cushioned(site.host, site.hub)):
+        return []
+    goal = host.bulk(site.hub)
+    goal[1, 1] = site.levels[1]
+    ratios = np.ptp(goal, axis=0).clip(1e-6) / np.ptp(box, axis=0).clip(1e-6)
+    scale = float(np.sqrt(ratios[::2].prod()))
+    if not 0.5 < ratios[1] / scale < 5:
+        return []
+    site.remarks.append("laid on the old base")
+    start, end = box.mean(axis=0), goal.mean(axis=0)
+    pieces, box = site.scaled(scale, start, end), (box - start) * scale + end
+    for axis in range(3):
+        pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis], evenly=True)
+    return [*within_walls(site, pieces), Piece({site.hub: host.closed([BASE])[BASE]}, [])]
+
+
+def recess_in(site: Site, box: np.ndarray) -> np.ndarray:
+    """The part of the old hub's box that lies between what stands on it."""
+    recess, middle = box.copy(), box.mean(axis=0)
+    middle[1] = max(site.host.skin(site.hub).box[1, 1], box[1, 1]) + 0.01
+    for axis, other in ((0, 2), (2, 0)):
+        origins = middle + np.outer(np.linspace(-0.22, 0.22, 7) * np.ptp(box[:, other]), np.eye(3)[other])
+        for side, sign in enumerate((-1, 1)):
+            half = np.ptp(box[:, axis]) / 2
+            free = np.median(cast(site.targets, origins, sign * np.eye(3)[axis], half + 0.05))
+            if np.isfinite(free):
+                recess[side, axis] = middle[axis] + sign * max(free + 0.004, 0.3 * half)
+    if site.is_symmetric:
+        recess[:, 0] = site.middle + np.abs(recess[:, 0] - site.middle).max() * np.array([-1, 1])
+    return recess
+
+
+def base_under(site: Site, recess: np.ndarray, inlay: Relief) -> list[Piece]:
+    """The old hub up to the new one's underside, and above that its walls around the recess."""
+    site.remarks.append("let into the old base")
+    rim = inlay.core & ~ndimage.binary_erosion(inlay.core, iterations=8)
+    level = min(float(np.quantile(inlay.bottom[rim], 0.9)) + 0.002, site.levels[1] - 0.012)
+    old = Piece(site.host.closed([site.hub]), [])
+    above, walls, between = old.behind(Plane(-UP, -level)), [], list[Plane]()
+    for axis, side, sign in ((0, 0, -1), (0, 1, 1), (2, 0, -1), (2, 1, 1)):
+        outwards, edge = sign * np.eye(3)[axis], recess[side, axis]
+        if above and sign * (site.hubs[1][side, axis] - edge) > 0.03:
+            walls.append(above.behind(*between, Plane(-outwards, -sign * edge)))
+            between += [Plane(outwards, sign * edge)] * (axis == 0)
+    below = old.behind(Plane(UP, level))
+    return [piece for piece in (below and scribed(below, inlay, 1, 0.01), *walls) if piece]

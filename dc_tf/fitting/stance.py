@@ -1,0 +1,74 @@
+"""Where the feet of a set of legs stand: far enough apart to be firm, and no further out than they stood."""
+
+import numpy as np
+
+from dc_tf.fitting.joints import POST
+from dc_tf.fitting.pieces import Piece
+from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
+from dc_tf.fitting.skins import SPACING, some_of
+from dc_tf.fitting.stretching import is_round
+from dc_tf.geometry.patches import box_around, norm
+
+STEADY = 0.72  # The share of a slab that its feet should span.
+_TALL = 0.5  # Or the share of their height, if that is more.
+_SPLAY = 0.25  # The most that legs are sloped to get there.
+_PROUD = 0.03  # Feet may always stand so far out past the slab.
+
+
+def feet_of(pieces: list[Piece]) -> np.ndarray:
+    """The samples [N, 3] of their lowest fifth."""
+    points = np.concatenate([piece.skin.points for piece in pieces])
+    return points[points[:, 1] <= points[:, 1].min() + 0.2 * np.ptp(points[:, 1])]
+
+
+def is_pedestal(site: Site) -> bool:
+    """Whether it is one piece with a round foot, or one in the middle that is alike from all four sides."""
+    if len(site.given) > 1 or not site.reliefs:
+        return False
+    (piece,) = site.given
+    if is_round(feet_of([piece]), 1, 1.3):
+        return True
+    middle, tops = piece.box.mean(axis=0), np.ptp(span_of(piece.joints), axis=0)
+    turned = middle + (some_of(piece.skin.points, 300) - middle)[:, ::-1] * (-1, 1, 1)
+    is_alike = np.isfinite(piece.skin.distances(turned, 1.5 * SPACING)).mean() > 0.93
+    return bool(is_alike and (tops < 0.7 * np.ptp(site.hubs[0], axis=0))[::2].all())
+
+
+def steadied(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """Splays legs whose feet are too far under the hub, and draws in those that a fit has pushed far out."""
+    feet, tops, own = box_around(feet_of(pieces)), span_of(joints_of(pieces)), box_around(feet_of(site.given))
+    (mine, hub), outwards = site.hubs, np.array([[-1], [1]])
+    height = tops[0, 1] - feet[0, 1]
+    least = outwards * hub.mean(axis=0) + np.maximum(STEADY * np.ptp(hub, axis=0), _TALL * height) / 2
+    overhangs = site.scales[-1] * (outwards * (own - mine)).clip(0)
+    most = np.maximum(outwards * hub + overhangs, outwards * tops) + _PROUD
+    splays = outwards * ((outwards * feet).clip(least, np.maximum(least, most)) - outwards * feet)
+    splays = splays.clip(-_SPLAY * height, _SPLAY * height) * (
+        np.ptp(tops, axis=0) > 0.4 * np.ptp(feet, axis=0)
+    )
+    if height < 0.1 or len(joints_of(pieces)) < 3 or np.abs(splays[:, ::2]).max() < 0.015:
+        return pieces
+    site.remarks.append("splayed" if (outwards * splays)[:, ::2].sum() > 0 else "feet drawn in")
+
+    def splayed(points: np.ndarray) -> np.ndarray:
+        across = ((points - feet[0]) / np.ptp(feet, axis=0).clip(1e-3)).clip(0.1, 0.9) * 1.25 - 0.125
+        down = ((tops[0, 1] - points[:, 1:2]) / height).clip(0)
+        return points + down * (splays[0] + across * (splays[1] - splays[0])) * (1, 0, 1)
+
+    return [piece.moved(splayed) for piece in pieces]
+
+
+def as_splayed(piece: Piece, growth: float) -> Piece:
+    """Draws in the feet of shortened legs, so that they slant as they did."""
+    points, tops = piece.skin.points, np.array([joint.centre for joint in piece.joints])
+    low, high = piece.box[0, 1], tops[:, 1].min()
+    soles = points[points[:, 1] < low + 0.1 * (high - low)] * (1, 0, 1)
+    nearest = norm(soles[:, None] - tops * (1, 0, 1)).argmin(axis=1)
+    feet = [soles[nearest == i] for i in range(len(tops))]
+    if not all(len(foot) and np.ptp(foot, axis=0).max() < POST for foot in feet):  # Runners, or a star.
+        return piece
+    places = np.array([foot.mean(axis=0) for foot in feet])
+    if norm(tops * (1, 0, 1) - places).max() < 0.02:
+        return piece
+    lean = Lean(tops * (1, 0, 1), (1 - growth) * (tops * (1, 0, 1) - places))
+    return piece.moved(lambda some: some + lean(some) * ((high - some[:, 1:2]) / (high - low)).clip(0, 1))
