@@ -40,9 +40,10 @@ class Seams:
         self._open = alone
         a, b, c = shared[corners].T
         near = np.flatnonzero(a | b | c)
-        near = near[
-            ((a & b) | (b & c) | (c & a))[near] & ~is_reverse(self._vertices[faces[near]], corners[near])
-        ]
+        apart = (
+            corners[near] + len(somewhere) * part_of[faces[near, :1]]
+        )  # Parts that touch are no two sides.
+        near = near[((a & b) | (b & c) | (c & a))[near] & ~is_reverse(self._vertices[faces[near]], apart)]
         owners, places = runs(np.array([0 if p.faces is None else len(p.faces) for _, p in self._patches]))
         self._faces, self._owners, self._places = faces[near], owners[near], places[near]
 

@@ -33,19 +33,22 @@ def bodies(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 def is_reverse(triangles: np.ndarray, corners: np.ndarray) -> np.ndarray:
     """Which triangles [F, 3, 3], with their corners' sites [F, 3], only repeat a polygon's other side."""
-    edges, others, alone = neighbours(corners)
     keys, normals = edge_keys(corners).ravel(), face_normals(triangles)
-    order, has_twin = np.argsort(keys), np.zeros(len(keys), bool)
+    order, facings, has_twin = np.argsort(keys), unit(normals), np.zeros(len(keys), bool)
     for step in (1, 2, 3):  # Four triangles meet at most such edges.
         a, b = (each[keys[order[step:]] == keys[order[:-step]]] for each in (order[step:], order[:-step]))
-        lie_alike = (_wings(triangles, a) * _wings(triangles, b)).sum(axis=1) > 0.98
-        twins = lie_alike & ((normals[a // 3] * normals[b // 3]).sum(axis=1) < 0)
+        opposed = np.einsum("ni,ni->n", facings[a // 3], facings[b // 3]) < -0.98
+        a, b = a[opposed], b[opposed]
+        twins = (_wings(triangles, a) * _wings(triangles, b)).sum(axis=1) > 0.98
         has_twin[a[twins]] = has_twin[b[twins]] = True
+    if not has_twin.any():
+        return np.zeros(len(corners), bool)
+    edges, others, alone = neighbours(corners)
     within = alone & ~has_twin[edges]
     polygon = components(edges[within] // 3, others[within] // 3, len(corners))
     twins_of, shell = has_twin.reshape(-1, 3).sum(axis=1), components(edges // 3, others // 3, len(corners))
     # Two solids that touch also have faces back to back, but their other edges are plain creases.
-    is_crease = (unit(normals[edges // 3]) * unit(normals[others // 3])).sum(axis=1) < 0.9
+    is_crease = (facings[edges // 3] * facings[others // 3]).sum(axis=1) < 0.9
     creases = np.bincount(shell[edges[within & is_crease] // 3], minlength=shell.max(initial=0) + 1)
     is_twice = np.bincount(shell, twins_of) > np.maximum(0.3 * np.bincount(shell), 4 * creases)
     faces_away = (np.bincount(polygon, twins_of) > 0) & (np.bincount(polygon, normals @ _ASKEW) < 0)

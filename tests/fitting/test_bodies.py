@@ -124,3 +124,12 @@ def test_a_shelf_is_the_legs_and_not_the_tops():
     boards = [box((-0.5, 0.5), (y, y + 0.02), (-0.3, 0.3)) for y in (0.2, -0.1)]
     legs = [box(x, (-0.22, 0.2), (-0.3, 0.3)) for x in [(-0.5, -0.47), (0.47, 0.5)]]
     assert labelled(boards, legs)[0] == pytest.approx((0.2, 0.22))
+
+
+def test_closed_parts_that_lie_face_to_face_get_no_lids():
+    halves = {
+        name: [Patch(np.array(mesh.vertices), np.array(mesh.faces))]
+        for name, y in (("below", (-0.1, 0)), ("above", (0, 0.1)))
+        for mesh in [box((-0.4, 0.4), y, (-0.4, 0.4)).subdivide().subdivide()]
+    }
+    assert not Seams(halves).lids(["below"]) and not Seams(halves).lids(["above"])
