@@ -13,6 +13,7 @@ from dc_tf.errors import InputError
 from dc_tf.fitting import turning
 from dc_tf.fitting.anatomy import Anatomy, hub_of
 from dc_tf.fitting.joining import fit
+from dc_tf.fitting.linking import as_host
 from dc_tf.geometry.patches import Parts, all_patches, bounds_of
 from dc_tf.geometry.topology import components_of
 
@@ -107,21 +108,25 @@ def _put_together(choice: Choice, like: Assembly, match_materials: bool) -> tupl
     host = like if own else choice.get(like.anatomy.hub) or next(iter(choice.values()))
     own = own or [name for name, shape in choice.items() if shape is host]
     if len(own) == len(choice):
-        lids = host.anatomy.lids(own)
-        return {name: [*choice[name].parts[name], *lids.get(name, ())] for name in own}, []
+        kept = _without(host.anatomy, set(host.parts) - set(own))
+        added = {name: kept.closed(own)[name][len(host.parts[name]) :] for name in own}
+        return {name: [*choice[name].parts[name], *added[name]] for name in own}, []
 
     turn = turning.quarter_turn_to_symmetry(like.anatomy) if like.unposed else np.eye(3)
     guide = _turned(like.anatomy, turn)
     sources = {shape: _facing(shape, like, guide) for shape in dict.fromkeys([host, *choice.values()])}
-    current, notes = sources[host], []
-    hub = hub_of([current, *(source for source in sources.values() if source is not current)])
+    hub = hub_of([sources[host], *(source for shape, source in sources.items() if shape is not host)])
+    current, notes = _without(sources[host], set(host.parts) - set(choice)), []
     waiting = [name for name in current.parts if name not in own]
-    for donor, names in _groups(
-        {name: shape for name, shape in choice.items() if name not in own}, sources, hub
-    ):
-        waiting = [name for name in waiting if name not in names]
-        done = fit(current, sources[donor], names, hub, waiting)
-        current = done.shape
+    groups = _groups({name: shape for name, shape in choice.items() if name not in own}, sources, hub)
+    while groups:
+        donor, names = groups.pop(0)
+        later = [name for name in waiting if name not in names]
+        done = fit(current, sources[donor], names, hub, later)
+        if len(names) > 1 and not set(names) <= set(done.shape.parts):  # One was trimmed away whole.
+            groups[:0] = [(donor, [name]) for name in sorted(names, key=lambda name: name != hub)]
+            continue
+        current, waiting = done.shape, later
         raised = f"; {host.name} is raised by {done.lift * like.frame.size:.3g}" * bool(done.lift)
         remarks = ", ".join(done.remarks(like.frame.size / donor.frame.size))
         notes.append(f"{' and '.join(names)} of {donor.name}: {remarks}{raised}")
@@ -129,6 +134,14 @@ def _put_together(choice: Choice, like: Assembly, match_materials: bool) -> tupl
     for name in set(choice) - set(own) if match_materials else ():
         parts[name] = in_material_of(parts[name], host.parts.get(name) or host.patches)
     return parts, notes
+
+
+def _without(shape: Anatomy, gone: set[str]) -> Anatomy:
+    """Divided so that the rest holds together once some parts are gone for good."""
+    if gone and (hub := shape.hub) not in gone:
+        for name in sorted(gone):
+            shape = as_host(shape, hub, name)
+    return shape
 
 
 def _facing(shape: Assembly, like: Assembly, guide: Anatomy) -> Anatomy:
@@ -151,17 +164,13 @@ def _turned(shape: Anatomy, turn: np.ndarray) -> Anatomy:
 def _groups(
     choice: Choice, sources: Mapping[Assembly, Anatomy], hub: str
 ) -> list[tuple[Assembly, list[str]]]:
-    """The parts that go in together because they touch in one donor. What it stands on goes by itself."""
+    """The parts that go in together because they touch in one donor."""
     groups = []
     for donor in dict.fromkeys(choice.values()):
         source, names = sources[donor], [name for name, shape in choice.items() if shape is donor]
         rows = [list(source.parts).index(name) for name in names]
-        free = np.array(
-            [
-                len(names) > 1 and not source.stands_on([name], hub if hub in source.parts else source.hub)
-                for name in names
-            ]
-        )
+        own_hub = hub if hub in source.parts else source.hub
+        free = np.array([len(names) > 1 and not _goes_alone(source, name, names, own_hub) for name in names])
         group = components_of(
             np.argwhere(source.touching[np.ix_(rows, rows)] & free & free[:, None]), len(names)
         )
@@ -171,6 +180,14 @@ def _groups(
         return sum(sources[group[0]].skin(name).area for name in group[1])
 
     return sorted(groups, key=lambda group: (hub not in group[1], -bulk(group)))
+
+
+def _goes_alone(shape: Anatomy, name: str, names: Sequence[str], hub: str) -> bool:
+    """Whether the shape stands on a part, or it is a link of a chain that must reach another's part."""
+    reaches = shape.touching[list(shape.parts).index(name)] & ~np.isin(list(shape.parts), names)
+    return shape.stands_on([name], hub) or (
+        name != hub and hub in names and reaches.any() and not shape.is_slab(hub)
+    )
 
 
 def _has_geometry_of(shape: Assembly, other: Assembly) -> bool:

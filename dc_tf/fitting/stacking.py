@@ -82,6 +82,10 @@ def _end(site: Site) -> list[Piece]:
     is_caged = rims[1] > POST and not site.rings  # The hub holds it by several struts, which it must cover.
     if is_caged and side > 0:
         start[1], end[1] = boxes[0][0, 1], boxes[1][0, 1]
+    if (
+        side > 0 and (tip := site.host.skin(site.hub).box[1, 1]) < boxes[1][1, 1]
+    ):  # It covers a bulb, as that did.
+        end[1] = max(end[1], tip + 0.002 - scale * (boxes[0][1, 1] - start[1]))
     height, room = start[1] - boxes[0][0, 1], end[1] - boxes[1][0, 1]
     if side > 0 or min(height, room) < 0.005:
         return site.scaled(scale, start, end)

@@ -133,3 +133,23 @@ def test_closed_parts_that_lie_face_to_face_get_no_lids():
         for mesh in [box((-0.4, 0.4), y, (-0.4, 0.4)).subdivide().subdivide()]
     }
     assert not Seams(halves).lids(["below"]) and not Seams(halves).lids(["above"])
+
+
+def test_the_feet_keep_those_walls_when_the_arms_go_for_good():
+    host = named(club())
+    for legs in (host, named(box_chair())):
+        result = dc_tf.mix({"seat": host, "back": host, "leg": legs})
+        np.testing.assert_allclose(in_file(result, "seat").bounds[:, 0], (-0.42, 0.42), atol=1e-4)
+
+
+def test_a_shade_and_a_thin_cord_from_one_lamp_both_hang_from_anothers_canopy():
+    def lamp(shade, cord):
+        stem = turned([(cord, shade - 0.01), (cord, 0.955)])
+        canopy = turned([(0.07, 0.95), (0.07, 1)])
+        return named(
+            {"shade": turned([(0.3, 0), (0.05, shade)]), "stem": stem, "canopy": canopy}, part_names=()
+        )
+
+    result = dc_tf.swap(lamp(0.25, 0.03), lamp(0.4, 0.003), ["shade", "stem"])
+    low, high = in_file(result, "stem").bounds[:, 1]
+    assert low < in_file(result, "shade").bounds[1, 1] + 0.002 and 0.948 < high < 1
