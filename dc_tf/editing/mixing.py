@@ -184,10 +184,10 @@ def _groups(
 
 def _goes_alone(shape: Anatomy, name: str, names: Sequence[str], hub: str) -> bool:
     """Whether the shape stands on a part, or it is a link of a chain that must reach another's part."""
+    sizes = np.ptp(bounds_of(shape.parts[name]), axis=0)
     reaches = shape.touching[list(shape.parts).index(name)] & ~np.isin(list(shape.parts), names)
-    return shape.stands_on([name], hub) or (
-        name != hub and hub in names and reaches.any() and not shape.is_slab(hub)
-    )
+    is_link = name != hub and hub in names and reaches.any() and sizes[1] > 3 * sizes[::2].max()
+    return is_link or shape.stands_on([name], hub)
 
 
 def _has_geometry_of(shape: Assembly, other: Assembly) -> bool:

@@ -145,10 +145,10 @@ class Anatomy:
         return self._reliefs[name, axis]
 
     def is_slab(self, name: str) -> bool:
-        """Whether a part is broad and low, as a seat is and a pole or a fuselage is not."""
+        """Whether a part is broad and low, as a seat is and a pole or a car's body is not."""
         width, height, depth = np.ptp(self.skin(name).box, axis=0)
         return bool(
-            height < 0.85 * min(width, depth)
+            height < (0.85 if depth < 1.7 * width else 0.45) * min(width, depth)
             and self.relief(name).filled.sum() * self.relief(name).pitch ** 2 > 0.5 * width * depth
         )
 
@@ -221,6 +221,10 @@ class Anatomy:
         beneath = (
             np.quantile(heights, 0.65) < self.level(hub) and np.median(heights) < self.bulk(hub)[:, 1].mean()
         )
+        width, own = max(np.ptp(self.skin(name).box[:, 0]) for name in names), self.skin(hub).box
+        beneath &= (
+            width < 2 * np.ptp(own[:, 0]) or np.quantile(heights, 0.7) < own[0, 1]
+        )  # Low wings are not.
         return bool(hub not in names and min(lowest[name] for name in names) < others - 0.004 and beneath)
 
     def is_symmetric(self, names: Sequence[str], middle: float, axis: int = 0) -> bool:

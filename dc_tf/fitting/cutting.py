@@ -12,6 +12,7 @@ from dc_tf.fitting import tidying
 from dc_tf.fitting.judging import Judge, samples, totals, with_feet
 from dc_tf.fitting.levelling import levelled
 from dc_tf.fitting.overruns import at_the_slab
+from dc_tf.fitting.panels import with_panels
 from dc_tf.fitting.part_field import PartField
 from dc_tf.fitting.planes import within
 from dc_tf.fitting.planning import Cut, plan
@@ -73,6 +74,7 @@ def cut(
         cut_parts = at_roots(mesh, cut_parts, field.hub)
     if judge.has_slab and judge.level is None:
         cut_parts = at_the_slab(mesh, levelled(mesh, cut_parts, field.hub), field.hub)
+    cut_parts = with_panels(mesh, cut_parts, field, points, areas)
 
     areas = norm(face_normals(mesh.vertices[mesh.faces])) + 1e-20
     count = len(field.labels)

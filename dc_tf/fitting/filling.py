@@ -8,12 +8,15 @@ from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.sites import Site
 from dc_tf.fitting.stretching import is_round
+from dc_tf.fitting.wheels import over_wheels
 
 
 def fill(site: Site) -> list[Piece]:
     """The hub takes the old one's box. What is round from above stays so."""
     if site.reliefs:
         return lay(site)
+    if body := over_wheels(site):
+        return body
     mine, goal = (box.copy() for box in site.hubs)
     if all(skin.box[0, 1] > site.host.floor + 0.01 for skin in site.targets):
         goal[0, 1] = site.host.floor

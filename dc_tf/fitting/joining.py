@@ -2,7 +2,7 @@
 
 The part that holds a shape together is its hub. A new part is fitted by what it did in its own shape: it was
 the hub (`filling`), the shape stood on it (`standing`), or the hub carried it (`attaching`). A shape with no
-slab for a hub may be a chain of parts (`stacking`).
+slab for a hub may be a chain of parts (`stacking`), or have panels (`inlaying`).
 """
 
 import dataclasses
@@ -13,6 +13,7 @@ from dc_tf.fitting.anatomy import Anatomy
 from dc_tf.fitting.attaching import attach
 from dc_tf.fitting.fastening import made_fast
 from dc_tf.fitting.filling import fill
+from dc_tf.fitting.inlaying import inlay, is_inlaid
 from dc_tf.fitting.linking import as_donor, as_host, unlinked
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.rounding import nosings
@@ -72,6 +73,8 @@ def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leavi
         pieces = stack(site)
     elif hub in names:
         pieces = fill(site)
+    elif is_inlaid(site):
+        pieces = inlay(site)
     elif site.donor.stands_on(names, site.donor_hub) or site.bore_the_host:
         pieces, lift = stand(site)
     else:

@@ -21,13 +21,15 @@ def sliced(patch: Patch, planes: Iterable[Plane], values: np.ndarray) -> tuple[P
     return _on(mesh, patch), mesh.carry(values)
 
 
-def with_short_edges(patch: Patch, is_near: Callable[[np.ndarray], np.ndarray], length: float) -> Patch:
-    """The same surface, in which no edge between two points that are near is much longer than this."""
+def with_short_edges(
+    patch: Patch, length: float, is_near: Callable[[np.ndarray], np.ndarray] | None = None
+) -> Patch:
+    """The same surface, with no edge much longer than this, or none between two points that are near."""
     if patch.faces is None:
         return patch
     mesh = SplitMesh(patch.vertices, patch.faces, np.arange(len(patch.vertices)))
     for _ in range(5):
-        near = is_near(mesh.vertices)[mesh.faces]
+        near = is_near(mesh.vertices)[mesh.faces] if is_near else np.ones(mesh.faces.shape, bool)
         face, edge = np.nonzero(near & np.roll(near, -1, axis=1))
         start, end = (mesh.vertices[mesh.faces[face, (edge + step) % 3]] for step in (0, 1))
         if not (long := norm(end - start) > length).any():

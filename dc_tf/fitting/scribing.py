@@ -37,7 +37,7 @@ def scribed(piece: Piece, slab: Relief, side: int, reach: float) -> Piece:
     def pressed(patch: Patch) -> Patch:
         if is_through:
             patch = sliced(patch, [Plane(np.array([0.0, side, 0]), lowest)], patch.vertices)[0]
-            patch = with_short_edges(patch, lambda points: side * points[:, 1] > lowest - 1e-4, _EDGE)
+            patch = with_short_edges(patch, _EDGE, lambda points: side * points[:, 1] > lowest - 1e-4)
         rows = np.flatnonzero(side * patch.vertices[:, 1] > lowest)
         if not (over := excess(patch.vertices[rows])).any():
             return patch

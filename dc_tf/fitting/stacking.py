@@ -17,17 +17,18 @@ _ASKEW = 0.985  # The cosine of an angle that is worth turning by.
 
 
 def is_stacked(site: Site) -> bool:
-    if site.reliefs or not site.old or not joints_of(site.old):
+    if not site.old or not joints_of(site.old):
         return False
+    if site.reliefs:  # A broad shade may have been taken for the hub.
+        sizes = np.ptp(box_of(site.given), axis=0)
+        return sizes[::2].max() < 0.25 * sizes[1] and _are_spans(site)
     if site.hub not in site.names and not all(map(_is_one, (site.given, site.old))):
         return False
-    if all(_is_span(pieces) for pieces in (site.given, site.old)):
-        return True
-    return site.hub not in site.names and all(_side(*each) for each in _both(site))
+    return _are_spans(site) or (site.hub not in site.names and all(_side(*each) for each in _both(site)))
 
 
 def stack(site: Site) -> list[Piece]:
-    return _span(site) if all(_is_span(pieces) for pieces in (site.given, site.old)) else _end(site)
+    return _span(site) if _are_spans(site) else _end(site)
 
 
 def _both(site: Site) -> list[tuple[list[Piece], Anatomy, str]]:
@@ -51,10 +52,26 @@ def _contacts(pieces: list[Piece]) -> dict[str, np.ndarray]:
     return {str(name): box_around(points[partners == name]) for name in np.unique(partners)}
 
 
-def _is_span(pieces: list[Piece]) -> bool:
-    anchors, sizes = [box.mean(axis=0) for box in _contacts(pieces).values()], np.ptp(box_of(pieces), axis=0)
-    way = anchors[-1] - anchors[0]
-    return len(anchors) == 2 and bool(norm(way) > 0.55 * sizes.max() and abs(way[1]) > 0.3 * norm(way))
+def _anchors(pieces: list[Piece]) -> np.ndarray:
+    """Where they meet other parts [A, 3], from the lowest. If that is at one end alone, the other end too."""
+    anchors = [box.mean(axis=0) for box in _contacts(pieces).values()]
+    if len(anchors) == 1:
+        points = np.concatenate([piece.skin.points for piece in pieces])
+        rises = np.abs(points[:, 1] - anchors[0][1])
+        anchors.append(box_around(points[rises > rises.max() - 0.01]).mean(axis=0))
+    return np.array(sorted(anchors, key=lambda anchor: anchor[1]))
+
+
+def _are_spans(site: Site) -> bool:
+    """Whether the new part and the old run from end to end, and one of them has a neighbour at both."""
+
+    def is_span(pieces: list[Piece]) -> bool:
+        anchors, longest = _anchors(pieces), np.ptp(box_of(pieces), axis=0).max()
+        way = anchors[-1] - anchors[0]
+        return len(anchors) == 2 and bool(norm(way) > 0.55 * longest and way[1] > 0.3 * norm(way))
+
+    both = site.given, site.old
+    return any(len(_contacts(pieces)) == 2 for pieces in both) and all(map(is_span, both))
 
 
 def _side(pieces: list[Piece], shape: Anatomy, hub: str) -> int:
@@ -89,19 +106,15 @@ def _end(site: Site) -> list[Piece]:
     height, room = start[1] - boxes[0][0, 1], end[1] - boxes[1][0, 1]
     if side > 0 or min(height, room) < 0.005:
         return site.scaled(scale, start, end)
-    scale = scale if has_rims else float(np.clip(room / height, 0.75 * scale, 1.25 * scale))
+    least = 0.75 if site.grain(site.given, 1, np.array([boxes[0][0, 1], start[1]])).hides(0.6) else 0.45
+    scale = scale if has_rims else float(np.clip(room / height, least * scale, 1.25 * scale))
     before, after = np.array([end[1] - scale * height, end[1]]), np.array([end[1] - room, end[1]])
     return site.spread(site.scaled(scale, start, end), 1, before, after)
 
 
 def _span(site: Site) -> list[Piece]:
     """Turned and lengthened from one anchor to the other, and no thicker than its neighbours allow."""
-    mine, theirs = (
-        np.array(
-            sorted((box.mean(axis=0) for box in _contacts(pieces).values()), key=lambda anchor: anchor[1])
-        )
-        for pieces in (site.given, site.old)
-    )
+    mine, theirs = _anchors(site.given), _anchors(site.old)
     ways = np.array([mine[1] - mine[0], theirs[1] - theirs[0]])
     own, length = norm(ways)
     upright = [piece.turned(_turn(ways[0], UP), mine[0]) for piece in site.given]

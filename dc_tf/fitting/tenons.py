@@ -119,7 +119,7 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
     found = lengths[np.isfinite(lengths)]
     if len(found) < 0.15 * len(lengths) or np.quantile(found, 0.7) < 0.003:
         return None
-    face = with_short_edges(Patch(*outline_of(lid)[:2]), lambda points: np.ones(len(points), bool), 0.06)
+    face = with_short_edges(Patch(*outline_of(lid)[:2]), 0.06)
     assert face.faces is not None
     known = np.isfinite(lengths)
     _, nearest = spatial.KDTree(probes[known]).query(face.vertices)

@@ -58,7 +58,4 @@ def within_walls(site: Site, pieces: list[Piece]) -> list[Piece]:
         shrink = (excess - room * excess / np.hypot(excess, room)) / radii.clip(1e-6)
         return points - shrink[:, None] * (points - centre) * (1, 0, 1)
 
-    def is_near(points: np.ndarray) -> np.ndarray:
-        return np.ones(len(points), bool)
-
-    return [p.with_each(lambda patch: with_short_edges(patch, is_near, _EDGE)).moved(moved) for p in pieces]
+    return [p.with_each(lambda patch: with_short_edges(patch, _EDGE)).moved(moved) for p in pieces]
