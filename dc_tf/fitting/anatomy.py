@@ -13,7 +13,7 @@ from dc_tf.fitting.part_field import centrality
 from dc_tf.fitting.pieces import Piece, pieces_of
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.skins import SPACING, Skin, some_of
-from dc_tf.geometry.patches import Parts, Patch, bounds_of
+from dc_tf.geometry.patches import Parts, Patch, bounds_of, box_around, norm
 
 UP = np.array([0.0, 1.0, 0.0])
 TALL = 0.7  # A part that is higher than this share of its breadth is no slab.
@@ -145,12 +145,17 @@ class Anatomy:
         return self._reliefs[name, axis]
 
     def is_slab(self, name: str) -> bool:
-        """Whether a part is broad and low, as a seat is and a pole or a car's body is not."""
-        width, height, depth = np.ptp(self.skin(name).box, axis=0)
-        return bool(
-            height < (0.85 if depth < 1.7 * width else 0.45) * min(width, depth)
-            and self.relief(name).filled.sum() * self.relief(name).pitch ** 2 > 0.5 * width * depth
+        """Whether a part is broad and low, as a seat is and a pole, a car's body or a cup is not."""
+        box = self.skin(name).box
+        width, height, depth = np.ptp(box, axis=0)
+        if height >= (0.85 if depth < 1.7 * width else 0.45) * min(width, depth):
+            return False
+        relief = self.relief(name)
+        is_cup = (
+            height > 0.6 * min(width, depth)
+            and np.median(relief.top[relief.filled]) < box[0, 1] + 0.3 * height
         )
+        return bool(not is_cup and relief.filled.sum() * relief.pitch**2 > 0.5 * width * depth)
 
     @functools.cached_property
     def touching(self) -> np.ndarray:
@@ -214,18 +219,21 @@ class Anatomy:
         return self.faces_of(name)[1]
 
     def stands_on(self, names: Sequence[str], hub: str) -> bool:
-        """Whether these parts alone reach the floor, and lie mostly below the hub's top."""
-        heights = np.concatenate([self.skin(name).points[:, 1] for name in names])
+        """Whether these parts alone reach the floor, and lie mostly below the hub's top, about its middle."""
+        points, own = np.concatenate([self.skin(name).points for name in names]), self.skin(hub).box
         lowest = {name: self.skin(name).box[0, 1] for name in self.parts}
         others = min((low for name, low in lowest.items() if name not in names), default=np.inf)
+        if hub in names or min(lowest[name] for name in names) > others - 0.004:
+            return False
+        heights, box, middle = points[:, 1], box_around(points), own.mean(axis=0)
+        is_aside = (
+            norm((middle - middle.clip(*box))[::2]) > 0.1 * np.ptp(own, axis=0).max()
+        )  # As a pistol's grip.
+        are_wings = np.ptp(box[:, 0]) > 2 * np.ptp(own[:, 0]) and np.quantile(heights, 0.7) > own[0, 1]
         beneath = (
             np.quantile(heights, 0.65) < self.level(hub) and np.median(heights) < self.bulk(hub)[:, 1].mean()
         )
-        width, own = max(np.ptp(self.skin(name).box[:, 0]) for name in names), self.skin(hub).box
-        beneath &= (
-            width < 2 * np.ptp(own[:, 0]) or np.quantile(heights, 0.7) < own[0, 1]
-        )  # Low wings are not.
-        return bool(hub not in names and min(lowest[name] for name in names) < others - 0.004 and beneath)
+        return bool(beneath and not is_aside and not are_wings)
 
     def is_symmetric(self, names: Sequence[str], middle: float, axis: int = 0) -> bool:
         """Whether these parts are their own mirror image, about a plane across an axis."""

@@ -27,7 +27,7 @@ def fill(site: Site) -> list[Piece]:
     pieces, box = site.scaled(scale, start, end), (mine - start) * scale + end
     for axis in (1,) if is_disc else (0, 1, 2):
         if np.ptp(box[:, axis]) > 1e-3:
-            pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis])
+            pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis], evenly=True)
     if box_of(pieces)[0, 1] < site.host.floor - 1e-4:
         pieces = [piece.trimmed(Plane(-UP, -site.host.floor)) for piece in pieces]
     return pieces

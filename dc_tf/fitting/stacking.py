@@ -20,8 +20,7 @@ def is_stacked(site: Site) -> bool:
     if not site.old or not joints_of(site.old):
         return False
     if site.reliefs:  # A broad shade may have been taken for the hub.
-        sizes = np.ptp(box_of(site.given), axis=0)
-        return sizes[::2].max() < 0.25 * sizes[1] and _are_spans(site)
+        return _is_slender(site.given) and _are_spans(site)
     if site.hub not in site.names and not all(map(_is_one, (site.given, site.old))):
         return False
     return _are_spans(site) or (site.hub not in site.names and all(_side(*each) for each in _both(site)))
@@ -45,6 +44,11 @@ def _is_one(pieces: list[Piece]) -> bool:
     return bool(central or len(pieces) == 1)
 
 
+def _is_slender(pieces: list[Piece]) -> bool:
+    width, height, depth = np.ptp(box_of(pieces), axis=0)
+    return bool(height > 4 * max(width, depth))
+
+
 def _contacts(pieces: list[Piece]) -> dict[str, np.ndarray]:
     """The box of where they touch each other part."""
     joints = joints_of(pieces)
@@ -53,9 +57,9 @@ def _contacts(pieces: list[Piece]) -> dict[str, np.ndarray]:
 
 
 def _anchors(pieces: list[Piece]) -> np.ndarray:
-    """Where they meet other parts [A, 3], from the lowest. If that is at one end alone, the other end too."""
+    """Where they meet other parts [A, 3], from the lowest. A pole with one has its free end too."""
     anchors = [box.mean(axis=0) for box in _contacts(pieces).values()]
-    if len(anchors) == 1:
+    if len(anchors) == 1 and _is_slender(pieces):
         points = np.concatenate([piece.skin.points for piece in pieces])
         rises = np.abs(points[:, 1] - anchors[0][1])
         anchors.append(box_around(points[rises > rises.max() - 0.01]).mean(axis=0))
@@ -68,7 +72,8 @@ def _are_spans(site: Site) -> bool:
     def is_span(pieces: list[Piece]) -> bool:
         anchors, longest = _anchors(pieces), np.ptp(box_of(pieces), axis=0).max()
         way = anchors[-1] - anchors[0]
-        return len(anchors) == 2 and bool(norm(way) > 0.55 * longest and way[1] > 0.3 * norm(way))
+        steepness = 0.3 if sum(piece.skin.area for piece in pieces) < longest**2 else 0.96  # Only rods slant.
+        return len(anchors) == 2 and bool(norm(way) > 0.55 * longest and way[1] > steepness * norm(way))
 
     both = site.given, site.old
     return any(len(_contacts(pieces)) == 2 for pieces in both) and all(map(is_span, both))
@@ -106,8 +111,7 @@ def _end(site: Site) -> list[Piece]:
     height, room = start[1] - boxes[0][0, 1], end[1] - boxes[1][0, 1]
     if side > 0 or min(height, room) < 0.005:
         return site.scaled(scale, start, end)
-    least = 0.75 if site.grain(site.given, 1, np.array([boxes[0][0, 1], start[1]])).hides(0.6) else 0.45
-    scale = scale if has_rims else float(np.clip(room / height, least * scale, 1.25 * scale))
+    scale = scale if has_rims else float(np.clip(room / height, 0.75 * scale, 1.25 * scale))
     before, after = np.array([end[1] - scale * height, end[1]]), np.array([end[1] - room, end[1]])
     return site.spread(site.scaled(scale, start, end), 1, before, after)
 

@@ -29,7 +29,7 @@ def cube_surface(filled: np.ndarray) -> Patch:
     triangles, _ = voxel_faces(filled[tuple(map(slice, low, high))])
     lattice = high - low + 1
     corners = np.ravel_multi_index(tuple(triangles.reshape(-1, 3).T), lattice)
-    used, faces = compact(corners, int(lattice.prod()))
+    used, faces = compact(np.asarray(corners), int(lattice.prod()))
     return Patch(np.stack(np.unravel_index(used, lattice), axis=1) + low.astype(float), faces.reshape(-1, 3))
 
 

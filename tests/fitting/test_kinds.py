@@ -76,3 +76,19 @@ def test_a_cars_body_keeps_its_place_over_the_axles():
 
     body = in_file(dc_tf.swap(car(-0.35, 0.08), car(-0.2, 0.08), "body"), "body")
     np.testing.assert_allclose(body.bounds[:, 1:], [(0.05, -0.65), (0.35, 0.5)], atol=0.005)
+
+
+def test_a_vases_body_is_not_tipped_towards_the_handle():
+    host = {
+        "body": turned([(0.25, 0), (0.25, 0.6)]),
+        "neck": turned([(0.25, 0.6), (0.1, 1)]),
+        "handle": box((0.245, 0.4), (0.15, 0.3), (-0.02, 0.02)),
+    }
+    donor = {
+        "base": turned([(0.1, 0), (0.1, 0.05)]),
+        "body": turned([(0.1, 0.05), (0.25, 0.3), (0.05, 0.85)]),
+        "neck": turned([(0.05, 0.85), (0.05, 1)]),
+    }
+    body = in_file(dc_tf.swap(named(host, part_names=()), named(donor, part_names=()), "body"), "body")
+    np.testing.assert_allclose(body.center_mass[::2], 0, atol=0.01)
+    assert body.bounds[0, 1] == pytest.approx(0, abs=0.01)
