@@ -23,7 +23,7 @@ _PROUD = 0.002
 
 def is_inlaid(site: Site) -> bool:
     """Whether the new part and the old are both panels in the top of a hub that is no slab."""
-    if site.reliefs or not site.old or box_of(site.old)[:, 1].mean() < site.hubs[1][:, 1].mean():
+    if site.reliefs or not site.old or box_of(site.old)[1, 1] < site.hubs[1][:, 1].mean():
         return False
     return _is_panel(site.given) and _is_panel(site.old)
 
