@@ -52,9 +52,9 @@ def score(options: argparse.Namespace) -> None:
     means = {name: np.mean(rows, axis=0) for name, rows in ious.items()}
     means["All shapes"] = np.concatenate(list(ious.values())).mean(axis=0)
     means["All categories"] = np.mean([means[name] for name in ious], axis=0)
-    print("| | One look | Eight looks | Less doubtful parts |\n|---|---|---|---|")
+    print("| | One look | All looks | Less doubtful parts |\n|---|---|---|---|")
     for name, row in means.items():
-        print(f"| {name} | {' | '.join(f'{value:.3f}' for value in row)} |")
+        print(f"| {name} | {' | '.join(f'{value:.4f}' for value in row)} |")
 
 
 def coseg(options: argparse.Namespace) -> None:

@@ -14,10 +14,11 @@ from dc_tf.geometry.shape import Grid, Points, Shape
 from dc_tf.labelling.cells import Cells
 from dc_tf.models import shared
 
-LOOKS = 8
+LOOKS = 8  # A cloud that fits in one look gets twice as many, since each costs less.
 SEEN = 2700  # Points in one look, as the benchmark's shapes have.
 # Each pair of looks has its own proportions, within those of training, so that their mistakes differ more.
-_STRETCHES = np.exp(0.12 * np.array([(1, -1, 0), (-1, 1, 0), (0, 1, -1), (0, -1, 1)]))
+_WAYS = (1, -1, 0), (-1, 1, 0), (0, 1, -1), (0, -1, 1), (-1, 2, -1), (0, 0, 0), (-2, 1, 1), (1, 1, -2)
+_STRETCHES = np.exp(0.12 * np.array(_WAYS))
 _SURE, _LEAST = 0.8, 0.003  # A shape has a part if at least this share of its points is this sure of it.
 
 
@@ -56,7 +57,7 @@ class Labeller:
         points = frame.to_project(surface_points(shape, LOOKS * SEEN))
         return LabelledSurface(points, without_doubtful_parts(self.probabilities(points)))
 
-    def probabilities(self, points: np.ndarray, looks: int = LOOKS) -> np.ndarray:
+    def probabilities(self, points: np.ndarray, looks: int | None = None) -> np.ndarray:
         """Each part's probability [N, K] at a surface's points [N, 3], with +Y up and +Z to the front.
 
         It is the mean of several looks, each at some of the points, stretched, on a shifted grid.
@@ -66,7 +67,7 @@ class Labeller:
         category = np.array([list(CATEGORIES).index(self.category)], np.int32)
         totals, groups = np.zeros((len(points), count), np.float32), max(round(len(points) / SEEN), 1)
         order = rng.permutation(len(points))
-        for look in range(max(looks, groups)):
+        for look in range(max(looks or (2 * LOOKS if groups == 1 else LOOKS), groups)):
             turned = points * (_STRETCHES[look // 2 % len(_STRETCHES)] * ((-1) ** look, 1, 1))
             cells = Cells(turned[order[look % groups :: groups]], rng)
             arrays = cells.tables() | cells.locate(turned)

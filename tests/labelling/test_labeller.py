@@ -86,6 +86,18 @@ def test_the_bundled_labeller_labels_chairs_in_any_units(form):
         assert (found == labels)[labels > 0].mean() > 0.85
 
 
+@pytest.mark.parametrize(("count", "looks"), [(2700, 16), (8000, 8)])
+def test_a_small_cloud_gets_more_looks(count, looks):
+    asked = []
+
+    def answer(octants, **_):
+        asked.append(len(octants))
+        return {"probabilities": np.ones((len(octants), 6))}
+
+    found = Labeller("chair", answer).probabilities(np.random.default_rng(0).random((count, 3)))
+    assert asked == [count] * looks and (found == 0.25).all()
+
+
 def test_a_part_that_is_nowhere_sure_goes_unless_it_is_large():
     chances = np.repeat(
         [[0.9, 0.05, 0.05, 0], [0.1, 0.3, 0.6, 0], [0.1, 0.6, 0.3, 0], [0, 0, 0, 1]], [70, 5, 24, 1], 0
