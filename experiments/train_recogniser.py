@@ -24,7 +24,7 @@ def benchmark(source: Path, splits: tuple[str, ...]) -> Iterator[tuple[str, Exam
 
 def real(furniture: Path, vases: Path) -> Iterator[tuple[str, Example]]:
     rng = np.random.default_rng(0)
-    for shape in (*real_shapes.furniture(furniture), *real_shapes.meshes(vases, None)[::3]):
+    for shape in (*real_shapes.furniture(furniture), *real_shapes.meshes(vases, None)):
         if shape.split != "held_back" and shape.category in _ALIGNED:
             yield shape.split, Example.of_triangles(shape.upright().triangles, shape.category, rng)
 

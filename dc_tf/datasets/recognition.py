@@ -7,7 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from dc_tf.categories import CATEGORIES
-from dc_tf.datasets.sketches import block, sketch
+from dc_tf.datasets.sketches import sketch
+from dc_tf.datasets.sketches.forms import block
+from dc_tf.datasets.sketches.members import flat_stool
 from dc_tf.geometry import views
 from dc_tf.geometry.frames import POSES
 from dc_tf.geometry.patches import box_around, face_normals, norm, scatter, share_out
@@ -16,6 +18,7 @@ Rng = np.random.Generator
 NAMES = tuple(CATEGORIES)
 
 _MOST_VARIED = ("chair", "lamp", "table")
+_FLAT_STOOLS = 0.015  # Of the draws.
 _YAWS = np.array([pose.rotation for pose in POSES if pose.up == "+y"], np.float32)
 # Each shape is seen upright, and in one pose from each of these.
 _RIVALS = [[pose for pose in POSES[1:] if pose.up[1] in axes] for axes in ("y", "xz")]
@@ -61,7 +64,7 @@ class Pool:
 
 
 def training_pool(benchmark: Sequence[Example], real: Sequence[Example], made: int, rng: Rng) -> Pool:
-    """The benchmark's shapes, artists' own, and so many sketches with as many again made from all those.
+    """The benchmark's shapes, artists' own, and so many sketches with twice as many made from all those.
 
     A category's share grows with the root of its size, so that the small ones are learned too.
     """
@@ -71,21 +74,32 @@ def training_pool(benchmark: Sequence[Example], real: Sequence[Example], made: i
     sketches = [Example.of_triangles(*sketch(rng), rng) for _ in range(made)]
     strangers = [example for example in real if example.category is None]
     chairs = Pool.of([(kinds[NAMES.index("chair")], 1)]).draw(made // 10, rng)
-    anything = Pool.of([(benchmark, 1), (strangers, 1)])
+    anything, outsiders = Pool.of([(benchmark, 1), (strangers, 1)]), Pool.of([(strangers, 1)])
+    kin = dict(zip(NAMES, kinds, strict=True))
+    mixes = [_mixed(example, kin[example.category or ""], rng) for example in members.draw(made, rng)]
     return Pool.of(
         [
-            *zip(kinds, 0.6 * roots / roots.sum(), strict=True),
-            ([example for example in real if example.category], 0.03),
-            (strangers, 0.14),
-            (sketches, 0.19),
+            *zip(kinds, 0.42 * roots / roots.sum(), strict=True),
+            (mixes, 0.2),
+            ([example for example in real if example.category], 0.025),
+            (strangers, 0.08),
+            ([_grafted(outsiders.draw(2, rng), rng) for _ in range(made // 4)], 0.04),
+            (sketches, 0.27),
             ([seat for chair in chairs for seat in _backless(chair, rng)], 0.009),
             ([_widened(chair, rng) for chair in chairs], 0.015),
             ([_stretched(chair, rng) for chair in chairs], 0.008),
-            ([bit for whole in members.draw(made // 4, rng) for bit in _fragment(whole, rng)], 0.025),
-            ([_staged(example, rng) for example in anything.draw(made // 4, rng)], 0.03),
-            ([_pair(anything.draw(2, rng), rng) for _ in range(made // 4)], 0.027),
+            ([bit for whole in members.draw(made // 6, rng) for bit in _fragment(whole, rng)], 0.025),
+            ([_staged(example, rng) for example in anything.draw(made // 6, rng)], 0.03),
+            ([_pair(anything.draw(2, rng), rng) for _ in range(made // 6)], 0.027),
         ]
     )
+
+
+def with_flat_stools(pool: Pool, made: int, rng: Rng) -> Pool:
+    """Also seats in the very shape of tables: enough that a word from the user makes them chairs."""
+    stools = [Example.of_triangles(np.concatenate(flat_stool(rng)), "chair", rng) for _ in range(made)]
+    shares = np.r_[pool.bounds, 1 + np.linspace(0, _FLAT_STOOLS, made + 1)[1:]]
+    return Pool([*pool.examples, *stools], shares / shares[-1])
 
 
 def batch_of(examples: Sequence[Example], rng: Rng, varied: bool = True) -> dict[str, np.ndarray]:
@@ -178,6 +192,43 @@ def _widened(chair: Example, rng: Rng) -> Example:
 def _stretched(chair: Example, rng: Rng) -> Example:
     """A chair far taller, lower, narrower or deeper than the benchmark's."""
     return Example.of(chair.points.T * np.exp(rng.uniform(-0.55, 0.55, 3)), "chair", rng)
+
+
+def _mixed(example: Example, kin: Sequence[Example], rng: Rng) -> Example:
+    """A shape with other shapes' parts in the boxes of its own, where they fit, and with other heights."""
+    assert example.parts is not None
+    points = example.points.T.copy()
+    for part in rng.permutation(np.unique(example.parts))[:2]:
+        donor, own = kin[int(rng.integers(len(kin)))], example.parts == part
+        if len(given := donor.points.T[donor.parts == part]) > own.sum() / 3:
+            (low, high), (start, end) = box_around(points[own]), box_around(given)
+            scales = (high - low + 0.01) / (end - start + 0.01)
+            if scales.max() < 2.2 * scales.min():
+                points[own] = (np.resize(given, (own.sum(), 3)) - (start + end) / 2) * scales + (
+                    low + high
+                ) / 2
+    if example.category == "lamp" and rng.random() < 0.1:  # Its flex trails along the floor.
+        steps = rng.normal(rng.normal(0, 0.007, 3), 0.008, (50, 3)) * (1, 0, 1)
+        points[:50] = points[points[:, 1].argmin()] + steps.cumsum(axis=0)
+    return Example.of(
+        _reproportioned(points, 0.4 if example.category in _MOST_VARIED else 0.2, rng), example.category, rng
+    )
+
+
+def _reproportioned(points: np.ndarray, spread: float, rng: Rng) -> np.ndarray:
+    """Points [N, 3] with each quarter of their height stretched in its own way."""
+    levels = np.linspace(points[:, 1].min(), points[:, 1].max(), 5)
+    wanted = np.r_[0, np.cumsum(np.diff(levels) * np.exp(rng.normal(0, spread, 4)))]
+    return np.c_[points[:, 0], np.interp(points[:, 1], levels, wanted), points[:, 2]]
+
+
+def _grafted(things: Sequence[Example], rng: Rng) -> Example:
+    """A new stranger: one up to some plane, and beyond it another."""
+    axis = rng.choice([0, 1, 1, 2])
+    a, b = things[0].points.T, things[1].points.T * np.exp(rng.uniform(-0.3, 0.3, 3))
+    cut, join = np.quantile(a[:, axis], rng.uniform(0.4, 1)), np.quantile(b[:, axis], rng.uniform(0, 0.8))
+    points = np.r_[a[a[:, axis] <= cut], b[b[:, axis] >= join] + np.eye(3)[axis] * (cut - join)]
+    return Example.of(_reproportioned(points, 0.4, rng), None, rng)
 
 
 def _fragment(whole: Example, rng: Rng) -> Iterator[Example]:

@@ -83,7 +83,7 @@ def find_pose(elements: Elements, judge: Judge | None, allowed: Sequence[Pose], 
         return Verdict(usual if usual in (upright or allowed[:4]) else (upright or allowed)[0])
     cues = Cues(elements)
     search = _Search(cues, judge, own_up)
-    chosen = best = search.as_expected(search.best(allowed), allowed)
+    chosen = best = search.not_overturned(search.as_expected(search.best(allowed), allowed), upright)
     if len(allowed) < len(POSES):
         best = search.best_square(POSES) if chosen.membership > _PLAIN else search.best(POSES)
     surest = chosen if chosen.membership >= max(best.membership - _CLEAR_LEAD, 0) else best
@@ -141,6 +141,13 @@ class _Search:
             return best
         finalists = [self._closely([rival.rotation]) for rival in _leading(rivals)]
         return max(expected(finalists), key=lambda trial: trial.score, default=best)
+
+    def not_overturned(self, best: _Trial, upright: Sequence[Pose]) -> _Trial:
+        """That trial, unless it stands another category's shape on its head, as a lamp makes a stool."""
+        if not upright or best.rotation[1] @ self._own_up > -cos(_LEANING) or best.membership > 2 * _FAINT:
+            return best
+        plain = self.best_square(upright)
+        return plain if plain.membership >= 0 and not self._judge.expects(plain.category) else best
 
     def best_square(self, allowed: Sequence[Pose]) -> _Trial:
         return self._closely([trial.rotation for trial in _leading(self._try(np.eye(3), allowed))])

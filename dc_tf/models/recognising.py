@@ -11,7 +11,7 @@ from dc_tf.geometry.judges import Judge, Recogniser
 from dc_tf.models import shared
 
 # In logits. A stool and a side table, or a bench and a coffee table, can have the very same shape.
-_MODEL, _PART, _FILE_NAME = 3.0, 4.0, 7.0
+_MODEL, _PART, _FILE_NAME = 4.0, 5.0, 7.0
 _OTHER_WORDS = {
     "airplane": "aeroplane aircraft jet",
     "bag": "briefcase handbag suitcase",

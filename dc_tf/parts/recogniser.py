@@ -24,15 +24,15 @@ _GRID = (VIEW_RESOLUTION,) * 3
 class RecognitionNetwork(keras.Model):
     """Views, as voxels [B,16,16,16] and sides [B,3] -> float32 logits [B, categories]."""
 
-    def __init__(self, categories: Sequence[str], width: int = 40, **kwargs: Any) -> None:
+    def __init__(self, categories: Sequence[str], width: int = 48, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.categories, self.width = tuple(categories), width
         voxels, sides = keras.Input(_GRID, dtype=self.compute_dtype), keras.Input((3,), dtype="float32")
         proportions = ops.concatenate([4 * sides - 2.5, ops.log(sides + 0.02) + 0.5], axis=1)
         proportions = layers.Dense(32, "relu")(proportions)
         cells = ops.transpose(ops.reshape(voxels, (-1, 8, 2, 8, 2, 8, 2)), (0, 1, 3, 5, 2, 4, 6))
-        x = layers.Conv3D(width, 2, activation="relu")(ops.reshape(cells, (-1, 8, 8, 8, 8)) - 0.3)
-        x = layers.Conv3D(3 * width, 3, strides=2, use_bias=False)(x)
+        x = layers.Conv3D(width, 3, activation="relu")(ops.reshape(cells, (-1, 8, 8, 8, 8)) - 0.3)
+        x = blocks.coarsen(x, 3 * width)
         x = ops.reshape(x, (-1, 27, 3 * width)) + layers.Dense(3 * width)(proportions)[:, None]
         x = blocks.activated(ops.reshape(blocks.Positioned()(x), (-1, 3 * width)))
         x = ops.reshape(layers.Dense(3 * width // 2, "relu")(x), (-1, 27 * 3 * width // 2))

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 import dc_tf
 from dc_tf.categories import CATEGORIES
 from dc_tf.cli.main import main
-from dc_tf.datasets.sketches import ball, block, lathe, rods
+from dc_tf.datasets.sketches.forms import ball, block, lathe, rods
 from dc_tf.editing.inputs import ForeignShape, open_shape
 from dc_tf.geometry.frames import POSES
 from dc_tf.geometry.humans import humans
@@ -124,6 +124,14 @@ def test_a_model_refuses_another_category_and_names_it(chair):
     with pytest.raises(ForeignShape, match="looks like a table, not a chair") as caught:
         dc_tf.take_apart(chair, TABLE)
     assert caught.value.category == "table"
+
+
+def test_a_lamp_is_not_stood_on_its_head_to_make_a_stool(chair):
+    lamp = mesh(block((0.6, 0.02, 0.6)), block((0.02, 1, 0.02)), block((0.2, 0.2, 0.2), (0, 0.9, 0)))
+    with pytest.raises(ForeignShape, match="looks like a lamp, not a chair"):
+        open_shape(chair, lamp)
+    upside_down = trimesh.Trimesh(CHAIR.vertices * (-1, -1, 1), CHAIR.faces)
+    assert open_shape(chair, upside_down).frame.pose.up == "-y"
 
 
 def test_objects_are_listed_with_their_categories_unless_a_part_chooses():

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from dc_tf import saving
 from dc_tf.datasets import sketches
-from dc_tf.datasets.recognition import NAMES, Example, batch_of, training_pool
+from dc_tf.datasets.recognition import NAMES, Example, batch_of, training_pool, with_flat_stools
+from dc_tf.datasets.sketches import forms, members
 from dc_tf.geometry import views
 from dc_tf.geometry.frames import POSES
 from dc_tf.parts.recogniser import RecognitionNetwork
@@ -37,11 +38,38 @@ def test_turning_a_view_is_viewing_the_turned_shape_at_any_scale(seed, pose, sca
 
 
 def test_a_view_fills_what_is_hidden_and_leaves_a_cup_open():
-    box, cup = sketches.block((1, 0.5, 0.3)), sketches.lathe((0, 1, 1), (0, 0, 1))
+    box, cup = forms.block((1, 0.5, 0.3)), forms.lathe((0, 1, 1), (0, 0, 1))
     clouds = [Example.of_triangles(shape, None, np.random.default_rng(0)).points for shape in (box, cup)]
     solids, sides = views.boxed(np.stack(clouds), STILL)
     assert solids[0].mean() > 0.9 and not solids[1, 5:11, 2:, 5:11].any()
     np.testing.assert_allclose(sides[0], (1, 0.5, 0.3), rtol=1e-5)
+
+
+def test_every_sketcher_draws_a_finite_shape_of_some_size():
+    rng = np.random.default_rng(0)
+    for sketcher in (*(each for some in sketches.SKETCHERS.values() for each in some), members.flat_stool):
+        for _ in range(8):
+            triangles = np.concatenate(sketcher(rng))
+            assert triangles.shape[1:] == (3, 3) and 0.01 < np.ptp(triangles, axis=(0, 1)).max() < 30, (
+                sketcher
+            )
+
+
+def test_flat_stools_join_a_pool_as_a_few_chairs_and_leave_its_other_shares_alike(pool):
+    wider, count = with_flat_stools(pool, 5, np.random.default_rng(0)), len(pool.examples)
+    assert [example.category for example in wider.examples[count:]] == ["chair"] * 5
+    kept = wider.bounds[count - 1]
+    assert 0.95 < kept < 1 == wider.bounds[-1]
+    np.testing.assert_allclose(wider.bounds[:count], kept * pool.bounds)
+
+
+def test_finishing_raises_only_the_categories_whose_turns_tie(pool):
+    task = RecognitionTask(RecognitionConfig(width=2, sketches=1), pool, pool.examples[:2])
+    network = task.network()
+    before = network.answer(**network.example())["logits"]
+    task.finish(network)
+    gains = np.asarray(network.answer(**network.example())["logits"] - before).mean(axis=0).round(3)
+    assert {name: gain for name, gain in zip(NAMES, gains, strict=True) if gain} == {"lamp": 1, "table": 1}
 
 
 def test_a_batch_depends_on_its_seed_alone_and_leaves_the_pool_as_it_was(pool):
@@ -65,6 +93,8 @@ def test_the_loss_is_one_softmax_over_poses_categories_and_none(pool):
 
 @pytest.mark.usefixtures("unoptimised_graphs")
 def test_it_trains_in_the_loop_and_loads(pool, tmp_path):
-    config = RecognitionConfig(steps=2, width=2, batch_size=8, precision="float32")
+    config = RecognitionConfig(
+        steps=1, stool_steps=1, sketches=20, width=2, batch_size=8, precision="float32"
+    )
     path = loop.train(RecognitionTask(config, pool, pool.examples[::10]), config, tmp_path)
     assert saving.load(path).categories == NAMES
