@@ -135,7 +135,7 @@ class Assembly:
         lift = np.array([0, self.bounds[0, 1] - bounds[0, 1], 0])
         return (
             dataclasses.replace(self.frame, centre=self.frame.to_file(lift))
-            if abs(lift[1]) > 1e-9
+            if abs(lift[1]) > 1e-4  # Feet are seldom quite level, and the kept parts must not move for that.
             else self.frame
         )
 

@@ -27,7 +27,8 @@ def needs_frame(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray, sca
             own = (joint.points - goal.mean(axis=0)) * ratios + box.mean(axis=0)
             is_beside = slab.outside(own).min() > _CORNER * np.ptp(box[:, 0])
             is_post = joint.width < POST and joint.direction[1] > 0.5
-            missed += not is_post and (is_beside or joint.box[1, 1] < underside - FRAME)
+            is_missed = not is_post and (is_beside or joint.box[1, 1] < underside - FRAME)
+            missed += is_missed * (1 + (joint.width > 2 * POST))
     return missed > 1
 
 

@@ -18,7 +18,7 @@ def fill(site: Site) -> list[Piece]:
     if body := over_wheels(site):
         return body
     mine, goal = (box.copy() for box in site.hubs)
-    if all(skin.box[0, 1] > site.host.floor + 0.01 for skin in site.targets):
+    if site.hub_stood:
         goal[0, 1] = site.host.floor
     sizes, is_disc = np.ptp(mine, axis=0).clip(1e-3), is_round(site.donor.skin(site.donor_hub).points, 1)
     ratios = np.ptp(goal, axis=0).clip(1e-3) / sizes

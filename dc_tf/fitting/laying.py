@@ -34,7 +34,7 @@ def lay(site: Site) -> list[Piece]:
     box, goal = _box(mine), _box(theirs)
     is_disc = is_round(mine.core_points, 1)
     scale = _scale(box, goal, is_disc)
-    stood = all(skin.box[0, 1] > site.host.floor + 0.01 for skin in site.targets)
+    stood = site.hub_stood
     underside = site.host.floor if stood else _underside(theirs)
     rim = theirs.core & ~ndimage.binary_erosion(theirs.core, iterations=4)
     usual = site.host.floor if stood else np.quantile(theirs.bottom[theirs.core], 0.25)

@@ -50,6 +50,14 @@ class Site:
         lowest = min(self.host.skin(name).box[0, 1] for name in self.host.parts if name not in names)
         return lowest > self.host.floor + 0.1 and self.host.stands_on(names, self.hub)
 
+    @property
+    def hub_stood(self) -> bool:
+        """Whether the host's hub was itself on the floor, or nothing that stays is."""
+        lowest = self.host.skin(self.hub).box[0, 1] if self.hub in self.host.parts else np.inf
+        return lowest < self.host.floor + 1e-3 or all(
+            s.box[0, 1] > self.host.floor + 0.01 for s in self.targets
+        )
+
     @functools.cached_property
     def sockets(self) -> list[Joint]:
         return joints_of(self.old)

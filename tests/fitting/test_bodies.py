@@ -153,3 +153,20 @@ def test_a_shade_and_a_thin_cord_from_one_lamp_both_hang_from_anothers_canopy():
     result = dc_tf.swap(lamp(0.25, 0.03), lamp(0.4, 0.003), ["shade", "stem"])
     low, high = in_file(result, "stem").bounds[:, 1]
     assert low < in_file(result, "shade").bounds[1, 1] + 0.002 and 0.948 < high < 1
+
+
+def test_a_base_that_is_on_the_floor_stays_though_a_foot_is_too():
+    host = {name: club()[name] for name in ("back", "arm_1", "arm_3")}
+    host |= {
+        "seat": box((-0.3, 0.3), (0, 0.5), (-0.3, 0.3)),
+        "leg": box((-0.1, 0.1), (3e-5, 0.05), (0.29, 0.35)),
+    }
+    result = dc_tf.swap(named(host), named(box_chair(seat=(0.48, 0.5))), "seat")
+    assert in_file(result, "seat").bounds[0, 1] == pytest.approx(0, abs=1e-6)
+    np.testing.assert_allclose(in_file(result, "back").bounds, host["back"].bounds, atol=1e-6)
+
+
+def test_a_thin_seat_does_not_hover_over_a_frame():
+    host = box_chair(seat=(0.4, 0.52)) | {"leg_frame": box((-0.25, 0.25), (0.37, 0.401), (-0.25, 0.25))}
+    result = dc_tf.swap(named(host), named(box_chair(seat=(0.49, 0.5))), "seat")
+    assert in_file(result, "seat").bounds[:, 1] == pytest.approx((0.4, 0.52), abs=0.005)
