@@ -19,7 +19,7 @@ from dc_tf.render import lenses
 from dc_tf.render.staging import MOST_STRETCH
 
 WHOLE = np.array([-1.0, -1, 1, 1])
-_LEAST_LIKENESS = 0.39
+_LEAST_LIKENESS = 0.4
 _MAP = 48  # Cells a side.
 _TILE = 1.25  # The side of each of four overlapping looks.
 _GUESSES, _ROUNDS = 3, 3

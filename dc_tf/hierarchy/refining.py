@@ -14,6 +14,7 @@ from dc_tf.hierarchy.tree import Tree, ancestor, depth_of
 _LEAF_STEPS, _ANCESTOR_STEPS = 150, 40
 _LEAST_WORTH = 0.5  # Of a leaf: the voxels that it alone holds, over the empty ones that it holds.
 _LEAST_WORTH_SEEN = 0.1  # In a photograph's solid, a straight leg stands for a wavering one.
+_LEAST_PIECE = 6  # Voxels that are worth a spare leaf, such as a wheel's.
 _BOX_EXPONENT = 0.2
 
 
@@ -32,10 +33,10 @@ def rebuild(tree: Tree, grid: np.ndarray, roles: np.ndarray | None = None, is_se
     # What is seen in a photograph is rounded, so that all of a car would pass for one box.
     count = len(tree.leaves)
     groups = grouping.regroup(voxels, tree.owners(centres), count, -(-count // 2) if is_seen else 1)
-    whole, tree = Tree.complete(**vars(tree)), tree.pruned(max_primitives=len(groups))
-    places = list(tree.leaves)
-    fitted = tree.with_rows(places, _boxes([voxels[group] for group in groups], len(grid)))
-    fitted = _reseeded(_fitted(fitted, grid, _LEAF_STEPS // 2), grid)
+    whole, places, spare = Tree.complete(**vars(tree)), tree.leaves[: len(groups)], tree.leaves[len(groups) :]
+    fitted = tree.with_rows(list(places), _boxes([voxels[group] for group in groups], len(grid)))
+    fitted = _fitted(dataclasses.replace(fitted, leaves=places), grid, _LEAF_STEPS // 2)
+    fitted = _reseeded(fitted, grid, spare if is_seen else ())
     fitted = _without_strays(
         _fitted(fitted, grid, _LEAF_STEPS), grid, _LEAST_WORTH_SEEN if is_seen else _LEAST_WORTH
     )
@@ -84,15 +85,18 @@ def _without_strays(tree: Tree, grid: np.ndarray, least_worth: float) -> Tree:
     return dataclasses.replace(tree, leaves=tuple(leaves[kept].tolist()))
 
 
-def _reseeded(tree: Tree, grid: np.ndarray) -> Tree:
-    """Moves the leaves that add least to the largest pieces of the solid that none holds."""
+def _reseeded(tree: Tree, grid: np.ndarray, spare: Sequence[int]) -> Tree:
+    """Moves `spare` nodes, and then the leaves that add least, to the largest pieces that no leaf holds."""
     voxels = np.argwhere(grid)
     held = tree.inside(centre_of(voxels, len(grid)))
     missed = np.zeros_like(grid)
     missed[grid] = ~held.any(axis=0)
     pieces = ndimage.label(missed)[0][grid]
+    spare = spare[: np.count_nonzero(np.bincount(pieces)[1:] >= _LEAST_PIECE)]
+    tree = dataclasses.replace(tree, leaves=(*tree.leaves, *spare))
+    held = np.pad(held, ((0, len(spare)), (0, 0)))
     sizes, idle = np.bincount(pieces)[1:], np.ones(len(held), bool)
-    for piece in np.argsort(-sizes)[: len(held) // 2]:
+    for piece in np.argsort(-sizes)[: max(len(held) // 2, len(spare))]:
         gains = np.where(idle, (held & (held.sum(axis=0) == 1)).sum(axis=1), np.inf)
         weakest = gains.argmin()
         if gains[weakest] >= sizes[piece]:

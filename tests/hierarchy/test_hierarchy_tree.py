@@ -165,6 +165,15 @@ def test_a_box_gets_one_leaf_and_a_middling_root_is_split():
     assert dataclasses.replace(tree, qualities=np.full(3, 0.8)).pruned(0.7).leaves == (1, 2)
 
 
+def test_a_rounded_car_in_a_photograph_keeps_its_wheels():
+    x, y, z = np.abs(np.indices((32,) * 3) - 15.5)
+    wheels = (np.abs(x - 5) < 1) & (np.abs(z - 9) < 2) & (np.abs(np.arange(32) - 10.5) < 1)[:, None]
+    grid = ((x / 8) ** 4 + (y / 5) ** 4 + (z / 16) ** 4 < 1) | wheels
+    tree = refining.rebuild(random_tree(0, depth=3), grid, is_seen=True)
+    lowest = np.argwhere(wheels)[np.argwhere(wheels)[:, 1] == 10]
+    assert tree.contains(centre_of(lowest, 32)).mean() > 0.9
+
+
 def test_a_slanted_rod_is_one_round_primitive():
     points = centre_of(np.indices((32,) * 3).reshape(3, -1).T, 32)
     x, y, z = Rotation.from_euler("xy", (0.5, 0.7)).apply(points).T
