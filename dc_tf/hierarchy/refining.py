@@ -92,7 +92,7 @@ def _reseeded(tree: Tree, grid: np.ndarray, spare: Sequence[int]) -> Tree:
     missed = np.zeros_like(grid)
     missed[grid] = ~held.any(axis=0)
     pieces = ndimage.label(missed)[0][grid]
-    spare = spare[: np.count_nonzero(np.bincount(pieces)[1:] >= _LEAST_PIECE)]
+    spare = spare[: int(np.sum(np.bincount(pieces)[1:] >= _LEAST_PIECE))]
     tree = dataclasses.replace(tree, leaves=(*tree.leaves, *spare))
     held = np.pad(held, ((0, len(spare)), (0, 0)))
     sizes, idle = np.bincount(pieces)[1:], np.ones(len(held), bool)
