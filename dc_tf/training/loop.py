@@ -106,7 +106,7 @@ class _Run:
                     self._train_stage(asked_to_stop)
         if self.leads:
             self._finish()
-        workers.meet(self.strategy, "finished")
+        workers.part(self.strategy, "finished")
 
     def _train_stage(self, asked_to_stop: threading.Event) -> None:
         progress, index = self.progress, self.progress.stage
@@ -138,7 +138,7 @@ class _Run:
                     reporter.trained(progress.step, {**figures, "learning_rate": rate})
                     self._validate_and_save_if_due(step, reporter, stops)
                 if stops:
-                    workers.meet(self.strategy, "saved")
+                    workers.part(self.strategy, "saved")
                     raise stopping.Stopped(f"stopped and saved at {self._place()}")
 
     def _validate_and_save_if_due(self, step: TrainingStep, reporter: Reporter, stops: bool) -> None:

@@ -1,5 +1,6 @@
 """What the processes of a run on several workers need from each other, beyond the step itself."""
 
+import contextlib
 import hashlib
 
 import numpy as np
@@ -31,3 +32,10 @@ def meet(strategy: tf.distribute.Strategy, state: str) -> None:
     mine = strategy.experimental_distribute_values_from_function(lambda _: tf.constant(digest))
     if (strategy.gather(mine, axis=0).numpy() != digest).any():
         raise InputError("the workers disagree: each needs the same settings, data and shared run folder")
+
+
+def part(strategy: tf.distribute.Strategy, state: str) -> None:
+    """`meet` for the last time. One that left at once could cut off the answer that another still awaits."""
+    meet(strategy, state)
+    with contextlib.suppress(*LOST_WORKER):
+        meet(strategy, state)

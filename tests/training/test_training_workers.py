@@ -35,7 +35,7 @@ def test_workers_that_are_killed_and_restarted_reach_the_weights_of_one_device(t
     assert checkpoints.read(path).progress.step == 4
 
     statuses, said = run_workers(tmp_path, [workdir], [workdir, "step", 4, "SIGTERM"])
-    assert all("stopped and saved at step 3 of the second stage" in words for words in said)
+    assert all("stopped and saved at step 3 of the second stage" in words for words in said), said
 
     statuses, said = run_workers(tmp_path, [workdir], [workdir])
     assert statuses == [0, 0], said
