@@ -59,7 +59,7 @@ def define_flags(flags: absl_flags.FlagValues) -> None:
         absl_flags.DEFINE_string(name, None, text, flag_values=flags)
     sources.define_flags(flags)
     source = "".join(map(inspect.getsource, _KINDS[::-1]))
-    comments = dict(re.findall(r"^ +(\w+): .*?(?:\(\n.*?)?  # (.*)$", source, re.MULTILINE))
+    comments = dict(re.findall(r"^ +(\w+): (?:.*\(\n(?: {8}.*\n)*?)?.*?  # (.*)$", source, re.MULTILINE))
     for name, field in _FIELDS.items():
         text = f"{comments.get(name, '')} ({_preset_values(name)})".strip()
         _DEFINERS[type(field.default)](name, None, text, flag_values=flags)

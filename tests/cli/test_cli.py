@@ -73,3 +73,8 @@ def test_a_mistake_gets_one_line_and_writes_nothing(tmp_path, monkeypatch, capsy
     (message,) = capsys.readouterr().err.splitlines()
     assert cause in message
     assert [file.name for file in tmp_path.iterdir()] == ["a.npy"]
+
+
+def test_the_help_of_train_describes_settings_that_span_several_lines(capsys):
+    assert main(["train", "--help"]) == 0
+    assert "Stores the finished model's weights in 16 bits" in " ".join(capsys.readouterr().out.split())
