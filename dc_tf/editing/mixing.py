@@ -108,9 +108,8 @@ def _put_together(choice: Choice, like: Assembly, match_materials: bool) -> tupl
     host = like if own else choice.get(like.anatomy.hub) or next(iter(choice.values()))
     own = own or [name for name, shape in choice.items() if shape is host]
     if len(own) == len(choice):
-        kept = _without(host.anatomy, set(host.parts) - set(own))
-        added = {name: kept.closed(own)[name][len(host.parts[name]) :] for name in own}
-        return {name: [*choice[name].parts[name], *added[name]] for name in own}, []
+        closed = _without(host.anatomy, set(host.parts) - set(own)).closed(own)
+        return {name: [*choice[name].parts[name], *closed[name][len(host.parts[name]) :]] for name in own}, []
 
     turn = turning.quarter_turn_to_symmetry(like.anatomy) if like.unposed else np.eye(3)
     guide = _turned(like.anatomy, turn)

@@ -27,6 +27,8 @@ def skirted(shape: Anatomy, hub: str, name: str) -> Anatomy:
     skirt = points[points[:, 1] < level - _SKIRT]
     if len(skirt) < 50 or points[:, 1].max() < level + 2 * _SKIRT or not shape.is_slab(hub):
         return shape
+    if shape.stands_on([name], hub):  # As a bench does on its two ends.
+        return shape
     along = 2 * int(np.ptp(skirt[:, 2]) > 0.5 * np.ptp(shape.bulk(hub)[:, 2]))
     is_wall = (np.histogram2d(skirt[:, along], skirt[:, 1], (8, 2))[0] > 0).mean() > 0.8
     if not is_wall or np.ptp(skirt[:, along]) < 0.4 * np.ptp(shape.bulk(hub)[:, along]):

@@ -170,3 +170,9 @@ def test_a_thin_seat_does_not_hover_over_a_frame():
     host = box_chair(seat=(0.4, 0.52)) | {"leg_frame": box((-0.25, 0.25), (0.37, 0.401), (-0.25, 0.25))}
     result = dc_tf.swap(named(host), named(box_chair(seat=(0.49, 0.5))), "seat")
     assert in_file(result, "seat").bounds[:, 1] == pytest.approx((0.4, 0.52), abs=0.005)
+
+
+def test_ends_that_a_bench_stands_on_go_whole_though_they_rise_past_its_seat():
+    bench = {"seat": box((-0.3, 0.3), (0.4, 0.45), (-0.2, 0.2))}
+    bench |= {f"leg_{i}": box(x, (0, 0.53), (-0.2, 0.2)) for i, x in enumerate([(-0.33, -0.3), (0.3, 0.33)])}
+    assert in_file(dc_tf.swap(named(box_chair()), named(bench), "leg"), "leg").extents[1] > 0.39
