@@ -43,9 +43,9 @@ def cut(
     field, sites = with_feet(field), weld(vertices)
     once, twin = distinct(sites[faces])
     trial = SplitMesh(vertices, faces[once], sites)
-    first, second, _ = neighbours(sites[trial.faces])
+    first, second, _ = neighbours(trial.corners())
     bodies = components(first // 3, second // 3, len(once))
-    triangles = vertices[trial.faces]
+    triangles = trial.triangles()
     points, owner, areas = samples(triangles, bodies)
     judge = Judge(field, points, bodies[owner], areas)
     cuts = plan(triangles, bodies, judge, points, owner, areas)
@@ -76,7 +76,7 @@ def cut(
         cut_parts = at_the_slab(mesh, levelled(mesh, cut_parts, field.hub), field.hub)
     cut_parts = with_panels(mesh, cut_parts, field, points, areas)
 
-    areas = norm(face_normals(mesh.vertices[mesh.faces])) + 1e-20
+    areas = norm(face_normals(mesh.triangles())) + 1e-20
     count = len(field.labels)
     shares = np.bincount(mesh.origins * count + cut_parts, areas, len(faces) * count).reshape(-1, count)
     return mesh, field.labels[cut_parts], field.labels[shares.argmax(axis=1)]
@@ -90,7 +90,7 @@ def _saw(mesh: SplitMesh, cuts: list[Cut], bodies: np.ndarray) -> np.ndarray:
     marks = np.random.default_rng(0).integers(2**63, size=len(cuts), dtype=np.uint64)
     for body in {each.body for each in cuts}:
         mine = np.flatnonzero(bodies == body)
-        centres = np.einsum("fci->fi", mesh.vertices[mesh.faces[mine]]) / 3
+        centres = mesh.centres(mine)
         for each, mark in zip(cuts, marks, strict=True):
             if each.body == body:
                 sides[mine] += mark * each.plane.sides(centres)
@@ -106,8 +106,8 @@ def _label_cells(
     judge: Judge,
 ) -> np.ndarray:
     """The part [F] of each triangle."""
-    triangles = mesh.vertices[mesh.faces]
-    edges, others, alone = joined_edges(triangles, mesh.sites[mesh.faces])
+    triangles = mesh.triangles()
+    edges, others, alone = joined_edges(triangles, mesh.corners())
     a, b = edges // 3, others // 3
     natural = ~alone | (groups[a] != groups[b])
     # Where closed things share an edge, the file's own vertices still tell which triangles belong together.
@@ -124,16 +124,18 @@ def _label_cells(
     )
     starts, ends = triangles[a, corner], triangles[a, (corner + 1) % 3]
     prices, in_plane = np.full(len(a), np.inf), np.zeros(cells.max() + 1, bool)
+    beside, body_of = (mesh.centres(a), mesh.centres(b)), bodies[a]
     for each in cuts:
-        mine = np.flatnonzero(bodies[a] == each.body)
-        first, second = (each.plane.sides(triangles[face[mine]].mean(axis=1)) for face in (a, b))
+        mine = np.flatnonzero(body_of == each.body)
+        first, second = (each.plane.sides(centres.take(mine, axis=0)) for centres in beside)
         in_plane[cells[np.r_[a[mine][first == 1], b[mine][second == 1]]]] = True
         mine = mine[first != second]
         astray = ~within((starts[mine] + ends[mine]) / 2, each.seam, 3 * judge.field.unit)
         prices[mine] = np.minimum(prices[mine], each.price + _ASTRAY * astray)
     weights = np.minimum(np.where(natural, own, 20), prices) * norm(ends - starts) * judge.field.unit
-    links, link = np.unique(np.sort(np.c_[cells[a], cells[b]], axis=1), axis=0, return_inverse=True)
-    weights = np.bincount(link, weights, len(links))
+    keys = np.minimum(cells[a], cells[b]).astype(np.int64) << 32 | np.maximum(cells[a], cells[b])
+    keys, link = np.unique(keys, return_inverse=True)
+    links, weights = np.c_[keys >> 32, keys & 0xFFFFFFFF], np.bincount(link, weights, len(keys))
 
     points, owner, areas = samples(triangles, cells)
     costs = totals(cells[owner], judge.costs(points, bodies[owner], softly=True), areas)

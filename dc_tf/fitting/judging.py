@@ -21,7 +21,7 @@ def samples(triangles: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.n
     scarce = np.bincount(groups, counts)[groups] < 8
     counts[scarce] = counts[scarce].clip(1)
     some = np.flatnonzero(counts)
-    points, owner = scatter(triangles[some], counts[some])
+    points, owner = scatter(triangles.take(some, axis=0), counts[some])
     owner = some[owner]
     return points, owner, np.where(scarce[owner], areas[owner] / counts[owner], areas.sum() / _SAMPLES)
 

@@ -28,7 +28,7 @@ def levelled(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
             seams.setdefault(int(others[0]), []).append(ends.reshape(-1, 3))
     if not seams:
         return parts
-    points = sampled(mesh.vertices[mesh.faces[parts == hub]])[0]
+    points = sampled(mesh.triangles(parts == hub))[0]
     _, first, columns = np.unique(voxel_of(points[:, ::2], _CELLS) @ (1, _CELLS), True, True)
     places, box = points[first], box_around(points)
     tops, bottoms = np.full(len(first), -np.inf), np.full(len(first), np.inf)
@@ -64,15 +64,13 @@ def _given(
     """Gives a part what the hub has fused to it beyond a level, unless that holds another or spreads far."""
     parent = mesh.slice(_UP, level, parts == hub)
     parts = parts[parent]
-    chosen = np.flatnonzero(
-        (parts == hub) & (way * (mesh.vertices[:, 1][mesh.faces].mean(axis=1) - level) > 1e-5)
-    )
+    chosen = np.flatnonzero((parts == hub) & (way * (mesh.centres()[:, 1] - level) > 1e-5))
     if not len(chosen):
         return parts
-    corners = mesh.sites[mesh.faces[chosen]]
+    corners = mesh.corners(chosen)
     shell, owners = shells_of(corners), np.zeros((2, mesh.sites.max() + 1), bool)
-    owners[0, mesh.sites[mesh.faces[parts == part]]] = True
-    owners[1, mesh.sites[mesh.faces[(parts != part) & (parts != hub)]]] = True
+    owners[0, mesh.corners(parts == part)] = True
+    owners[1, mesh.corners((parts != part) & (parts != hub))] = True
     is_fused, holds = (each[corners].any(axis=1) for each in owners)
     strays = seam.query(mesh.vertices[mesh.faces[chosen, 0], ::2])[0] > reach
     parts[chosen[np.isin(shell, np.setdiff1d(shell[is_fused], shell[strays | (holds & (way < 0))]))]] = part

@@ -30,7 +30,7 @@ def at_the_slab(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
     if legs == hub or hub not in spans:
         return parts
     parts = _without_shelves(mesh, parts, hub, legs)
-    slab = sampled(mesh.vertices[mesh.faces[parts == hub]])[0]
+    slab = sampled(mesh.triangles(parts == hub))[0]
     bottom, top = _faces(slab)
     floor, others = spans[legs][0], sorted(set(spans) - {hub, legs})
     if bottom < floor + _FAR:
@@ -77,12 +77,12 @@ def _handed_on(
     """Gives each post that runs from the slab's samples [N, 3] far past a level to the heir that it meets."""
     trial = SplitMesh(mesh.vertices, mesh.faces[parts == part], mesh.sites)
     trial.slice(_UP, level)
-    beyond = np.flatnonzero(way * (trial.vertices[:, 1][trial.faces].mean(axis=1) - level) > 1e-5)
-    shell = shells_of(trial.sites[trial.faces[beyond]])
-    trees = [spatial.KDTree(sampled(mesh.vertices[mesh.faces[parts == heir]])[0]) for heir in heirs]
+    beyond = np.flatnonzero(way * (trial.centres()[:, 1] - level) > 1e-5)
+    shell = shells_of(trial.corners(beyond))
+    trees = [spatial.KDTree(sampled(mesh.triangles(parts == heir))[0]) for heir in heirs]
     owners = np.full(np.count_nonzero(parts == part), part)  # Of what each triangle has beyond the level.
     for each in np.argsort(-np.bincount(shell))[: min(len(np.unique(shell)), 16)]:
-        points = sampled(trial.vertices[trial.faces[beyond[shell == each]]])[0][::20]
+        points = sampled(trial.triangles(beyond[shell == each]))[0][::20]
         if (way * (points[:, 1] - level)).max(initial=0) < 0.7 * _FAR:
             continue
         met = [np.isfinite(tree.query(points, distance_upper_bound=_TOUCH)[0]).sum() for tree in trees]
@@ -100,5 +100,5 @@ def _handed_on(
     new = parts.copy()
     new[parts == part] = owners
     parent = mesh.slice(_UP, level, new != parts)
-    is_beyond = way * (mesh.vertices[:, 1][mesh.faces].mean(axis=1) - level) > 1e-5
+    is_beyond = way * (mesh.centres()[:, 1] - level) > 1e-5
     return np.where(is_beyond, new[parent], parts[parent])

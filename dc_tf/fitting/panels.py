@@ -20,14 +20,14 @@ def with_panels(
     """
     labelled = field.parts_of(points)
     wanted = np.bincount(labelled, areas, len(field.labels))
-    found = np.bincount(parts, norm(face_normals(mesh.vertices[mesh.faces])), len(wanted))
+    found = np.bincount(parts, norm(face_normals(mesh.triangles())), len(wanted))
     for part in np.flatnonzero((wanted > _LEAST * wanted.sum()) & (found < _FOUND * wanted)):
         if part == field.hub or (box := _panel(points[labelled == part], points, field.unit)) is None:
             continue
         parts[parts == part] = field.hub
         for axis, end in np.ndindex(3, 2):
             parts = parts[mesh.slice(np.eye(3)[axis], float(box[end, axis]), parts == field.hub)]
-        parts[(parts == field.hub) & within(mesh.vertices[mesh.faces].mean(axis=1), box, 0)] = part
+        parts[(parts == field.hub) & within(mesh.centres(), box, 0)] = part
     return parts
 
 

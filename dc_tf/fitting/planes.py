@@ -10,6 +10,7 @@ import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy import ndimage
 
 from dc_tf.fitting.part_field import MIRROR
 from dc_tf.geometry.patches import box_around, cross, norm
@@ -54,6 +55,10 @@ class Boundary:
     unit: float
     is_central: bool  # Whether it is its own mirror image.
     hub: int  # -1 if the first label is the hub's, or else the larger part's, and 1 if the second is.
+
+    @functools.cached_property
+    def middle(self) -> np.ndarray:
+        return self.seam.mean(axis=0)
 
     @functools.cached_property
     def areas(self) -> np.ndarray:
@@ -103,7 +108,7 @@ def best_plane(boundary: Boundary, known: Sequence[Plane]) -> Plane:
     cosine, leeway = (0.6, 2) if is_layer else (0.96, 0.1 if plane.at_shoulder else 1)
     for old in known:
         for way in (1, -1):
-            at = boundary.seam.mean(axis=0)
+            at = boundary.middle
             apart = (old.offset - at @ old.normal) - way * (plane.offset - at @ plane.normal)
             if way * old.normal @ plane.normal > cosine and abs(apart) < leeway * boundary.unit:
                 return old
@@ -112,9 +117,7 @@ def best_plane(boundary: Boundary, known: Sequence[Plane]) -> Plane:
 
 def _directions(boundary: Boundary) -> Iterator[tuple[np.ndarray, float]]:
     """The normals to try, each with its surcharge."""
-    middle = boundary.seam.mean(axis=0)
-    offsets = boundary.points - middle
-    across = (offsets * boundary.leanings[:, None]).sum(axis=0)
+    across = np.einsum("ni,n->i", boundary.points - boundary.middle, boundary.leanings)
     tries = [(axis, 0.0) for axis in np.eye(3)]
     tries += [(np.array([0, np.cos(turn), np.sin(turn)]), _SLANT) for turn in np.radians(range(15, 180, 15))]
     tries.append((across, _SLANT))
@@ -126,18 +129,19 @@ def _directions(boundary: Boundary) -> Iterator[tuple[np.ndarray, float]]:
     facing = areas * (np.abs(units @ across) > 0.7 * norm(across))
     if facing.any():
         rivals = units[np.searchsorted(facing.cumsum(), np.linspace(0.03, 0.97, 16) * facing.sum())]
-        support = np.abs(rivals @ units.T) > 0.999
-        tries.append((rivals[(support @ areas).argmax()], 0.1))
+        # A matrix product of this size would wake BLAS's threads, which then spin on the other cores.
+        support = np.abs(np.einsum("ri,if->rf", rivals, np.ascontiguousarray(units.T))) > 0.999
+        tries.append((rivals[np.einsum("rf,f->r", support, areas).argmax()], 0.1))
 
-    taken: list[np.ndarray] = []
+    taken = np.empty((0, 3))
     for normal, surcharge in sorted(tries, key=lambda each: each[1]):
         normal = normal * (not boundary.is_central, 1, 1)
         if norm(normal) < 1e-12:
             continue
         normal = normal / norm(normal)
-        is_new = all(abs(normal @ other) < (0.99 if surcharge == _SLANT else 1 - 1e-6) for other in taken)
+        is_new = (np.abs(taken @ normal) < (0.99 if surcharge == _SLANT else 1 - 1e-6)).all()
         if is_new and (not surcharge or abs(normal @ across) > 0.5 * norm(across)):
-            taken.append(normal)
+            taken = np.concatenate([taken, normal[None]])
             yield normal, surcharge
 
 
@@ -147,7 +151,7 @@ class _Sweep:
     def __init__(self, boundary: Boundary, normal: np.ndarray) -> None:
         self.normal, self.step = normal, boundary.unit / _STEPS
         count = round(2 * WINDOW * _STEPS)
-        self.start = float(boundary.seam.mean(axis=0) @ normal) - WINDOW * boundary.unit
+        self.start = float(boundary.middle @ normal) - WINDOW * boundary.unit
         self.heights = (boundary.heights(normal) - self.start) / self.step
         # The surface in each slice: the cut's length, and much more where the plane would graze a face.
         self._spans = self.heights.min(axis=0), self.heights.max(axis=0)
@@ -162,10 +166,8 @@ class _Sweep:
         wrong = np.minimum(below[:-1], below[-1] - below[:-1])
 
         near = _STEPS // 2
-        windows = np.lib.stride_tricks.sliding_window_view(np.pad(self.lengths, near, "edge"), near).max(
-            axis=1
-        )
-        goes_on = np.pad(self.lengths, near, "edge")  # The flat end of a limb is no shoulder.
+        goes_on = self.lengths.take(np.arange(-near, count + near), mode="clip")  # A flat end is no shoulder.
+        windows = ndimage.maximum_filter1d(goes_on, near, origin=-near // 2)[: 1 - near]
         behind = windows[:count] * (goes_on[:count] > 0.5 * self.lengths)
         ahead = windows[near + 1 :] * (goes_on[2 * near :] > 0.5 * self.lengths)
         growth = np.maximum(behind, ahead) / (self.lengths + 1e-9)

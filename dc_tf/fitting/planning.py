@@ -11,7 +11,7 @@ from dc_tf.fitting.part_field import MIRROR
 from dc_tf.fitting.planes import LONG, WINDOW, Boundary, Plane, best_plane, within
 from dc_tf.geometry.frames import voxel_of
 from dc_tf.geometry.parts import TOUCHING
-from dc_tf.geometry.patches import face_normals
+from dc_tf.geometry.patches import centres_of, face_normals
 
 _MOST_PLANES = 64
 _SAWN, _LID = 2.0, 1.5  # What a unit of a cut's length costs, and how much more for a wide lid.
@@ -49,10 +49,10 @@ def plan(
     known: dict[tuple[int, int], list[Plane]] = {}
     for body in np.argsort(-at_stake)[: min(np.count_nonzero(at_stake > 1), _MOST_PLANES)].tolist():
         mine, faces = np.flatnonzero(body_of == body), np.flatnonzero(bodies == body)
-        own = triangles[faces]
-        normals, centres = face_normals(own), np.einsum("fci->fi", own) / 3
-        nearest = field.parts_of(centres)
-        for a, b, seam in _seams(points[mine], costs[mine], round(1 / field.unit)):
+        own = triangles.take(faces, axis=0)
+        normals, centres = face_normals(own), centres_of(own)
+        nearest, spots, prices = field.parts_of(centres), points[mine], costs[mine]
+        for a, b, seam in _seams(spots, prices, round(1 / field.unit)):
             if field.hub in (a, b) and judge.tall[[a, b]].any():
                 continue
             if (
@@ -63,9 +63,7 @@ def plan(
                 continue
             # A long cut may stray far, as where a level plane leaves a shell's back and skims its seat.
             reach = WINDOW * field.unit * (1 if np.ptp(seam, axis=0).max() < LONG else 3)
-            near = mine[
-                within(points[mine], seam, reach) & (np.minimum(costs[mine, a], costs[mine, b]) < 0.5)
-            ]
+            near = mine[within(spots, seam, reach) & (np.minimum(prices[:, a], prices[:, b]) < 0.5)]
             local = within(centres, seam, reach) & ((nearest == a) | (nearest == b))
             local |= within(centres, seam, 2 * field.unit)
             local[np.searchsorted(faces, owner[near])] = True
@@ -73,8 +71,8 @@ def plan(
                 seam,
                 points[near],
                 (costs[near, a] - costs[near, b]) * areas[near],
-                own[local],
-                normals[local],
+                own.compress(local, axis=0),
+                normals.compress(local, axis=0),
                 field.unit,
                 is_central=field.is_symmetric and abs(seam[:, 0].min() + seam[:, 0].max()) < 2 * field.unit,
                 hub=1 if ranks[b] > ranks[a] else -1,

@@ -50,7 +50,7 @@ def at_roots(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
         if trunk == hub or (
             spans[limb][0] > heights.min() + 0.05 and spans[limb][1] < spans[trunk][1] - 0.05
         ):
-            ends = mesh.vertices[mesh.faces[beside]].mean(axis=1)
+            ends = mesh.centres(beside)
             way = ends[parts[beside] == trunk].mean(axis=0) - ends[parts[beside] == limb].mean(axis=0)
             stubs.append((edges.reshape(-1, 3), way, limb, trunk))
     for ring, way, limb, trunk in stubs:
@@ -71,7 +71,7 @@ def _near(mesh: SplitMesh, faces: np.ndarray, ring: np.ndarray, reach: float) ->
     sides = np.zeros(len(mesh.vertices), np.uint8)
     for places, (low, high) in zip(mesh.vertices.T, box_around(ring).T, strict=True):
         sides = sides << 2 | (places < low - reach).view(np.uint8) << 1 | (places > high + reach)
-    a, b, c = sides[mesh.faces[faces]].T
+    a, b, c = sides.take(mesh.faces.take(faces, axis=0)).T
     return faces[a & b & c == 0]
 
 
@@ -81,7 +81,7 @@ def _walk(
     """The sections of a limb from a ring [n, 3] onwards, and whether they end at a shoulder."""
     centre, normal = box_around(ring).mean(axis=0), np.linalg.eigh(np.cov(ring.T))[1][:, 0]
     normal *= np.copysign(1, normal @ way)
-    corners = np.ascontiguousarray(mesh.vertices[mesh.faces[faces]].T)
+    corners = np.ascontiguousarray(mesh.triangles(faces).T)
     walked: list[_Section] = []
     for step in range(round(length / _STEP)):
         plane = Plane(normal, float(centre @ normal) + _STEP * (1 if step else 0.3))
@@ -114,7 +114,7 @@ def _section(
     start, end = heights[face, edge], heights[face, (edge + 1) % 3]
     a, b = (mesh.vertices[mesh.faces[faces[face], (edge + step) % 3]] for step in (0, 1))
     points = a + (start / (start - end))[:, None] * (b - a)
-    nodes = np.unique(edge_keys(mesh.sites[mesh.faces[faces]])[face, edge], return_inverse=True)[1]
+    nodes = np.unique(edge_keys(mesh.corners(faces))[face, edge], return_inverse=True)[1]
     outline = components_of(nodes.reshape(-1, 2), nodes.max() + 1)[nodes]
     close = np.flatnonzero(within(points, last, 2 * _STEP))
     close = close[spatial.KDTree(last).query(points[close], distance_upper_bound=2 * _STEP)[0] < np.inf]
@@ -128,9 +128,9 @@ def _sawn(mesh: SplitMesh, parts: np.ndarray, near: np.ndarray, root: _Section, 
     marks[near], marks[root.faces] = 1, 2
     parent = mesh.slice(root.plane.normal, root.plane.offset, marks == 2)
     parts, near = parts[parent], np.flatnonzero(marks[parent])
-    is_beyond = root.plane.is_beyond(mesh.vertices[mesh.faces[near]].mean(axis=1))
+    is_beyond = root.plane.is_beyond(mesh.centres(near))
     sides = (marks[parent][near] == 2) * np.where(is_beyond, 1, -1)
-    a, b = (edges // 3 for edges in neighbours(mesh.sites[mesh.faces[near]])[:2])
+    a, b = (edges // 3 for edges in neighbours(mesh.corners(near))[:2])
     pieces = components(a[sides[a] * sides[b] >= 0], b[sides[a] * sides[b] >= 0], len(near))
     stub = np.isin(pieces, pieces[sides < 0])
     if not stub[sides > 0].any():

@@ -10,7 +10,17 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import spatial
 
-from dc_tf.geometry.patches import Patch, box_around, cross, face_normals, join, norm, scatter, share_out
+from dc_tf.geometry.patches import (
+    Patch,
+    box_around,
+    centres_of,
+    cross,
+    face_normals,
+    join,
+    norm,
+    scatter,
+    share_out,
+)
 
 SPACING = 0.011
 _SAMPLES = (300, 12_000)  # The fewest and the most.
@@ -33,7 +43,7 @@ class Skin:
         counts = share_out(areas, np.clip(areas.sum() / SPACING**2, *_SAMPLES))
         sampled = triangles[counts > 0].astype(float)
         points, owner = scatter(sampled, counts[counts > 0])
-        middles = sampled.mean(axis=1, keepdims=True)
+        middles = centres_of(sampled)[:, None]
         growth = (0.7 * SPACING / (norm(sampled - middles).max(axis=1) + 1e-9)).clip(1)
         facets = middles + growth[:, None, None] * (sampled - middles)
         return cls(triangles, points, facets[owner], np.flatnonzero(counts)[owner], float(areas.sum()))

@@ -114,7 +114,7 @@ def with_links(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
     seams = _post_seams(mesh, parts, hub)
     if not seams or not (parts == hub).any():
         return parts
-    triangles = mesh.vertices[mesh.faces[parts == hub]]
+    triangles = mesh.triangles(parts == hub)
     held = np.concatenate([sampled(triangles)[0], triangles.reshape(-1, 3)])
     for box, pair in seams:
         level, column = box[:, 1].mean(), box + np.outer((-_SPAN, _SPAN), _UP)
@@ -148,7 +148,7 @@ def without_stumps(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
             seams += [(starts + shares * (ends - starts), others[0])] if heights[1] > heights[0] else []
     if not seams:
         return parts
-    points, normals = sampled(mesh.vertices[mesh.faces[parts == hub]])
+    points, normals = sampled(mesh.triangles(parts == hub))
     gaps = np.array([_aside(points, seam) for seam, _ in seams])
     is_clear = gaps.min(axis=0) > _FILLET
     for (seam, part), gap in zip(seams, gaps, strict=True):
@@ -164,34 +164,37 @@ def without_stumps(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
         parent = mesh.slice(_UP, level, chosen)
         parts, chosen = parts[parent], np.flatnonzero(chosen[parent])
         chosen = chosen[mesh.vertices[mesh.faces[chosen], 1].mean(axis=1) > level]
-        corners = mesh.sites[mesh.faces[chosen]]
+        corners = mesh.corners(chosen)
         shell = shells_of(corners)
-        is_fused = np.isin(corners, mesh.sites[mesh.faces[parts == part]]).any(axis=1)
+        is_fused = np.isin(corners, mesh.corners(parts == part)).any(axis=1)
         parts[chosen[np.isin(shell, shell[is_fused])]] = part
     return parts
 
 
 def _aside(points: np.ndarray, seam: np.ndarray) -> np.ndarray:
     """How far [N] points are from a seam's [S, 3] as seen from above, or infinity if that is far."""
-    return spatial.KDTree(seam[:, ::2]).query(points[:, ::2], distance_upper_bound=_AROUND)[0]
+    gaps, near = np.full(len(points), np.inf), within(points * (1, 0, 1), seam * (1, 0, 1), _AROUND)
+    gaps[near] = spatial.KDTree(seam[:, ::2]).query(points[near, ::2], distance_upper_bound=_AROUND)[0]
+    return gaps
 
 
 def sampled(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Points [N, 3] all over them, and their unit normals [N, 3]."""
     normals = face_normals(triangles)
     counts = share_out(norm(normals), 30_000)
-    points, owners = scatter(triangles[counts > 0], counts[counts > 0])
-    return points, unit(normals[counts > 0])[owners]
+    some = np.flatnonzero(counts)
+    points, owners = scatter(triangles.take(some, axis=0), counts[some])
+    return points, unit(normals.take(some[owners], axis=0))
 
 
 def rings(mesh: SplitMesh, parts: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each connected seam between parts: the ends [E, 2, 3] of its edges, and the triangles beside them."""
-    corners = mesh.sites[mesh.faces]
+    corners = mesh.corners()
     somewhere = np.empty(mesh.sites.max() + 1, np.intp)
     somewhere[corners] = parts[:, None]
     shared = np.zeros(len(somewhere), bool)
     shared[corners[somewhere[corners] != parts[:, None]]] = True
-    near = np.flatnonzero(shared[corners].any(axis=1))
+    near = np.flatnonzero(np.logical_or.reduce(shared.take(corners.T)))
     edges, others, _ = neighbours(corners[near])
     differ = parts[near[edges // 3]] != parts[near[others // 3]]
     a, b, corner = near[edges[differ] // 3], near[others[differ] // 3], edges[differ] % 3
@@ -227,10 +230,10 @@ def _linked(
     heights = mesh.vertices[:, 1][mesh.faces].T
     chosen = np.isin(parts, pair) & (heights.max(axis=0) > bottom - 1e-4) & (heights.min(axis=0) < top + 1e-4)
     faces = np.flatnonzero(chosen)
-    shell = shells_of(mesh.sites[mesh.faces[faces]])
-    points = mesh.vertices[mesh.faces[faces]].reshape(-1, 3)
+    shell = shells_of(mesh.corners(faces))
+    points = mesh.triangles(faces).reshape(-1, 3)
     chosen[faces] = np.isin(shell, shell.repeat(3)[within(points, box, 1e-5)])
-    points = mesh.vertices[mesh.faces[chosen]].reshape(-1, 3)
+    points = mesh.triangles(chosen).reshape(-1, 3)
     points = points[(points[:, 1] > bottom + 1e-4) & (points[:, 1] < top - 1e-4)]
     if len(points) and np.ptp(points[:, ::2], axis=0).max() > 1.5 * _POST:
         return parts  # It branches there.

@@ -127,7 +127,13 @@ def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def face_normals(triangles: np.ndarray) -> np.ndarray:
     """Normals [F, 3] of triangles [F, 3, 3], each as long as its triangle's area."""
-    return cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
+    a, b, c = triangles.transpose(1, 2, 0)  # Rows of three numbers would make for short loops.
+    return cross(np.subtract(b, a, order="C").T, np.subtract(c, a, order="C").T) / 2
+
+
+def centres_of(triangles: np.ndarray) -> np.ndarray:
+    """[F, 3], of triangles [F, 3, 3]."""
+    return np.einsum("fci->fi", triangles) / 3
 
 
 def compact(faces: np.ndarray, vertex_count: int) -> tuple[np.ndarray, np.ndarray]:

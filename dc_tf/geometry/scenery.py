@@ -109,7 +109,8 @@ def _plane(elements: Elements) -> Suspect | None:
     normals = face_normals(triples)
     normals /= np.maximum(norm(normals), 1e-300)[:, None]
     some = points[:: 1 + len(points) // 700]
-    heights = (normals @ some.T - np.sum(normals * triples[:, 0], axis=1)[:, None]) / (size or 1)
+    heights = np.einsum("ti,in->tn", normals, np.ascontiguousarray(some.T))  # `@` would set threads spinning.
+    heights = (heights - np.sum(normals * triples[:, 0], axis=1)[:, None]) / (size or 1)
     behind = np.minimum((heights < -0.03).mean(axis=1), (heights > 0.03).mean(axis=1))
     shares = (np.abs(heights) < 0.01).mean(axis=1) * (behind < 0.03) * normals.any(axis=1)
     if shares.max() < _LEAST_SHARE:

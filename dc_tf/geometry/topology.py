@@ -8,6 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from dc_tf.geometry.patches import centres_of
+
 _WELD_BITS = 19  # Points within about two millionths of the shape's size share a site.
 ON_PLANE = 2e-5  # A vertex this close to a plane lies in it.
 
@@ -97,6 +99,22 @@ class SplitMesh:
         self.origins = np.arange(len(faces))  # The input triangle that each one lies in.
         self._blends: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
+    def triangles(self, chosen: np.ndarray | None = None) -> np.ndarray:
+        """[n, 3, 3]: all of them, or those of a mask or a list. `take` is four times as fast as an index."""
+        return self.vertices.take(self._some(chosen), axis=0)
+
+    def centres(self, chosen: np.ndarray | None = None) -> np.ndarray:
+        return centres_of(self.triangles(chosen))
+
+    def corners(self, chosen: np.ndarray | None = None) -> np.ndarray:
+        """Their corners' sites [n, 3]."""
+        return self.sites.take(self._some(chosen))
+
+    def _some(self, chosen: np.ndarray | None) -> np.ndarray:
+        if chosen is None:
+            return self.faces
+        return self.faces.take(np.flatnonzero(chosen) if chosen.dtype == bool else chosen, axis=0)
+
     def slice(self, normal: np.ndarray, offset: float, chosen: np.ndarray | None = None) -> np.ndarray:
         """Splits the triangles that cross a plane, or the `chosen` [F] of them. Returns as `split` does."""
         heights = np.einsum("vi,i->v", self.vertices, normal) - offset
@@ -116,14 +134,14 @@ class SplitMesh:
         if not len(face):
             return np.arange(len(self.faces))
         starts, ends = (self.sites[self.faces[face, (edge + step) % 3]] for step in (0, 1))
-        keys, first = np.unique(edge_keys(self.sites[self.faces[face]])[np.arange(len(face)), edge], True)
+        keys, first = np.unique(edge_keys(self.corners(face))[np.arange(len(face)), edge], True)
         shares = np.where(starts < ends, share, 1 - share)[first]  # From the lower site.
 
         touched = np.zeros(self.sites.max() + 1, bool)
         touched[starts] = touched[ends] = True
         a, b, c = touched.take(self.sites).take(self.faces).T
         near = np.flatnonzero((a & b) | (b & c) | (c & a))
-        near_keys = edge_keys(self.sites[self.faces[near]])
+        near_keys = edge_keys(self.corners(near))
         found = np.searchsorted(keys, near_keys).clip(max=len(keys) - 1)
         is_split = keys[found] == near_keys
 
