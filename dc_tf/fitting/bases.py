@@ -10,11 +10,14 @@ from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.scribing import scribed
 from dc_tf.fitting.sites import LINKS, Site
-from dc_tf.fitting.skins import cast
+from dc_tf.fitting.skins import Skin, cast
+from dc_tf.fitting.tenons import padding
 from dc_tf.fitting.upholstery import BASE, cushioned
 from dc_tf.fitting.walls import within_walls
 
 FRAME = 0.025  # An old slab that is no thicker than the new one by this leaves nothing.
+_GAP = 0.003  # A new slab whose edge lifts by more than this gets a pad, as does a thin one.
+_PAD = 0.04  # How thick that makes it.
 _CORNER = 0.04  # Of a slab's width: a socket that lies further outside it is at a corner that it lacks.
 
 
@@ -66,11 +69,18 @@ def recess_in(site: Site, box: np.ndarray) -> np.ndarray:
     return recess
 
 
-def base_under(site: Site, recess: np.ndarray, inlay: Relief) -> list[Piece]:
-    """The old hub up to the new one's underside, and above that its walls around the recess."""
+def let_in(site: Site, recess: np.ndarray, pieces: list[Piece]) -> list[Piece]:
+    """The new hub, the old one up to its underside, and above that the old one's walls around the recess."""
     site.remarks.append("let into the old base")
+    inlay = Relief(Skin.of([patch for piece in pieces for patch in piece.patches]))
     rim = inlay.core & ~ndimage.binary_erosion(inlay.core, iterations=8)
     level = min(float(np.quantile(inlay.bottom[rim], 0.9)) + 0.002, site.levels[1] - 0.012)
+    edge = inlay.covered & inlay.core & ~ndimage.binary_erosion(inlay.core, iterations=2)
+    gaps = ndimage.minimum_filter(inlay.bottom, 3)[edge] - level
+    if (gaps > _GAP).mean() > 0.05 or level > site.levels[1] - 0.7 * _PAD:
+        site.remarks.append("padded")
+        level = min(level, site.levels[1] - _PAD)
+        pieces = [_padded(piece, level) for piece in pieces]
     old = Piece(site.host.closed([site.hub]), [])
     above, walls, between = old.behind(Plane(-UP, -level)), [], list[Plane]()
     for axis, side, sign in ((0, 0, -1), (0, 1, 1), (2, 0, -1), (2, 1, 1)):
@@ -79,4 +89,11 @@ def base_under(site: Site, recess: np.ndarray, inlay: Relief) -> list[Piece]:
             walls.append(above.behind(*between, Plane(-outwards, -sign * edge)))
             between += [Plane(outwards, sign * edge)] * (axis == 0)
     below = old.behind(Plane(UP, level))
-    return [piece for piece in (below and scribed(below, inlay, 1, 0.01), *walls) if piece]
+    return [piece for piece in (*pieces, below and scribed(below, inlay, 1, 0.01), *walls) if piece]
+
+
+def _padded(piece: Piece, level: float) -> Piece:
+    if not (pad := padding(piece, level)):
+        return piece
+    name, patch = pad
+    return Piece({**piece.parts, name: [*piece.parts[name], patch]}, piece.joints)

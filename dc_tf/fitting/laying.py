@@ -8,13 +8,13 @@ import numpy as np
 from scipy import ndimage
 
 from dc_tf.fitting.anatomy import UP
-from dc_tf.fitting.bases import FRAME, base_under, for_the_cushion, needs_frame, recess_in
+from dc_tf.fitting.bases import FRAME, for_the_cushion, let_in, needs_frame, recess_in
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.sites import Site
-from dc_tf.fitting.skins import Skin, cast, some_of
+from dc_tf.fitting.skins import cast, some_of
 from dc_tf.fitting.stretching import Grain, is_round
 from dc_tf.fitting.walls import within_walls
 from dc_tf.geometry.patches import norm
@@ -71,10 +71,7 @@ def lay(site: Site) -> list[Piece]:
     hollow = max(hollow - abs(tilt + own_slope) * np.ptp(goal[:, 2]) / 3, end[1] - 0.07)
     if is_inlaid:
         pieces = _as_thick(site, pieces, hollow, goal[1, 1] - 0.14, np.inf)
-        pieces = within_walls(site, pieces)
-        return pieces + base_under(
-            site, recess, Relief(Skin.of([p for piece in pieces for p in piece.patches]))
-        )
+        return let_in(site, recess, within_walls(site, pieces))
     lowest = max(min(min(goal[0, 1], underside) - _THICKER, end[1] - 0.13), site.host.floor)
     pieces = _as_thick(
         site, pieces, hollow, lowest, site.host.floor if stood else _rail(site) if is_solid else np.inf

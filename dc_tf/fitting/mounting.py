@@ -22,6 +22,8 @@ _SINKING = 0.045  # The furthest that a wide foot is let in, to close the gaps a
 _OVERLAP = 0.002
 _UNSEEN, _WIDEST = 1.08, 1.25  # An even stretch that does not show, and the most that a curved part gets.
 _LEAN = np.radians(20)  # A back may always lean so far.
+_TOWERS = 1.3  # A back is no taller than this times the old one, or the slab's width.
+_ROOM = 0.7  # Of the slab's depth: so much stays free before a back, unless the old one left less.
 _RESCALING = (0.7, 1.25)  # The range of the change in scale that takes the place of a stretch.
 
 
@@ -60,7 +62,7 @@ def mount(site: Site, scale: float) -> list[Piece]:
     if abs(footing.taper) > 0.01 or abs(footing.bow) > 0.004:
         site.remarks.extend(["bowed"] * bool(abs(footing.bow) > 0.01))
         pieces = [piece.bent(footing.bent, abs(footing.bow) > 0.004) for piece in pieces]
-    pieces = pieces if site.is_pair else _set_upright(site, pieces)
+    pieces = pieces if site.is_pair else _leaving_room(site, _set_upright(site, pieces))
     pieces = _in_proportion(site, _settled(site, pieces, scale))
     pieces = reaching(site, pieces) if site.is_pair else reached(site, pieces)
     return [_flush(site, piece, site.reliefs[1]) for piece in pieces]
@@ -97,6 +99,28 @@ def _set_upright(site: Site, pieces: list[Piece]) -> list[Piece]:
     return [piece.turned(turn, root) for piece in pieces]
 
 
+def _leaving_room(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """Makes a thick back thinner, from its front, if it would take up much of the slab."""
+    hub, box = site.hubs[1], box_of(pieces)[:, 2]
+    ahead = np.sign(box.mean() - hub[:, 2].mean()) or 1
+
+    def face_of(some: list[Piece]) -> float:
+        """How far along the slab's depth their middle begins."""
+        points = np.concatenate([np.empty((0, 3)), *(piece.skin.points for piece in some)])
+        is_inner = np.abs(points[:, 0] - site.middle) < 0.3 * np.ptp(hub[:, 0])
+        depths = ahead * points[is_inner & (points[:, 1] > site.levels[1] + 0.02), 2]
+        return float(np.quantile(depths, 0.03) - (ahead * hub[:, 2]).min()) if len(depths) else np.inf
+
+    face = face_of(pieces)
+    lack = min(_ROOM * np.ptp(hub[:, 2]), face_of(site.old)) - face
+    thickness = np.ptp(hub[:, 2]) - face
+    if lack < 0.02:
+        return pieces
+    before = (ahead * hub[:, 2]).max() - np.array([thickness, 0])
+    after = before + (min(lack, 0.45 * thickness), 0)
+    return site.spread(pieces, 2, np.sort(ahead * before), np.sort(ahead * after), evenly=True)
+
+
 def _in_proportion(site: Site, pieces: list[Piece]) -> list[Piece]:
     """A back rises clear of the arms and is not dwarfed by the old one. Arms stay below the back's top."""
     level = site.levels[1]
@@ -109,7 +133,8 @@ def _in_proportion(site: Site, pieces: list[Piece]) -> list[Piece]:
     else:
         usual = min(0.75 * old, 0.85 * np.ptp(site.hubs[1], axis=0)[::2].min())  # An arch would go oval.
         gives = height < 0.4 * usual or site.grain(pieces, 1, level + np.array([0, height])).hides(2)
-        wanted = max(height, 1.45 * others, usual * gives)
+        tallest = max(_TOWERS * old, _TOWERS * np.ptp(site.hubs[1][:, 0]))
+        wanted = max(min(height, tallest), 1.45 * others, usual * gives)
     if height < 0.02 or abs(wanted / height - 1) < 0.05:
         return pieces
     before, growth = level + np.array([0.1 * height, height]), wanted / height

@@ -121,13 +121,25 @@ def _underside(shape: Anatomy, names: Sequence[str], hub: str) -> np.ndarray:
 
 def _topped(site: Site, pieces: list[Piece], level: float) -> list[Piece]:
     """Less what rose well above their own hub, to hold some other part."""
-    topped = [
-        piece.trimmed(Plane(UP, level)) if piece.box[1, 1] > level + 0.06 else piece for piece in pieces
-    ]
+    topped = [_lopped(piece, level) if piece.box[1, 1] > level + 0.06 else piece for piece in pieces]
     if topped == pieces or not all(piece.joints for piece in topped):
         return pieces
     site.remarks.append("trimmed above")
     return topped
+
+
+def _lopped(piece: Piece, level: float) -> Piece:
+    """A post that it leaves standing free gets a joint, so that it too goes under the hub."""
+    kept = piece.trimmed(Plane(UP, level))
+    below, above = sawn(piece.patches, Plane(UP, level))
+    if not below or not above or not kept.joints:
+        return kept
+    held = np.concatenate([joint.points for joint in kept.joints])
+    ends = joints_of(Anatomy({"below": below, "above": above}).pieces(["below"]))
+    free = [j for j in ends if j.is_cut and j.width < POST and norm(held - j.centre).min() > POST / 2]
+    partners = kept.joints[0].partners[:1]
+    free = [dataclasses.replace(joint, partners=partners.repeat(len(joint.points))) for joint in free]
+    return Piece(kept.parts, [*kept.joints, *free])
 
 
 def _cut_down(site: Site, pieces: list[Piece], level: float) -> list[Piece]:

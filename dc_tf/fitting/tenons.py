@@ -133,11 +133,29 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
     elif known.mean() < 0.7:  # There is no surface to follow, so it stays flat.
         ahead = np.full(len(ahead), np.median(found))
     far = face.vertices + np.outer(ahead + 2 * _OVERLAP, direction)
-    start, end = _rim(face.faces).T
-    near = face.vertices
+    return _in_nearest_look(piece, joint.centre, _prism(face.vertices, far, face.faces))
+
+
+def padding(piece: Piece, level: float) -> Extension | None:
+    """What fills all between a piece's underside and a level below it."""
+    triangles = piece.skin.triangles.astype(float)
+    shadows = face_normals(triangles)[:, 1]
+    if shadows.clip(0).sum() > -2 * shadows.clip(max=0).sum():  # A sheet has no underside of its own.
+        triangles, shadows = triangles[:, ::-1], -shadows
+    if not (is_under := shadows < -0.02 * norm(face_normals(triangles))).any():
+        return None
+    near, faces, _ = outline_of(triangles[is_under])
+    near[:, 1] -= _OVERLAP / 4
+    far = near.copy()
+    far[:, 1] = (near[:, 1] - _OVERLAP).clip(max=level - _OVERLAP)
+    return _in_nearest_look(piece, piece.box.mean(axis=0), _prism(near, far, faces))
+
+
+def _prism(near: np.ndarray, far: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """The closed surface [F, 3, 3] between two places [V, 3] of a sheet, which faces the far one."""
+    start, end = _rim(faces).T
     sides = [(near[start], near[end], far[end]), (near[start], far[end], far[start])]
-    triangles = [near[face.faces[:, ::-1]], far[face.faces], *(np.stack(each, axis=1) for each in sides)]
-    return _in_nearest_look(piece, joint.centre, np.concatenate(triangles))
+    return np.concatenate([near[faces[:, ::-1]], far[faces], *(np.stack(each, axis=1) for each in sides)])
 
 
 def outline_of(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
