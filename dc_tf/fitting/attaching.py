@@ -7,6 +7,7 @@ from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.mounting import is_mounted, mount
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
+from dc_tf.fitting.reaching import reaching
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
 from dc_tf.fitting.skins import Skin, cast, some_of, ways_to
 from dc_tf.geometry.patches import norm
@@ -23,7 +24,8 @@ def attach(site: Site) -> list[Piece]:
         return _seated(site, pieces)
     if is_mounted(site):
         return mount(site, _scale(site))
-    return _trimmed(site, _seated(site, _placed(site)))
+    pieces = _seated(site, _placed(site))
+    return _trimmed(site, reaching(site, pieces) if site.reliefs and site.is_pair else pieces)
 
 
 def _scale(site: Site) -> float:

@@ -39,7 +39,9 @@ def lay(site: Site) -> list[Piece]:
     rim = theirs.core & ~ndimage.binary_erosion(theirs.core, iterations=4)
     usual = site.host.floor if stood else np.quantile(theirs.bottom[theirs.core], 0.25)
     spare = (goal[1, 1] - usual) - scale * (box[1, 1] - _underside(mine))
-    is_inlaid = spare > _BLOCK and (stood or np.median(theirs.top[rim] - theirs.bottom[rim]) > _BLOCK)
+    depths = theirs.top - theirs.bottom
+    is_deep = max(np.median(depths[rim]), 0.75 * np.quantile(depths[theirs.core], 0.35)) > _BLOCK
+    is_inlaid = spare > _BLOCK and (stood or is_deep)
     is_solid = np.median((mine.top - mine.bottom)[mine.core]) > 0.35 * np.ptp(box_of(site.given)[:, 1])
     if (
         is_solid

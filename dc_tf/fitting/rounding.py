@@ -9,11 +9,13 @@ from scipy import spatial
 from dc_tf.fitting.capping import Lid, in_look_of
 from dc_tf.fitting.skins import Skin, some_of
 from dc_tf.fitting.tenons import Extension, outline_of
-from dc_tf.geometry.patches import Parts, cross, face_normals, norm, scatter, share_out, unit
+from dc_tf.geometry.patches import Parts, box_around, cross, face_normals, norm, scatter, share_out, unit
+from dc_tf.geometry.topology import ON_PLANE, components, neighbours, weld
 
 _RADIUS, _LEVEL = 0.035, 0.016  # The largest, and the largest on a face that looks up or down.
 _SMALLEST = 0.002
 _SEEN = 0.4  # Of a lid.
+_BRIDGE = 0.03  # The shortest.
 _MOST = 24
 _TURNS = np.radians([0, 30, 60, 90])
 
@@ -22,7 +24,9 @@ def nosings(parts: Parts, skins: Sequence[tuple[Collection[str], Skin]]) -> Iter
     """For the lids among some parts that are in sight. Each skin comes with the names of its parts."""
     lids = [(name, patch) for name, some in parts.items() for patch in some if isinstance(patch, Lid)]
     for name, lid in sorted(lids, key=lambda each: -len(each[1].vertices))[:_MOST]:
-        triangles = lid.vertices[lid.faces]
+        whole = lid.vertices[lid.faces]
+        if not len(triangles := _without_bridges(whole)):
+            continue
         normals = face_normals(triangles)
         normal, area = unit(normals.sum(axis=0)[None])[0], norm(normals).sum()
         points, faces, rim = outline_of(triangles)
@@ -41,7 +45,22 @@ def nosings(parts: Parts, skins: Sequence[tuple[Collection[str], Skin]]) -> Iter
                 hidden |= np.isfinite(skin.cast(probes - behind * normal, normal, 0.6))
         if hidden.mean() < 1 - _SEEN:
             surface = _nosing(points, faces, rim, normal, min(radius, _RADIUS))
-            yield name, in_look_of(lid, np.arange(len(triangles)), surface)
+            yield name, in_look_of(lid, np.arange(len(whole)), surface)
+
+
+def _without_bridges(triangles: np.ndarray) -> np.ndarray:
+    """A lid [F, 3, 3] less any strip of no width, such as runs from one arm to the other."""
+    lengths = norm(np.roll(triangles, -1, axis=1) - triangles)
+    is_line = norm(face_normals(triangles)) < ON_PLANE * lengths.max(axis=1, initial=0)
+    if not is_line.any():
+        return triangles
+    edges, others, _ = neighbours(weld(triangles.reshape(-1, 3)).reshape(-1, 3))
+    a, b = edges // 3, others // 3
+    inner, outer = is_line[a] & is_line[b], is_line[a] != is_line[b]
+    strip = components(a[inner], b[inner], len(is_line))
+    held = np.bincount(strip[np.where(is_line[a], a, b)[outer]], lengths.flat[edges[outer]], len(is_line))
+    is_bridge = is_line & (lengths.max(axis=1) > np.maximum(2 * held[strip], _BRIDGE))
+    return triangles[~np.isin(strip, strip[is_bridge])]
 
 
 def _is_square(edges: np.ndarray) -> bool:
@@ -79,6 +98,8 @@ def _nosing(
     layers = [
         points + radii * (0.9 * (1 - np.cos(turn)) * inwards + np.sin(turn) * normal) for turn in _TURNS
     ]
+    bounds = box_around(np.concatenate([points, points + radius * normal]))
+    layers = [layer.clip(*bounds) for layer in layers]
     layers[0] = points - 0.0005 * normal
     sides = [
         np.stack(corners, axis=1)
