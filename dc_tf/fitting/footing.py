@@ -72,7 +72,8 @@ def _goal(site: Site, root: np.ndarray, own_hub: np.ndarray, axis: int) -> tuple
         0
     )
     if is_wide and thickness > 0.14 * extent:  # Both on the slab would leave no room between them.
-        overhangs = overhangs.clip(0.4 * thickness)
+        usual = np.ptp(np.quantile(np.abs(root - own_hub.mean()), (0.15, 1)))  # Less an end that curves in.
+        overhangs = overhangs.clip(max(min(usual - 0.08 * extent, 0.7 * usual), 0.4 * thickness))
     most, insets = np.inf if overhangs.min() > 0 else _OVERHANG, insets.clip(0) * extent / np.ptp(own_hub)
     if site.old:
         old = root_of(site.old, site.reliefs[1])[:, axis]
