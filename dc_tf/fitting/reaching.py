@@ -96,7 +96,8 @@ def _short_of(site: Site, pieces: list[Piece], back: Relief) -> list[Piece]:
 def _lengthened(site: Site, pieces: list[Piece], backs: list[str]) -> list[Piece]:
     """Lengthens or shortens pieces that also met a taller part, such as a back, to meet the host's."""
     box, level = box_of(pieces), site.levels[1]
-    bearers = [name for name in site.donor.bearers(site.names, site.donor_hub) if name in backs]
+    sawn_from = [name for joint in joints_of(pieces) if joint.is_cut for name in set(joint.partners)]
+    bearers = [name for name in backs if name in site.donor.bearers(site.names, site.donor_hub) + sawn_from]
     meeting = [(j, np.isin(j.partners, bearers) & (j.points[:, 1] > level + 0.05)) for j in joints_of(pieces)]
     ends = [joint.select(chosen) for joint, chosen in meeting if chosen.mean() > 0.25]
     if not ends:
