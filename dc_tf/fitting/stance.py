@@ -3,7 +3,7 @@
 import numpy as np
 
 from dc_tf.fitting.joints import POST
-from dc_tf.fitting.pieces import Piece
+from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
 from dc_tf.fitting.skins import SPACING, some_of
 from dc_tf.fitting.stretching import is_round
@@ -72,3 +72,15 @@ def as_splayed(piece: Piece, growth: float) -> Piece:
         return piece
     lean = Lean(tops * (1, 0, 1), (1 - growth) * (tops * (1, 0, 1) - places))
     return piece.moved(lambda some: some + lean(some) * ((high - some[:, 1:2]) / (high - low)).clip(0, 1))
+
+
+def completed(site: Site, pieces: list[Piece], middle: np.ndarray) -> list[Piece]:
+    """Legs that held up only one end of their own slab, and a second set for the other end."""
+    if site.rings or not site.reliefs:
+        return pieces
+    is_propped = site.old and min(skin.box[0, 1] for skin in site.targets) < site.host.floor + 0.01
+    ends = (box_of(pieces)[:, 2] - middle[2]) / np.ptp(site.hubs[0][:, 2]) / site.scales[-1]
+    if is_propped or ends.prod() < 0 or np.abs(ends).min() < 0.15:
+        return pieces
+    site.remarks.append("doubled")
+    return pieces + [piece.turned(np.diag([-1.0, 1, -1]), middle) for piece in pieces]

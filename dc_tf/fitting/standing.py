@@ -14,7 +14,7 @@ from dc_tf.fitting.sawing import sawn
 from dc_tf.fitting.scribing import scribed
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
 from dc_tf.fitting.skins import SPACING, cast, some_of
-from dc_tf.fitting.stance import STEADY, as_splayed, feet_of, is_pedestal, steadied
+from dc_tf.fitting.stance import STEADY, as_splayed, completed, feet_of, is_pedestal, steadied
 from dc_tf.fitting.stretching import Grain, is_round
 from dc_tf.fitting.wheels import are_wheels, on_axles
 from dc_tf.geometry.patches import box_around, norm, unit
@@ -72,6 +72,7 @@ def stand(site: Site) -> tuple[list[Piece], float]:
     if room + lift < 0.8 * scale * shortest:
         pieces = _cut_down(site, pieces, floor + 1.1 * (room + lift))
     before = (before - start) * scale + end
+    pieces = completed(site, pieces, before.mean(axis=0))
     for axis in (0, 2):
         span = _shoulders(pieces)[:, axis]
         if (

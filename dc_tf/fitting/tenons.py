@@ -127,11 +127,14 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
         0, np.quantile(found, 0.85) + 0.01
     )
     exits = reach - _runs(targets, probes[known] + reach * direction, -direction, reach)
-    has_room = np.quantile(exits.clip(0), 0.1) > ahead.max() + 0.008  # To let a straight edge in.
-    if has_room and direction[1] < -0.7:
+    room = np.quantile(exits.clip(0), 0.1)  # Before it would come out on their far side.
+    if room > ahead.max() + 0.008 and direction[1] < -0.7:  # A straight edge is let in.
         ahead = np.full(len(ahead), ahead.max())
     elif known.mean() < 0.7:  # There is no surface to follow, so it stays flat.
-        ahead = np.full(len(ahead), np.median(found))
+        most = room - 3 * _OVERLAP if abs(direction[1]) < 0.3 else np.inf
+        if most < 0.003:
+            return None
+        ahead = np.full(len(ahead), min(np.median(found), most))
     far = face.vertices + np.outer(ahead + 2 * _OVERLAP, direction)
     return _in_nearest_look(piece, joint.centre, _prism(face.vertices, far, face.faces))
 
