@@ -9,6 +9,7 @@ from dc_tf.fitting.sites import Site, joints_of
 from dc_tf.fitting.skins import some_of
 
 _OVERLAP = 0.002
+_BROAD = 0.08  # Of an arm's end.
 _SLIDE = 0.1  # The furthest that a back comes forward to meet walls.
 _RAKE, _FLARE = 0.4, 0.25  # The most that a back slopes, and the share that it widens, to meet arms.
 
@@ -111,6 +112,8 @@ def _lengthened(site: Site, pieces: list[Piece], backs: list[str]) -> list[Piece
     goal = near + np.clip(ways[:, 2].mean(), -0.45 * length, 0.45 * length)
     sides = np.sign([end.centre[0] - site.middle for end in ends])
     outwards = np.clip((ways[:, 0] * sides).mean(), -0.2 * length, 0.2 * length)
+    if outwards < 0 and (breadth := min(np.ptp(end.box[:, 0]) for end in ends)) > _BROAD:
+        outwards = min(outwards + breadth / 3, 0)  # Its inner side meets the back, and leaves room to sit.
 
     def leant(points: np.ndarray) -> np.ndarray:
         shares = ((points[:, 2] - far) / (goal - far)).clip(0, 1) * np.tanh(

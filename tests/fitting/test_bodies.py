@@ -10,6 +10,7 @@ from dc_tf.fitting.capping import Seams
 from dc_tf.fitting.overruns import at_the_slab
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.sawing import sawn
+from dc_tf.fitting.upholstery import skirted
 from dc_tf.geometry.doubling import bodies
 from dc_tf.geometry.patches import Patch, face_normals, join, norm
 from dc_tf.geometry.topology import SplitMesh, weld
@@ -174,5 +175,7 @@ def test_a_thin_seat_does_not_hover_over_a_frame():
 
 def test_ends_that_a_bench_stands_on_go_whole_though_they_rise_past_its_seat():
     bench = {"seat": box((-0.3, 0.3), (0.4, 0.45), (-0.2, 0.2))}
-    bench |= {f"leg_{i}": box(x, (0, 0.53), (-0.2, 0.2)) for i, x in enumerate([(-0.33, -0.3), (0.3, 0.33)])}
+    bench |= {f"leg_{i}": box(x, (0, 0.56), (-0.2, 0.2)) for i, x in enumerate([(-0.33, -0.3), (0.3, 0.33)])}
+    anatomy = named(bench).anatomy
+    assert skirted(anatomy, "seat", "leg") is anatomy
     assert in_file(dc_tf.swap(named(box_chair()), named(bench), "leg"), "leg").extents[1] > 0.39
