@@ -117,7 +117,7 @@ def _leaving_room(site: Site, pieces: list[Piece]) -> list[Piece]:
     if lack < 0.02:
         return pieces
     before = (ahead * hub[:, 2]).max() - np.array([thickness, 0])
-    after = before + (min(lack, 0.45 * thickness), 0)
+    after = before + np.array([min(lack, 0.45 * thickness), 0])
     return site.spread(pieces, 2, np.sort(ahead * before), np.sort(ahead * after), evenly=True)
 
 
