@@ -8,7 +8,14 @@ from scipy import spatial
 
 from dc_tf.fitting.capping import Seams
 from dc_tf.fitting.joints import POST
-from dc_tf.fitting.paring import pared, without_ears, without_lips, without_mechanism, without_undercarriage
+from dc_tf.fitting.paring import (
+    pared,
+    without_ears,
+    without_lips,
+    without_mechanism,
+    without_specks,
+    without_undercarriage,
+)
 from dc_tf.fitting.part_field import centrality
 from dc_tf.fitting.pieces import Piece, pieces_of
 from dc_tf.fitting.reliefs import Relief
@@ -113,8 +120,9 @@ class Anatomy:
         if sizes[axis] >= _FLAT * np.delete(sizes, axis).min() and not (name == hub and self.is_slab(hub)):
             return piece
         if name == hub:
-            piece = without_lips(without_undercarriage(piece, self.relief(hub)), self.relief(hub))
-            return pared(without_mechanism(piece), piece.joints, axis)
+            slab = without_lips(without_undercarriage(piece, self.relief(hub)), self.relief(hub))
+            slab = pared(without_mechanism(slab), slab.joints, axis)
+            return piece if slab is piece else without_specks(slab)
         bearers = self.bearers([name], hub)
         spare = [j for j in piece.joints if j.share_with(bearers) < 0.2 and not j.is_foot]
         return pared(piece, [j for j in spare if not j.is_cut or j.width < 1.5 * POST], axis)

@@ -80,7 +80,7 @@ def let_in(site: Site, recess: np.ndarray, pieces: list[Piece]) -> list[Piece]:
     if (gaps > _GAP).mean() > 0.05 or level > site.levels[1] - 0.7 * _PAD:
         site.remarks.append("padded")
         level = min(level, site.levels[1] - _PAD)
-        pieces = [_padded(piece, level) for piece in pieces]
+        pieces = [piece.extended(padding(piece, level)) for piece in pieces]
     old = Piece(site.host.closed([site.hub]), [])
     above, walls, between = old.behind(Plane(-UP, -level)), [], list[Plane]()
     for axis, side, sign in ((0, 0, -1), (0, 1, 1), (2, 0, -1), (2, 1, 1)):
@@ -90,10 +90,3 @@ def let_in(site: Site, recess: np.ndarray, pieces: list[Piece]) -> list[Piece]:
             between += [Plane(outwards, sign * edge)] * (axis == 0)
     below = old.behind(Plane(UP, level))
     return [piece for piece in (*pieces, below and scribed(below, inlay, 1, 0.01), *walls) if piece]
-
-
-def _padded(piece: Piece, level: float) -> Piece:
-    if not (pad := padding(piece, level)):
-        return piece
-    name, patch = pad
-    return Piece({**piece.parts, name: [*piece.parts[name], patch]}, piece.joints)

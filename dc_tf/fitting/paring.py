@@ -15,13 +15,14 @@ from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief, spread_from
 from dc_tf.geometry.doubling import bodies
-from dc_tf.geometry.patches import Patch, join, norm, unit
+from dc_tf.geometry.patches import Patch, face_normals, join, norm, unit
 from dc_tf.geometry.topology import shells
 
 _SLIGHT, _JUTS = 0.005, 0.013  # Where a stub begins, and how far out its joint is at least.
 _RAIL, _BOSS = 0.36, 0.55  # Of the breadth: a longer ridge is no stub, nor in mid-part a broader one.
 _LIP = 0.22  # Of the slab: a broader edge is no lip.
 _SMALL = 0.15  # Of the part's area: a larger body is never left off.
+_SPECK = 0.001  # Of it too.
 _THINNEST, _LONG = 0.008, 0.1  # Of what is left of the part, and of a stub's triangles.
 _LEFT = 0.03  # Of a stub's height. With none, its faces would lie in one another.
 
@@ -129,6 +130,22 @@ def _is_frame(slab: Relief, places: np.ndarray) -> bool:
     is_outer = slab.outside(np.insert(places, 1, 0, axis=1)) > -0.16 * slab.breadth * slab.pitch
     edge = places[is_outer] - slab.span.mean(axis=0)
     return len(np.unique(np.floor(np.arctan2(*edge.T) * 12 / np.pi))) > 17
+
+
+def without_specks(piece: Piece) -> Piece:
+    """Less the tiny bodies that paring has left in the air."""
+    vertices, faces = join(piece.patches)
+    if len(faces) < len(piece.skin.triangles):
+        return piece
+    body = shells(vertices, faces)[faces[:, 0]]
+    areas = np.bincount(body, norm(face_normals(piece.skin.triangles)))
+    is_tiny = (areas < _SPECK * areas.sum())[body]
+    if not 0 < is_tiny.mean() < 0.5:
+        return piece
+    rest, some = piece.without(is_tiny).skin, np.flatnonzero(is_tiny)
+    is_held = np.bincount(body[some], norm(rest.ways(vertices[faces[some, 0]], _SLIGHT)) < _SLIGHT / 2) > 0
+    is_tiny[some] = ~is_held[body[some]]
+    return piece.without(is_tiny) if is_tiny.any() else piece
 
 
 def without_ears(piece: Piece, bearers: Sequence[str]) -> Piece:

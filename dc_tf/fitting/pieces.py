@@ -83,6 +83,13 @@ class Piece:
         """With every patch changed, and its joints where they were."""
         return Piece({name: list(map(change, some)) for name, some in self.parts.items()}, self.joints)
 
+    def extended(self, extension: tuple[str, Patch] | None) -> "Piece":
+        """With one more patch of a part, if there is one."""
+        if not extension:
+            return self
+        name, patch = extension
+        return Piece({**self.parts, name: [*self.parts[name], patch]}, self.joints)
+
     def without(self, triangles: np.ndarray) -> "Piece":
         """Less some [F] of all its patches' triangles in turn."""
         ends = np.cumsum([len(join(patches)[1]) for patches in self.parts.values()])

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 from scipy import ndimage
 
+from dc_tf.fitting.joints import Joint
 from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
@@ -45,4 +46,10 @@ def scribed(piece: Piece, slab: Relief, side: int, reach: float) -> Piece:
         vertices[rows, 1] -= side * (over - 0.0008 * np.tanh(20 * over))  # No face comes to lie in another.
         return dataclasses.replace(patch, vertices=vertices)
 
-    return piece.with_each(pressed)
+    def with_lid(joint: Joint) -> Joint:
+        if not joint.is_cut or not is_through:
+            return joint
+        lid = pressed(Patch(joint.lid.reshape(-1, 3), np.arange(3 * len(joint.lid)).reshape(-1, 3)))
+        return dataclasses.replace(joint, lid=lid.vertices[lid.faces])
+
+    return Piece(piece.with_each(pressed).parts, list(map(with_lid, piece.joints)))

@@ -1,17 +1,22 @@
 """Where the feet of a set of legs stand: far enough apart to be firm, and no further out than they stood."""
 
+import dataclasses
+
 import numpy as np
 
-from dc_tf.fitting.joints import POST
+from dc_tf.fitting.anatomy import UP
+from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
 from dc_tf.fitting.skins import SPACING, some_of
 from dc_tf.fitting.stretching import is_round
+from dc_tf.fitting.tenons import dowel
 from dc_tf.geometry.patches import box_around, norm
 
 STEADY = 0.72  # The share of a slab that its feet should span.
 _TALL = 0.5  # Or the share of their height, if that is more.
 _SPLAY = 0.25  # The most that legs are sloped to get there.
+_COLUMN = 0.055  # The radius of one that a base lacked, as a share of its breadth.
 _PROUD = 0.03  # Feet may always stand so far out past the slab.
 
 
@@ -26,12 +31,37 @@ def is_pedestal(site: Site) -> bool:
     if len(site.given) > 1 or not site.reliefs:
         return False
     (piece,) = site.given
-    if is_round(feet_of([piece]), 1, 1.3):
+    if is_round(feet_of([piece]), 1, 1.3) or (len(piece.joints) > 1 and column_of(piece)):
         return True
     middle, tops = piece.box.mean(axis=0), np.ptp(span_of(piece.joints), axis=0)
     turned = middle + (some_of(piece.skin.points, 300) - middle)[:, ::-1] * (-1, 1, 1)
     is_alike = np.isfinite(piece.skin.distances(turned, 1.5 * SPACING)).mean() > 0.93
     return bool(is_alike and (tops < 0.7 * np.ptp(site.hubs[0], axis=0))[::2].all())
+
+
+def column_of(piece: Piece) -> list[Joint]:
+    """The joints on top of a post in its middle, if any others are only where spokes brushed a low body."""
+    highest = [joint for joint in piece.joints if joint.box[1, 1] > piece.box[1, 1] - 0.02]
+    offsets = [joint.box - piece.box.mean(axis=0) for joint in highest]
+    return highest if all(np.abs(each[:, ::2]).max() < POST / 2 for each in offsets) else []
+
+
+def is_bare_star(piece: Piece) -> bool:
+    """Whether it is a flat base with no column to lengthen, so that its feet would grow instead."""
+    points, sizes = piece.skin.points, np.ptp(piece.box, axis=0)
+    is_outer = norm((points - piece.box.mean(axis=0))[:, ::2]) > 0.1 * sizes[::2].max()
+    is_flat = sizes[1] < 0.3 * sizes[::2].min() and bool(column_of(piece))
+    is_flat &= all(patch.faces is not None for patch in piece.patches)  # Points can be given no rod.
+    return bool(is_flat and points[is_outer, 1].max(initial=-np.inf) > piece.box[1, 1] - 0.25 * sizes[1])
+
+
+def with_column(piece: Piece, rise: float) -> Piece:
+    """A round one, from within its one joint up to where that should be."""
+    (joint,), sizes = piece.joints, np.ptp(piece.box, axis=0)
+    let_in = np.array([0, 0.3 * sizes[1], 0])
+    column = dowel(piece, joint.centre - let_in, let_in + rise * UP, _COLUMN * sizes[::2].max())
+    raised = dataclasses.replace(joint, points=joint.points + rise * UP, lid=joint.lid[:0])
+    return Piece(piece.extended(column).parts, [raised])
 
 
 def steadied(site: Site, pieces: list[Piece]) -> list[Piece]:

@@ -14,7 +14,17 @@ from dc_tf.fitting.sawing import sawn
 from dc_tf.fitting.scribing import scribed
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
 from dc_tf.fitting.skins import SPACING, cast, some_of
-from dc_tf.fitting.stance import STEADY, as_splayed, completed, feet_of, is_pedestal, steadied
+from dc_tf.fitting.stance import (
+    STEADY,
+    as_splayed,
+    column_of,
+    completed,
+    feet_of,
+    is_bare_star,
+    is_pedestal,
+    steadied,
+    with_column,
+)
 from dc_tf.fitting.stretching import Grain, is_round
 from dc_tf.fitting.wheels import are_wheels, on_axles
 from dc_tf.geometry.patches import box_around, norm, unit
@@ -69,6 +79,8 @@ def stand(site: Site) -> tuple[list[Piece], float]:
         _topped(site, site.scaled(scale, start, end), (site.levels[0] - start[1]) * scale + floor)
     )
 
+    if is_rigid:
+        pieces = [Piece(piece.parts, column_of(piece) or piece.joints) for piece in pieces]
     if room + lift < 0.8 * scale * shortest:
         pieces = _cut_down(site, pieces, floor + 1.1 * (room + lift))
     before = (before - start) * scale + end
@@ -246,6 +258,9 @@ def _to_height(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarra
             rise = float(own[:, 1].mean())
             if low > floor + 0.03 or top - low < 0.005:  # It hangs from the underside.
                 piece = piece.shifted(rise * UP)
+            elif len(joints) == 1 and rise > 1.5 * (top - low) and is_bare_star(piece):
+                site.remarks.append("given a column")
+                piece = with_column(piece, rise)
             else:
                 growths.append(max(top + rise - floor, 0.005) / (top - low))
                 piece = piece.moved(

@@ -195,10 +195,13 @@ def _runs(targets: Sequence[Skin], points: np.ndarray, direction: np.ndarray, re
     return cast(targets, points - _BEHIND * direction, direction, reach + _BEHIND) - _BEHIND
 
 
-def dowel(piece: Piece, start: np.ndarray, way: np.ndarray) -> Extension | None:
+def dowel(piece: Piece, start: np.ndarray, way: np.ndarray, radius: float = _DOWEL) -> Extension | None:
     """A round rod from a point of a piece across a gap."""
-    direction, turns = way / norm(way), np.arange(12) * np.pi / 6
-    ring = start + _DOWEL * np.c_[np.cos(turns), np.sin(turns)] @ _across(direction)
+    direction, turns = (
+        way / norm(way),
+        np.linspace(0, 2 * np.pi, round(12 * (radius / _DOWEL) ** 0.7), endpoint=False),
+    )
+    ring = start + radius * np.c_[np.cos(turns), np.sin(turns)] @ _across(direction)
     return _in_nearest_look(piece, start, _tube([ring - 0.004 * direction, ring + way + 0.002 * direction]))
 
 

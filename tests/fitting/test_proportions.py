@@ -7,6 +7,8 @@ from box_chairs import box, box_chair, in_file, named, turned
 
 import dc_tf
 from dc_tf.fitting.capping import Lid
+from dc_tf.fitting.paring import without_specks
+from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.rounding import nosings
 from dc_tf.fitting.skins import Skin
 from dc_tf.geometry.patches import Patch
@@ -87,3 +89,25 @@ def test_a_line_between_two_lids_gets_no_nosing():
     ((_, nosing),) = nosings({"arm": [Lid(points, np.arange(len(points)).reshape(-1, 3))]}, [])
     assert np.isinf(hits(trimesh.Trimesh(nosing.vertices, nosing.faces), [(0, 1, 1e-3)], (0, -1, 0))).all()
     assert np.ptp(nosing.vertices[nosing.faces][..., 0], axis=1).max() < 0.07
+
+
+def test_a_star_base_with_no_column_is_given_one():
+    donor = {"seat": box((-0.3, 0.3), (0.06, 0.4), (-0.3, 0.3)), "back": box_chair()["back"]}
+    for i in range(5):
+        spoke = box((0, 0.28), (0.02, 0.04), (-0.015, 0.015)) + box((0.24, 0.28), (0, 0.02), (-0.015, 0.015))
+        turn = trimesh.transformations.rotation_matrix(0.4 * np.pi * i + np.pi / 2, (0, 1, 0))
+        donor[f"leg_{i}"] = spoke.apply_transform(turn)
+    donor["leg_boss"] = turned([(0.035, 0.02), (0.035, 0.045), (0.01, 0.048)])
+    donor["seat_boss"] = turned([(0.02, 0.048), (0.02, 0.1)])
+    donor["seat"].apply_translation((0, 0.03, 0))
+    result = dc_tf.swap(named(box_chair()), named(donor), "leg")
+    points = in_file(result, "leg").vertices
+    assert points[np.hypot(points[:, 0], points[:, 2]) > 0.1, 1].max() < 0.08
+    assert points[:, 1].max() == pytest.approx(0.4, abs=0.01) and "given a column" in result.notes[0]
+
+
+def test_specks_go_but_buttons_stay():
+    cushion, button = box((-0.2, 0.2), (0, 0.05), (-0.2, 0.2)), box((0, 0.01), (0.05, 0.053), (0, 0.01))
+    meshes = cushion.subdivide().subdivide(), button, button.copy().apply_translation((0.1, 0.02, 0))
+    piece = Piece({"seat": [Patch(np.array(each.vertices), np.array(each.faces)) for each in meshes]}, [])
+    assert without_specks(piece).box[1, 1] == pytest.approx(0.053)
