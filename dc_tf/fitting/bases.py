@@ -72,7 +72,8 @@ def recess_in(site: Site, box: np.ndarray) -> np.ndarray:
 def let_in(site: Site, recess: np.ndarray, pieces: list[Piece]) -> list[Piece]:
     """The new hub, the old one up to its underside, and above that the old one's walls around the recess."""
     site.remarks.append("let into the old base")
-    inlay = Relief(Skin.of([patch for piece in pieces for patch in piece.patches]))
+    hub = site.donor_hub  # Arms or a back that come with it keep their gaps.
+    inlay = Relief(Skin.of([patch for piece in pieces for patch in piece.parts.get(hub, ())]))
     rim = inlay.core & ~ndimage.binary_erosion(inlay.core, iterations=8)
     level = min(float(np.quantile(inlay.bottom[rim], 0.9)) + 0.002, site.levels[1] - 0.012)
     edge = inlay.covered & inlay.core & ~ndimage.binary_erosion(inlay.core, iterations=2)
@@ -80,7 +81,12 @@ def let_in(site: Site, recess: np.ndarray, pieces: list[Piece]) -> list[Piece]:
     if (gaps > _GAP).mean() > 0.05 or level > site.levels[1] - 0.7 * _PAD:
         site.remarks.append("padded")
         level = min(level, site.levels[1] - _PAD)
-        pieces = [piece.extended(padding(piece, level)) for piece in pieces]
+        pieces = [
+            piece.extended(padding(Piece({hub: piece.parts[hub]}, []), level))
+            if hub in piece.parts
+            else piece
+            for piece in pieces
+        ]
     old = Piece(site.host.closed([site.hub]), [])
     above, walls, between = old.behind(Plane(-UP, -level)), [], list[Plane]()
     for axis, side, sign in ((0, 0, -1), (0, 1, 1), (2, 0, -1), (2, 1, 1)):

@@ -32,6 +32,16 @@ def test_a_dished_seat_is_padded_down_to_a_deep_base():
     assert result.solid().size == pytest.approx(result.size, rel=1e-4)  # It is closed, so united exactly.
 
 
+def test_arms_that_come_with_a_padded_seat_stay_open():
+    donor = box_chair(seat=(0.49, 0.5))
+    for i, x in enumerate([(-0.25, -0.2), (0.2, 0.25)]):
+        donor[f"arm_post_{i}"] = box(x, (0.5, 0.68), (0.15, 0.2))
+        donor[f"arm_rest_{i}"] = box(x, (0.68, 0.7), (-0.15, 0.2))
+    result = dc_tf.swap(named(box_chair(seat=(0.2, 0.5))), named(donor), ["seat", "arm"])
+    assert "padded" in result.notes[0]
+    assert not np.isfinite(hits(in_file(result), [(1, 0.6, 0)], (-1, 0, 0))).any()
+
+
 def test_front_feet_alone_are_doubled():
     donor = without(box_chair(seat=(0.06, 0.5)), "leg_rear")
     result = dc_tf.swap(named(box_chair()), named(donor), "leg")
