@@ -37,7 +37,7 @@ _MIXES = [
 ]
 _MORPH_START = 6  # A dining chair, which turns into C.
 # A category, a seed that was chosen for its two shapes, and the part that one gives the other.
-_OTHERS = [("table", 3, "leg"), ("lamp", 5, "shade"), ("airplane", 6, "tail"), ("guitar", 5, "body")]
+_OTHERS = [("table", 10, "leg"), ("lamp", 3, "shade"), ("airplane", 0, "tail"), ("guitar", 1, "body")]
 _COLUMNS, _CELL = 6, 280
 
 
