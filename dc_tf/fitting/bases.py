@@ -81,12 +81,7 @@ def let_in(site: Site, recess: np.ndarray, pieces: list[Piece]) -> list[Piece]:
     if (gaps > _GAP).mean() > 0.05 or level > site.levels[1] - 0.7 * _PAD:
         site.remarks.append("padded")
         level = min(level, site.levels[1] - _PAD)
-        pieces = [
-            piece.extended(padding(Piece({hub: piece.parts[hub]}, []), level))
-            if hub in piece.parts
-            else piece
-            for piece in pieces
-        ]
+        pieces = [piece.extended(padding(piece, hub, level)) for piece in pieces]
     old = Piece(site.host.closed([site.hub]), [])
     above, walls, between = old.behind(Plane(-UP, -level)), [], list[Plane]()
     for axis, side, sign in ((0, 0, -1), (0, 1, 1), (2, 0, -1), (2, 1, 1)):

@@ -20,7 +20,7 @@ from dc_tf.fitting.rooting import at_roots
 from dc_tf.geometry.doubling import joined_edges
 from dc_tf.geometry.graph_cut import smooth_labels
 from dc_tf.geometry.patches import face_normals, norm, unit
-from dc_tf.geometry.topology import SplitMesh, components, distinct, neighbours, weld
+from dc_tf.geometry.topology import SplitMesh, components, distinct, neighbours, pair_keys, weld
 
 # What a unit of boundary costs, beside a cut's own price:
 _ASTRAY = 3.0  # more on a plane, far from its seam;
@@ -133,8 +133,7 @@ def _label_cells(
         astray = ~within((starts[mine] + ends[mine]) / 2, each.seam, 3 * judge.field.unit)
         prices[mine] = np.minimum(prices[mine], each.price + _ASTRAY * astray)
     weights = np.minimum(np.where(natural, own, 20), prices) * norm(ends - starts) * judge.field.unit
-    keys = np.minimum(cells[a], cells[b]).astype(np.int64) << 32 | np.maximum(cells[a], cells[b])
-    keys, link = np.unique(keys, return_inverse=True)
+    keys, link = np.unique(pair_keys(cells[a], cells[b]), return_inverse=True)
     links, weights = np.c_[keys >> 32, keys & 0xFFFFFFFF], np.bincount(link, weights, len(keys))
 
     points, owner, areas = samples(triangles, cells)

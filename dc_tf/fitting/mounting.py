@@ -133,7 +133,7 @@ def _in_proportion(site: Site, pieces: list[Piece]) -> list[Piece]:
     else:
         usual = min(0.75 * old, 0.85 * np.ptp(site.hubs[1], axis=0)[::2].min())  # An arch would go oval.
         gives = height < 0.4 * usual or site.grain(pieces, 1, level + np.array([0, height])).hides(2)
-        tallest = max(_TOWERS * old, _TOWERS * np.ptp(site.hubs[1][:, 0]))
+        tallest = _TOWERS * max(old, np.ptp(site.hubs[1][:, 0]))
         wanted = max(min(height, tallest), 1.45 * others, usual * gives)
     if height < 0.02 or abs(wanted / height - 1) < 0.05:
         return pieces

@@ -139,9 +139,12 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
     return _in_nearest_look(piece, joint.centre, _prism(face.vertices, far, face.faces))
 
 
-def padding(piece: Piece, level: float) -> Extension | None:
-    """What fills all between a piece's underside and a level below it."""
-    triangles = piece.skin.triangles.astype(float)
+def padding(piece: Piece, name: str, level: float) -> Extension | None:
+    """What fills all between the underside of one part of a piece and a level below it."""
+    if name not in piece.parts:
+        return None
+    slab = Piece({name: piece.parts[name]}, [])
+    triangles = slab.skin.triangles.astype(float)
     shadows = face_normals(triangles)[:, 1]
     if shadows.clip(0).sum() > -2 * shadows.clip(max=0).sum():  # A sheet has no underside of its own.
         triangles, shadows = triangles[:, ::-1], -shadows
@@ -151,7 +154,7 @@ def padding(piece: Piece, level: float) -> Extension | None:
     near[:, 1] -= _OVERLAP / 4
     far = near.copy()
     far[:, 1] = (near[:, 1] - _OVERLAP).clip(max=level - _OVERLAP)
-    return _in_nearest_look(piece, piece.box.mean(axis=0), _prism(near, far, faces))
+    return _in_nearest_look(slab, slab.box.mean(axis=0), _prism(near, far, faces))
 
 
 def _prism(near: np.ndarray, far: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -197,10 +200,8 @@ def _runs(targets: Sequence[Skin], points: np.ndarray, direction: np.ndarray, re
 
 def dowel(piece: Piece, start: np.ndarray, way: np.ndarray, radius: float = _DOWEL) -> Extension | None:
     """A round rod from a point of a piece across a gap."""
-    direction, turns = (
-        way / norm(way),
-        np.linspace(0, 2 * np.pi, round(12 * (radius / _DOWEL) ** 0.7), endpoint=False),
-    )
+    direction, sides = way / norm(way), round(12 * (radius / _DOWEL) ** 0.7)
+    turns = np.linspace(0, 2 * np.pi, sides, endpoint=False)
     ring = start + radius * np.c_[np.cos(turns), np.sin(turns)] @ _across(direction)
     return _in_nearest_look(piece, start, _tube([ring - 0.004 * direction, ring + way + 0.002 * direction]))
 

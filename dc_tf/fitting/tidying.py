@@ -163,7 +163,7 @@ def without_stumps(mesh: SplitMesh, parts: np.ndarray, hub: int) -> np.ndarray:
         chosen = (parts == hub) & in_stump[mesh.faces].any(axis=1)
         parent = mesh.slice(_UP, level, chosen)
         parts, chosen = parts[parent], np.flatnonzero(chosen[parent])
-        chosen = chosen[mesh.vertices[mesh.faces[chosen], 1].mean(axis=1) > level]
+        chosen = chosen[mesh.centres(chosen)[:, 1] > level]
         corners = mesh.corners(chosen)
         shell = shells_of(corners)
         is_fused = np.isin(corners, mesh.corners(parts == part)).any(axis=1)

@@ -34,8 +34,12 @@ def weld(vertices: np.ndarray) -> np.ndarray:
 
 def edge_keys(faces: np.ndarray) -> np.ndarray:
     """A number [F, 3] for each edge, the same from either end."""
-    ahead = faces.take((1, 2, 0), axis=1)
-    return np.minimum(faces, ahead).astype(np.int64) << 32 | np.maximum(faces, ahead)
+    return pair_keys(faces, faces.take((1, 2, 0), axis=1))
+
+
+def pair_keys(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """A number for each pair of indices: the lesser in its upper 32 bits, and the greater in its lower."""
+    return np.minimum(a, b).astype(np.int64) << 32 | np.maximum(a, b)
 
 
 def distinct(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
