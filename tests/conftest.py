@@ -1,5 +1,6 @@
 import gc
 import os
+import random
 
 import numpy as np
 import pytest
@@ -17,6 +18,12 @@ SLOWEST = ("tests/training/", "tests/test_docs", "tests/test_s", "tests/editor/"
 def pytest_collection_modifyitems(items):
     """The slowest files go first, so that parallel processes end together."""
     items.sort(key=lambda item: not item.nodeid.startswith(SLOWEST))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Keras draws its layers' seeds from `random`, so a test's first weights are always the same."""
+    random.seed(0)
 
 
 @pytest.fixture

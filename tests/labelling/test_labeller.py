@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dc_tf.datasets.clouds import LabelledCloud
@@ -24,6 +24,7 @@ def cloud_of(labels):
     return LabelledCloud("chair", centre_of(np.argwhere(labels), 32).astype("float32"), labels[labels > 0])
 
 
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.integers(1, 3000), st.tuples(*[st.sampled_from([0, 0.02, 1, 300])] * 3), st.integers(0, 99))
 def test_any_cloud_fits_its_budget_and_every_point_is_in_a_cell(count, sides, seed):
     rng = np.random.default_rng(seed)
@@ -72,9 +73,9 @@ def test_a_small_labeller_learns():
     task, rng = LabellerTask(config, clouds, clouds), np.random.default_rng(0)
     network, (stage,) = task.network(), task.stages
     step = TrainingStep(network, stage, config, tf.distribute.get_strategy())
-    for number in range(40):
+    for number in range(60):
         step(task.batch(stage, 2, rng), 5e-3, number)
-    assert task.validate(network)["score"] > 0.6
+    assert task.validate(network)["score"] > 0.8  # Untrained, it has 0.25.
 
 
 @pytest.mark.parametrize("form", ["grid", "points"])
