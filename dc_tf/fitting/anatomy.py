@@ -10,7 +10,6 @@ from dc_tf.fitting.capping import Seams
 from dc_tf.fitting.joints import POST
 from dc_tf.fitting.paring import (
     pared,
-    without_ears,
     without_lips,
     without_mechanism,
     without_specks,
@@ -20,6 +19,7 @@ from dc_tf.fitting.part_field import centrality
 from dc_tf.fitting.pieces import Piece, pieces_of
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.skins import SPACING, Skin, some_of
+from dc_tf.fitting.squaring import squared
 from dc_tf.geometry.patches import Parts, Patch, bounds_of, box_around, norm
 
 UP = np.array([0.0, 1.0, 0.0])
@@ -114,7 +114,7 @@ class Anatomy:
 
     def _pared(self, piece: Piece, name: str, hub: str) -> Piece:
         if name != hub and hub in self.parts and self.is_slab(hub):
-            piece = without_ears(piece, self.bearers([name], hub))
+            piece = squared(piece, hub, self.bearers([name], hub))
         sizes = np.ptp(piece.box, axis=0)
         axis = 1 if name == hub else int(sizes.argmin())
         if sizes[axis] >= _FLAT * np.delete(sizes, axis).min() and not (name == hub and self.is_slab(hub)):

@@ -74,9 +74,8 @@ def let_in(site: Site, recess: np.ndarray, pieces: list[Piece]) -> list[Piece]:
     site.remarks.append("let into the old base")
     hub = site.donor_hub  # Arms or a back that come with it keep their gaps.
     inlay = Relief(Skin.of([patch for piece in pieces for patch in piece.parts.get(hub, ())]))
-    rim = inlay.core & ~ndimage.binary_erosion(inlay.core, iterations=8)
-    level = min(float(np.quantile(inlay.bottom[rim], 0.9)) + 0.002, site.levels[1] - 0.012)
-    edge = inlay.covered & inlay.core & ~ndimage.binary_erosion(inlay.core, iterations=2)
+    level = min(float(np.quantile(inlay.bottom[inlay.rim(8)], 0.9)) + 0.002, site.levels[1] - 0.012)
+    edge = inlay.covered & inlay.rim(2)
     gaps = ndimage.minimum_filter(inlay.bottom, 3)[edge] - level
     if (gaps > _GAP).mean() > 0.05 or level > site.levels[1] - 0.7 * _PAD:
         site.remarks.append("padded")

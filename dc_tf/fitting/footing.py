@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from dc_tf.fitting.joints import Joint
+from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.sites import Site, joints_of
@@ -82,6 +82,8 @@ def _goal(site: Site, root: np.ndarray, own_hub: np.ndarray, axis: int) -> tuple
         if thickness and old_thickness:  # The old part's ledge is there to be stood on.
             most = np.minimum(most, thickness - (old_insets + old_thickness))
         is_alike = np.abs(old_insets - insets) < (0.14 if is_wide else 0.1) * extent
+        if axis == 0 and is_wide and not thickness and _was_flanked(site):
+            is_alike |= old_insets < insets
         insets = np.where(is_alike, old_insets.clip(0), insets)
     overhangs = np.minimum(overhangs, most).clip(0)
     goal = hub + OUTWARDS * np.where(overhangs > 0, overhangs, -insets)
@@ -93,6 +95,12 @@ def _goal(site: Site, root: np.ndarray, own_hub: np.ndarray, axis: int) -> tuple
     if abs(share - 0.5) < 0.15:
         return span + hub[0] + share * extent - span.mean(), overhangs
     return span + (goal - span)[int(share > 0.5)], overhangs
+
+
+def _was_flanked(site: Site) -> bool:
+    """Whether the part stood between walls, which took up some of its own slab."""
+    joints = joints_of(site.donor.pieces(site.names))
+    return any(j.share_with([site.donor_hub]) < 0.8 and np.ptp(j.box[:, 1]) > POST / 2 for j in joints)
 
 
 def _is_wide(span: np.ndarray, hub: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ thick one may leave a base for it (`bases`).
 """
 
 import numpy as np
-from scipy import ndimage
 
 from dc_tf.fitting.anatomy import UP
 from dc_tf.fitting.bases import FRAME, for_the_cushion, let_in, needs_frame, recess_in
@@ -36,7 +35,7 @@ def lay(site: Site) -> list[Piece]:
     scale = _scale(box, goal, is_disc)
     stood = site.hub_stood
     underside = site.host.floor if stood else _underside(theirs)
-    rim = theirs.core & ~ndimage.binary_erosion(theirs.core, iterations=4)
+    rim = theirs.rim(4)
     usual = site.host.floor if stood else np.quantile(theirs.bottom[theirs.core], 0.25)
     spare = (goal[1, 1] - usual) - scale * (box[1, 1] - _underside(mine))
     depths = theirs.top - theirs.bottom
@@ -50,7 +49,10 @@ def lay(site: Site) -> list[Piece]:
         and (swapped := for_the_cushion(site, box))
     ):
         return swapped
-    is_inlaid = is_inlaid or (spare > FRAME and needs_frame(site, mine, box, goal, scale))
+    # A frame meets a dished sheet at its edge, which is higher than its underside.
+    dish = 0.0 if is_solid else max(np.median(mine.bottom[mine.rim(4)]) - box[0, 1], 0)
+    at_edge = box + np.outer((dish, 0), UP)
+    is_inlaid |= spare + scale * dish > FRAME and needs_frame(site, mine, at_edge, goal, scale)
     if is_inlaid:
         goal = recess = recess_in(site, goal)
     else:
@@ -62,7 +64,7 @@ def lay(site: Site) -> list[Piece]:
     pieces, box = site.scaled(scale, start, end), (box - start) * scale + end
     for axis in () if is_disc else (0, 2):
         pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis], evenly=True)
-    own_slope = mine.slope * np.ptp(box[:, 2]) / np.ptp(goal[:, 2])
+    own_slope = mine.fall * np.ptp(box[:, 2]) / np.ptp(goal[:, 2])
     is_thin = max(np.ptp(box[:, 1]), np.ptp(goal[:, 1])) < 0.25
     tilt = np.clip(0.75 * max(theirs.slope, 0) * (not is_inlaid) - own_slope, -0.3, 0.3)
     tilt *= is_thin and not stood and not -0.11 < tilt < 0.06

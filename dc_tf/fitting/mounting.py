@@ -23,6 +23,7 @@ _OVERLAP = 0.002
 _UNSEEN, _WIDEST = 1.08, 1.25  # An even stretch that does not show, and the most that a curved part gets.
 _LEAN = np.radians(20)  # A back may always lean so far.
 _TOWERS = 1.3  # A back is no taller than this times the old one, or the slab's width.
+_ELBOW = 0.4  # Of the slab's breadth: the least height of arms where there were none.
 _ROOM = 0.7  # Of the slab's depth: so much stays free before a back, unless the old one left less.
 _RESCALING = (0.7, 1.25)  # The range of the change in scale that takes the place of a stretch.
 
@@ -127,18 +128,20 @@ def _in_proportion(site: Site, pieces: list[Piece]) -> list[Piece]:
     height = box_of(pieces)[1, 1] - level
     others = max((skin.box[1, 1] - level for skin in site.targets), default=0.0)
     old = box_of(site.old)[1, 1] - level if site.old else 0.0
+    is_sawn = any(j.is_cut and j.width > POST and j.direction[1] < -0.9 for j in joints_of(pieces))
+    breadth = np.ptp(site.hubs[1], axis=0)[::2].min()
+    is_straight = height > 0.02 and site.grain(pieces, 1, level + np.array([0, height])).hides(2)
     if site.is_pair:
-        wanted = max(height, 0.7 * old if old else 0.3 * np.ptp(site.hubs[1][:, 2]))
+        wanted = max(height, 0.7 * old or _ELBOW * breadth * (1 if is_straight or is_sawn else 0.75))
         wanted = min(wanted, 0.75 * others) if others > 0.6 * height else wanted
     else:
-        usual = min(0.75 * old, 0.85 * np.ptp(site.hubs[1], axis=0)[::2].min())  # An arch would go oval.
-        gives = height < 0.4 * usual or site.grain(pieces, 1, level + np.array([0, height])).hides(2)
+        usual = min(0.75 * old, 0.85 * breadth)
+        gives = height < 0.4 * usual or is_straight  # An arch would go oval.
         tallest = _TOWERS * max(old, np.ptp(site.hubs[1][:, 0]))
         wanted = max(min(height, tallest), 1.45 * others, usual * gives)
     if height < 0.02 or abs(wanted / height - 1) < 0.05:
         return pieces
     before, growth = level + np.array([0.1 * height, height]), wanted / height
-    is_sawn = any(j.is_cut and j.width > POST and j.direction[1] < -0.9 for j in joints_of(pieces))
     most = 2 if site.grain(pieces, 1, before).hides(growth) else 1.15 if is_sawn else 1.45
     after = np.array([before[0], level + height * np.clip(growth, 1 / most, most)])
     wanted = wanted if site.is_pair else 1.3 * others

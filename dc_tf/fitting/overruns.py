@@ -11,6 +11,7 @@ from dc_tf.fitting.joints import POST
 from dc_tf.fitting.planes import within
 from dc_tf.fitting.tidying import sampled
 from dc_tf.geometry.frames import voxel_of
+from dc_tf.geometry.patches import box_around
 from dc_tf.geometry.topology import SplitMesh, shells_of
 
 _UP = np.array([0.0, 1.0, 0.0])
@@ -54,7 +55,7 @@ def _faces(points: np.ndarray) -> tuple[float, float]:
 
 
 def _without_shelves(mesh: SplitMesh, parts: np.ndarray, hub: int, legs: int) -> np.ndarray:
-    """Gives the legs what of the hub lies below a wide gap in its height."""
+    """Where a wide gap parts the hub's height, gives the legs the shelf below it, or a tray to one side."""
     own = np.flatnonzero(parts == hub)
     a, b, c = mesh.vertices[:, 1][mesh.faces[own]].T
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
@@ -65,9 +66,14 @@ def _without_shelves(mesh: SplitMesh, parts: np.ndarray, hub: int, legs: int) ->
     if not len(gaps):
         return parts
     below = bins[1] < gaps[-1]
-    sizes = [np.ptp(mesh.vertices[mesh.faces[own[some], 0]], axis=0)[::2].prod() for some in (below, ~below)]
-    if sizes[1] > 0.6 * sizes[0] and mesh.vertices[mesh.faces[parts == legs, 0], 1].max() > high[below].max():
+    shelf, top = (box_around(mesh.vertices[mesh.faces[own[some], 0]])[:, ::2] for some in (below, ~below))
+    is_covered = np.ptp(top.clip(*shelf), axis=0).prod() > 0.6 * np.ptp(shelf, axis=0).prod()
+    is_aside = (shelf.mean(axis=0).clip(*top) != shelf.mean(axis=0)).any()
+    reach = mesh.vertices[mesh.faces[parts == legs, 0], 1].max()
+    if is_covered and reach > high[below].max():
         parts[own[below]] = legs
+    elif is_aside and reach > low[~below].min() - _TOUCH:
+        parts[own[~below]] = legs
     return parts
 
 

@@ -148,25 +148,6 @@ def without_specks(piece: Piece) -> Piece:
     return piece.without(is_tiny) if is_tiny.any() else piece
 
 
-def without_ears(piece: Piece, bearers: Sequence[str]) -> Piece:
-    """An upright part less the ends of a pair that was sawn from it, where they jut out past its sides."""
-    ends = _points([j.select(~np.isin(j.partners, bearers)) for j in piece.joints if j.is_cut])
-    middle, points = piece.box[:, 0].mean(), piece.skin.points
-    if len(ends) < 20 or not ends[:, 0].min() < middle < ends[:, 0].max():
-        return piece
-    out, heights = np.abs(points[:, 0] - middle), points[:, 1] - ends[:, 1].max()
-    near, far, reach = (
-        out[(heights > low) & (heights < high)].max(initial=0)
-        for low, high in ((0.02, 0.05), (0.05, 0.08), (0.02, np.inf))
-    )
-    is_straight = far > 0 and abs(near - far) < _JUTS
-    is_in_line = reach > np.quantile(np.abs(ends[:, 0] - middle), 0.05) - 0.02
-    if not is_straight or not is_in_line or out.max() < reach + _JUTS:
-        return piece
-    planes = [Plane(np.array([way, 0.0, 0]), float(way * middle + reach + 0.001)) for way in (1, -1)]
-    return piece.behind(*planes) or piece
-
-
 def fittings(piece: Piece, relief: Relief, spare: Sequence[Joint]) -> np.ndarray:
     """Which triangles [F] are on small bodies that jut out: much of them, or any if the part has no need."""
     vertices, faces = join(piece.patches)

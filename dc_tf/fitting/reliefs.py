@@ -109,6 +109,21 @@ class Relief:
         near, far = (np.median(self.top[:, half][inner[:, half]]) for half in np.array_split(rows, 2))
         return float(far - near) / (self.pitch * np.ptp(rows) / 2)
 
+    @property
+    def fall(self) -> float:
+        """As `slope`, or from end to end if that is less, as where a shell's front rolls down again."""
+        rows = np.flatnonzero((known := self.covered & self.core).any(axis=0))
+        if len(rows) < 8:
+            return self.slope
+        ends = np.array_split(rows, 8)[::7]
+        near, far = (np.median(self.top[:, end][known[:, end]]) for end in ends)
+        overall = (far - near) / (self.pitch * (ends[1].mean() - ends[0].mean()))
+        return float(np.clip(overall, min(self.slope, 0), max(self.slope, 0)))
+
+    def rim(self, cells: int) -> np.ndarray:
+        """bool [C, C]: the core's edge, so many cells wide."""
+        return self.core & ~ndimage.binary_erosion(self.core, iterations=cells)
+
     def window(self, share: float) -> int:
         """An odd number of cells that is about this share of the breadth."""
         return 2 * int(share * self.breadth / 2) + 1

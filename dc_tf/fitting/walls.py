@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from dc_tf.fitting.joints import POST
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.sawing import with_short_edges
 from dc_tf.fitting.sites import Site
@@ -11,6 +12,7 @@ from dc_tf.geometry.patches import norm
 _WAYS = 60  # Round the slab.
 _RUN = 7  # Of them. What spans fewer is a post.
 _FIRM = 0.93  # Of the way to a wall: so much of the slab stays as it is.
+_WRAPS = 0.35  # Walls that were of a piece with so much of the old slab's edge are a bowl.
 _EDGE = 0.03  # The longest edge that follows a wall's curve.
 
 
@@ -41,6 +43,11 @@ def within_walls(site: Site, pieces: list[Piece]) -> list[Piece]:
     beside &= points[:, 1] < np.maximum(foot, low)[bins] + 0.015
     limits = most(ways[beside], radii[beside])
     is_low = foot < high - np.where(foot < low + 0.03, 0.012, 0.025)
+    if (bowl := _bowl(site)).size:
+        ways, radii = polar(bowl)
+        rim = ndimage.maximum_filter(most(ways, radii), 2, mode="wrap")
+        if np.isfinite(rim).mean() > _WRAPS:
+            limits, is_low = np.where(np.isfinite(rim), rim + 0.004, limits), is_low | np.isfinite(rim)
     is_wall = ndimage.grey_opening(ndimage.grey_closing(is_low, 2, mode="wrap"), _RUN, mode="wrap") & is_low
     if (is_wall & (reach > limits + 0.008)).sum() < 2:
         return pieces
@@ -59,3 +66,10 @@ def within_walls(site: Site, pieces: list[Piece]) -> list[Piece]:
         return points - shrink[:, None] * (points - centre) * (1, 0, 1)
 
     return [p.with_each(lambda patch: with_short_edges(patch, _EDGE)).moved(moved) for p in pieces]
+
+
+def _bowl(site: Site) -> np.ndarray:
+    """Points [N, 3] at which walls were sawn from the old slab."""
+    walls = [name for name in site.kept if site.host.skin(name).box[1, 1] > site.levels[1] + 0.05]
+    seams = [j.points[np.isin(j.partners, walls)] for j in site.sockets if j.is_cut and j.width > POST]
+    return np.concatenate([np.empty((0, 3)), *seams])

@@ -127,6 +127,17 @@ def test_a_shelf_is_the_legs_and_not_the_tops():
     assert labelled(boards, legs)[0] == pytest.approx((0.2, 0.22))
 
 
+def test_a_seat_is_no_shelf_under_a_writing_tablet():
+    boards = [box((-0.25, 0.25), (0, 0.02), (-0.25, 0.25)), box((0.1, 0.45), (0.2, 0.22), (0, 0.45))]
+    legs = [box((-0.25, -0.22), (-0.4, 0), (-0.25, 0.25)), box((0.25, 0.28), (-0.4, 0.2), (0.1, 0.2))]
+    assert labelled(boards, legs)[0] == pytest.approx((0, 0.02))
+
+
+def test_a_small_upper_tier_is_no_tablet():
+    boards = [box((-0.45, 0.45), (0, 0.02), (-0.45, 0.45)), box((-0.2, 0.2), (0.2, 0.22), (-0.2, 0.2))]
+    assert labelled(boards, [box((-0.02, 0.02), (-0.4, 0.2), (-0.02, 0.02))])[0][1] == pytest.approx(0.22)
+
+
 def test_closed_parts_that_lie_face_to_face_get_no_lids():
     halves = {
         name: [Patch(np.array(mesh.vertices), np.array(mesh.faces))]
@@ -171,6 +182,25 @@ def test_a_thin_seat_does_not_hover_over_a_frame():
     host = box_chair(seat=(0.4, 0.52)) | {"leg_frame": box((-0.25, 0.25), (0.37, 0.401), (-0.25, 0.25))}
     result = dc_tf.swap(named(host), named(box_chair(seat=(0.49, 0.5))), "seat")
     assert in_file(result, "seat").bounds[:, 1] == pytest.approx((0.4, 0.52), abs=0.005)
+
+
+def sheet(height):
+    """A thin seat, raised by a function of x and z."""
+    seat = box((-0.25, 0.25), (0.48, 0.49), (-0.25, 0.25)).subdivide().subdivide().subdivide().subdivide()
+    seat.vertices[:, 1] += height(*seat.vertices.T[::2])
+    return named(box_chair() | {"seat": seat})
+
+
+def test_a_dished_seats_edge_does_not_hover_over_a_frame():
+    host = box_chair(seat=(0.45, 0.5)) | {"leg_frame": box((-0.25, 0.25), (0.42, 0.451), (-0.25, 0.25))}
+    seat = in_file(dc_tf.swap(named(host), sheet(lambda x, _: 0.9 * x**2 - 0.04), "seat"), "seat")
+    assert seat.vertices[seat.vertices[:, 0] > 0.23, 1].min() < 0.455
+
+
+def test_a_seat_whose_ends_are_level_is_not_tipped_forwards():
+    wavy = sheet(lambda _, z: 0.025 * np.sin(z * np.pi / 0.25))
+    assert "tilted" not in dc_tf.swap(named(box_chair()), wavy, "seat").notes[0]
+    assert "tilted" in dc_tf.swap(named(box_chair()), sheet(lambda _, z: 0.2 * z), "seat").notes[0]
 
 
 def test_ends_that_a_bench_stands_on_go_whole_though_they_rise_past_its_seat():

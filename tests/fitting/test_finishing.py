@@ -6,6 +6,7 @@ import trimesh
 from box_chairs import box, box_chair, in_file, named, turned
 
 import dc_tf
+from dc_tf.fitting.anatomy import UP
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.sawing import sawn
 from dc_tf.geometry.patches import Patch, join, norm
@@ -30,6 +31,38 @@ def test_a_square_seat_does_not_come_out_through_a_round_back():
     seat = in_file(dc_tf.swap(named(tub()), named(box_chair()), "seat"), "seat")
     behind = seat.vertices[seat.vertices[:, 2] < -0.03]
     assert 0.25 < norm(behind[:, ::2]).max() < 0.281 and seat.is_volume
+
+
+def test_a_square_seat_leaves_no_flanges_round_a_bowl_that_stands_on_it():
+    bowl = turned([(0.25, 0.46), (0.28, 0.46), (0.28, 1)], sections=64)
+    hollow = [turned([(0.25, 0.5), (0.25, 1.1)], sections=64), box((-1, 1), (0.5, 2), (0.1, 1))]
+    seat, back = sawn_in_two(trimesh.boolean.difference([bowl, trimesh.boolean.union(hollow)]), UP, 0.51)
+    host = {"seat": seat, "back": back, "leg": turned([(0.2, 0), (0.03, 0.03), (0.03, 0.46)])}
+    seat = in_file(dc_tf.swap(named(host), named(box_chair()), "seat"), "seat")
+    assert 0.27 < norm(seat.vertices[seat.vertices[:, 2] < 0][:, ::2]).max() < 0.295
+
+
+def test_a_back_that_spread_over_its_arms_gets_straight_sides_and_the_hosts_width():
+    donor = box_chair(0.7)
+    cushion = [box((-0.25, 0.25), (0.5, 0.7), (-0.25, -0.13)), box((-0.35, 0.35), (0.7, 1), (-0.25, -0.13))]
+    donor["back"] = trimesh.boolean.union(cushion)
+    for i, x in enumerate([(-0.35, -0.25), (0.25, 0.35)]):
+        donor[f"arm_{i}"] = box(x, (0.5, 0.7), (-0.25, 0.25))
+    x, y, _ = in_file(dc_tf.swap(named(box_chair()), named(donor), "back"), "back").vertices.T
+    assert x[y < 0.52].max() > 0.23 and x.max() < x[y < 0.52].max() + 0.02
+
+
+def test_wings_that_are_clear_of_the_arms_stay_on_a_back():
+    donor = box_chair(arms=True)
+    wings = box((-0.35, 0.35), (0.8, 1), (-0.25, -0.19))
+    donor["back"] = trimesh.boolean.union([donor["back"], wings])
+    assert in_file(dc_tf.swap(named(box_chair()), named(donor), "back"), "back").extents[0] > 0.65
+
+
+def test_low_arms_rise_to_the_elbow_on_a_chair_that_had_none():
+    low = {f"arm_{i}": box(x, (0.5, 0.62), (-0.19, 0.2)) for i, x in enumerate([(-0.25, -0.2), (0.2, 0.25)])}
+    arms = in_file(dc_tf.swap(named(box_chair()), named(box_chair() | low), "arm"), "arm")
+    assert arms.bounds[1, 1] == pytest.approx(0.7, abs=0.01)
 
 
 def test_a_sawn_end_that_stays_in_sight_is_rounded():
