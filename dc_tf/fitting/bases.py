@@ -39,8 +39,8 @@ def for_the_cushion(site: Site, box: np.ndarray) -> list[Piece]:
     """The slab in that box in the place of the host's cushion, and its base, if the two are much alike."""
     if not (host := cushioned(site.host, site.hub)):
         return []
-    goal = host.bulk(site.hub)
-    goal[1, 1] = site.levels[1]
+    box, goal = box.copy(), host.bulk(site.hub)
+    box[1, 1], goal[1, 1] = max(box[1, 1], site.levels[0]), site.levels[1]  # A pillow's crown is sat on.
     ratios = np.ptp(goal, axis=0).clip(1e-6) / np.ptp(box, axis=0).clip(1e-6)
     scale = float(np.sqrt(ratios[::2].prod()))
     if not 0.5 < ratios[1] / scale < 5:

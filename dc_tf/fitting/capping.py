@@ -6,6 +6,7 @@ from typing import Any
 
 import manifold3d
 import numpy as np
+from scipy import spatial
 
 from dc_tf.fitting.rims import FLAT, closed_up, layers_of, loops
 from dc_tf.geometry.doubling import is_reverse
@@ -184,9 +185,9 @@ class _Sheet:
             if norm(face_normals(points[triangles])).sum() > 1.1 * abs(areas[outer]) + 1e-4:
                 # The rim runs back over itself, as a chord from one arm to the other does.
                 rings = [np.array(ring) for ring in manifold3d.CrossSection(rings).to_polygons()]
-                points = np.concatenate([np.empty((0, 2)), *rings]) @ axes.T + self.normal * (
-                    points[0] @ self.normal
-                )
+                places = np.concatenate([np.empty((0, 2)), *rings])
+                nearest = points[spatial.KDTree(points @ axes).query(places)[1]]  # The rim may not be flat.
+                points = places @ axes.T + np.outer(nearest @ self.normal, self.normal)
                 triangles = manifold3d.triangulate(rings)
             if len(triangles):
                 yield points, triangles, self.beside[outer]

@@ -26,6 +26,7 @@ def made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extens
         pieces = [island for piece in pieces for island in piece.islands()]
     pieces, added = _battened(site, pieces) if site.hub in site.names else _carried_on(site, pieces)
     extensions = [each for each in (*added, *_hosts_ends(site, pieces)) if each]
+    extensions += [each for each in _brackets(site, pieces) if each]
     extensions += _missing_twins(site, pieces, added) if site.is_pair else []
     if extensions and site.reliefs:
         hub = [patch for piece in pieces for patch in piece.parts.get(site.hub, ())]
@@ -147,6 +148,19 @@ def _hosts_ends(site: Site, pieces: list[Piece]) -> Iterator[Extension | None]:
         held.add(name)
 
 
+def _brackets(site: Site, pieces: list[Piece]) -> Iterator[Extension | None]:
+    """Ties to the hub what only the old legs' frame held, and now stands on legs of its own."""
+    if site.hub not in site.kept or len(pieces) < 3 or not site.bore_the_host:
+        return
+    hub = [site.host.skin(site.hub)]
+    apart = [piece.skin for piece in pieces if norm(gap(piece.skin, hub, POST)[1]) > _CLOSED]
+    for _, piece, _ in site.neighbours if apart else ():
+        is_alone = not any(joint.share_with(site.kept) for joint in piece.joints)
+        if is_alone and norm(gap(piece.skin, apart, POST)[1]) < POST / 4:
+            start, way = gap(piece.skin, hub, POST)
+            yield from _dowels(site, piece, start, way) if _CLOSED < norm(way) < np.inf else ()
+
+
 def _hosts_end(
     site: Site, name: str, piece: Piece, joint: Joint, pieces: list[Piece], above: list[Skin]
 ) -> Extension | None:
@@ -192,5 +206,5 @@ def _dowels(site: Site, piece: Piece, start: np.ndarray, way: np.ndarray) -> lis
     dowels = [dowel(piece, start, way)]
     spans = piece.box[0, 0] < site.middle < piece.box[1, 0]
     if site.is_symmetric and spans and abs(start[0] - site.middle) > 0.02:
-        dowels.append(dowel(piece, start * (-1, 1, 1) + (2 * site.middle, 0, 0), way * (-1, 1, 1)))
+        dowels.append(dowel(piece, site.mirrored(start), way * (-1, 1, 1)))
     return dowels

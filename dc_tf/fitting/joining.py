@@ -67,7 +67,8 @@ def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leavi
         site = dataclasses.replace(site, donor=as_donor(donor, hub, names[0]))
         if hub not in names and (not site.is_pair or site.has_ledge):
             site = dataclasses.replace(site, donor=as_donor(donor, hub, names[0], to_stand=True))
-    if not others or not joints_of(site.given):
+    is_slab = hub in names and hub in donor.parts and site.reliefs  # Paring may have taken all its joints.
+    if not others or not joints_of(site.donor.pieces(names) if is_slab else site.given):
         pieces = _in_old_place(site)
     elif is_stacked(site):
         pieces = stack(site)

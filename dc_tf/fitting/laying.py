@@ -12,7 +12,7 @@ from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
-from dc_tf.fitting.sites import Site
+from dc_tf.fitting.sites import Site, joints_of
 from dc_tf.fitting.skins import cast, some_of
 from dc_tf.fitting.stretching import Grain, is_round
 from dc_tf.fitting.walls import within_walls
@@ -21,6 +21,7 @@ from dc_tf.geometry.patches import norm
 _THICKER = 0.05  # By how much it may be thicker than the old one.
 _BLOCK = 0.11  # An old one that is thicker by more than this stays as a base.
 _LIFT = 0.05  # The most that it is raised, as a share of its height.
+_SLACK = 0.04  # Of that too: how far its middle may be from the old one's.
 _GROWTH = 0.2  # The most that a side moves out to reach a neighbour, as a share of the breadth.
 _MARGIN = 0.012  # Between a post and the edge, which may be rounded.
 _OUTWARDS = np.array([[-1.0], [1.0]])
@@ -45,6 +46,7 @@ def lay(site: Site) -> list[Piece]:
     if (
         is_solid
         and not is_disc
+        and np.quantile(mine.bottom[mine.rim(4)], 0.9) < box[0, 1] + 0.8 * np.ptp(box[:, 1])  # It lies flat.
         and (spare > FRAME or abs(mine.slope) < 0.08)
         and (swapped := for_the_cushion(site, box))
     ):
@@ -60,13 +62,16 @@ def lay(site: Site) -> list[Piece]:
     scale = _scale(box, goal, is_disc, is_inlaid)
 
     start, end = box.mean(axis=0), goal.mean(axis=0)
-    start[1], end[1] = box[1, 1], goal[1, 1]
+    # The two tops lie level, unless a dish or a dome would then change the height that one sits at.
+    slack = _SLACK * (site.levels[1] - site.host.floor)
+    change = goal[1, 1] + scale * (site.levels[0] - box[1, 1]) - site.levels[1]
+    start[1], end[1] = box[1, 1], goal[1, 1] - (change - np.clip(change, -slack, slack)) * (not is_inlaid)
     pieces, box = site.scaled(scale, start, end), (box - start) * scale + end
     for axis in () if is_disc else (0, 2):
         pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis], evenly=True)
     own_slope = mine.fall * np.ptp(box[:, 2]) / np.ptp(goal[:, 2])
     is_thin = max(np.ptp(box[:, 1]), np.ptp(goal[:, 1])) < 0.25
-    tilt = np.clip(0.75 * max(theirs.slope, 0) * (not is_inlaid) - own_slope, -0.3, 0.3)
+    tilt = np.clip(0.75 * max(theirs.fall, 0) * (not is_inlaid) - own_slope, -0.3, 0.3)
     tilt *= is_thin and not stood and not -0.11 < tilt < 0.06
     if tilt:
         site.remarks.append(f"tilted {np.degrees(np.arctan(abs(tilt))):.0f}°")
@@ -168,9 +173,12 @@ def _rail(site: Site) -> float:
 
 def _clear_of_legs(site: Site, pieces: list[Piece]) -> list[Piece]:
     """Raises the hub a little if what it stands on would show through its top."""
-    legs = [site.host.skin(name).points for name in site.kept if site.host.stands_on([name], site.hub)]
-    points = np.concatenate([np.empty((0, 3)), *legs])
+    names = [name for name in site.kept if site.host.stands_on([name], site.hub)]
+    points = np.concatenate([np.empty((0, 3)), *(site.host.skin(name).points for name in names)])
     points = some_of(points[points[:, 1] > site.levels[1] - 0.06], 120)
+    for joint in joints_of(site.host.pieces(names)) if names else ():
+        if joint.is_cut and joint.width < POST and joint.share_with([site.hub]) < 0.9:
+            points = points[norm(points - joint.centre) > POST / 2]  # It runs on as an arm, and may show.
     if not len(points):
         return pieces
     drops = cast([piece.skin for piece in pieces], points + 0.1 * UP, -UP, 0.14) - 0.1

@@ -210,11 +210,14 @@ class Site:
         socket = min(alike, key=lambda socket: distance(socket, joint), default=None)
         return socket if socket and min(rivals, key=lambda rival: distance(socket, rival)) is joint else None
 
+    def mirrored(self, places: np.ndarray) -> np.ndarray:
+        return places * (-1, 1, 1) + (2 * self.middle, 0, 0)
+
     def evened(self, places: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """Offsets [J, 3] of places [J, 3], made each other's mirror image if both shapes are symmetric."""
         if not self.is_symmetric or not len(places):
             return offsets
-        distances = norm(places[:, None] - (places * (-1, 1, 1) + (2 * self.middle, 0, 0)))
+        distances = norm(places[:, None] - self.mirrored(places))
         twins = offsets[distances.argmin(axis=1)] * (-1, 1, 1)
         return np.where(distances.min(axis=1, keepdims=True) < 0.04, (offsets + twins) / 2, offsets)
 

@@ -72,6 +72,8 @@ def steadied(site: Site, pieces: list[Piece]) -> list[Piece]:
     least = outwards * hub.mean(axis=0) + np.maximum(STEADY * np.ptp(hub, axis=0), _TALL * height) / 2
     overhangs = site.scales[-1] * (outwards * (own - mine)).clip(0)
     most = np.maximum(outwards * hub + overhangs, outwards * tops) + _PROUD
+    if np.ptp(tops[:, 2]) < 0.4 * np.ptp(feet[:, 2]) and np.ptp(tops[:, 0]) > 0.4 * np.ptp(feet[:, 0]):
+        pieces = _with_runners_within(site, pieces, feet[:, 2], tops[:, 2].mean(), (outwards * most)[:, 2])
     splays = outwards * ((outwards * feet).clip(least, np.maximum(least, most)) - outwards * feet)
     splays = splays.clip(-_SPLAY * height, _SPLAY * height) * (
         np.ptp(tops, axis=0) > 0.4 * np.ptp(feet, axis=0)
@@ -86,6 +88,18 @@ def steadied(site: Site, pieces: list[Piece]) -> list[Piece]:
         return points + down * (splays[0] + across * (splays[1] - splays[0])) * (1, 0, 1)
 
     return [piece.moved(splayed) for piece in pieces]
+
+
+def _with_runners_within(
+    site: Site, pieces: list[Piece], feet: np.ndarray, posts: float, limits: np.ndarray
+) -> list[Piece]:
+    """Shortens a cantilever's runners, from its posts on, until their ends [2] are within limits [2]."""
+    far = int(np.abs(feet - posts).argmax())
+    growth = (limits[far] - posts) / (feet[far] - posts)
+    if not 0.4 < growth < 0.95 or abs(feet[1 - far] - posts) > 0.3 * np.ptp(feet):
+        return pieces
+    start = posts + np.sign(feet[far] - posts) * 0.02
+    return site.spread(pieces, 2, np.sort([start, feet[far]]), np.sort([start, limits[far]]))
 
 
 def as_splayed(piece: Piece, growth: float) -> Piece:

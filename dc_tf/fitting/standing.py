@@ -229,7 +229,10 @@ def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarr
         pieces, np.split(offsets, np.cumsum([len(p.joints) for p in pieces])), strict=False
     ):
         if len(own):
-            lean = Lean(np.array([joint.centre * (1, 0, 1) for joint in piece.joints]), own)
+            places = np.array([joint.centre * (1, 0, 1) for joint in piece.joints])
+            if site.is_symmetric and len(pieces) == 1:  # Its joints may not be, where tubes cross.
+                places, own = np.r_[places, site.mirrored(places)], np.r_[own, own * (-1, 1, 1)]
+            lean = Lean(places, own)
             is_rigid = len(pieces) == 1 and is_round(piece.skin.points, 1)
             piece = piece.shifted(own.mean(axis=0)) if is_rigid else piece.moved(lean.move)
         moved.append(piece)
