@@ -111,7 +111,7 @@ def _encircling(site: Site, goal: np.ndarray) -> np.ndarray:
         for _, _, joints in site.neighbours
         for j in joints
     ]
-    radius = np.clip(max(reaches, default=0) + _MARGIN, radius, (1 + 2 * _GROWTH) * radius)
+    radius = np.clip(max(reaches, default=0) + _MARGIN, radius, 1.5 * radius)  # A square needs √2.
     return np.where((True, False, True), middle + _OUTWARDS * radius, goal)
 
 

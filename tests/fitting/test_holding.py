@@ -41,7 +41,7 @@ def test_a_domed_seat_is_sat_on_at_the_old_height():
     dome.vertices[:, 1] += (y > 0.43) * 0.1 * np.cos(x * np.pi / 0.5) * np.cos(z * np.pi / 0.5)
     result = dc_tf.swap(named(box_chair()), named(box_chair() | {"seat": dome}), "seat")
     x, y, z = in_file(result, "seat").vertices.T
-    is_middle = np.maximum(np.abs(x), np.abs(z)) < 0.13  # Half its width and depth.
+    is_middle = np.maximum(np.abs(x), np.abs(z)) < 0.26 * np.ptp(x)  # Half its width and depth.
     assert np.median(y[is_middle & (y > 0.46)]) == pytest.approx(0.5, rel=0.07)
 
 
