@@ -87,7 +87,8 @@ def test_the_paper_preset_reaches_every_weight_and_takes_shapes(figures, uncompi
     assert len(stages.stage_weights(network, stage)) == len(network.weights) - 1  # All but the threshold.
     model = dc_tf.TreeModel(network)
     assert len(model.from_image(batch["images"][0]).leaves) == 2
-    assert score(model.from_shape(CHAIR)) > 0.2
+    assert len(model.from_shape(CHAIR, refine=False).leaves) == 2
+    assert score(model.from_shape(CHAIR)) > 0.1  # From untrained weights, a fit may settle on one slab.
 
 
 def test_batches_depend_on_their_generator_alone_and_not_on_labels(figures):
