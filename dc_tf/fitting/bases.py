@@ -50,7 +50,10 @@ def for_the_cushion(site: Site, box: np.ndarray) -> list[Piece]:
     pieces, box = site.scaled(scale, start, end), (box - start) * scale + end
     for axis in range(3):
         pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis], evenly=True)
-    return [*within_walls(site, pieces), Piece({site.hub: host.closed([BASE])[BASE]}, [])]
+    pieces, laid = within_walls(site, pieces), _relief_of(site, pieces)
+    if np.quantile(laid.bottom[laid.rim(4)], 0.9) > goal[0, 1] + 0.55 * np.ptp(goal[:, 1]):  # It is a wedge.
+        pieces = _padded(site, pieces, goal[0, 1])
+    return [*pieces, Piece({site.hub: host.closed([BASE])[BASE]}, [])]
 
 
 def recess_in(site: Site, box: np.ndarray) -> np.ndarray:
@@ -72,15 +75,13 @@ def recess_in(site: Site, box: np.ndarray) -> np.ndarray:
 def let_in(site: Site, recess: np.ndarray, pieces: list[Piece]) -> list[Piece]:
     """The new hub, the old one up to its underside, and above that the old one's walls around the recess."""
     site.remarks.append("let into the old base")
-    hub = site.donor_hub  # Arms or a back that come with it keep their gaps.
-    inlay = Relief(Skin.of([patch for piece in pieces for patch in piece.parts.get(hub, ())]))
+    inlay = _relief_of(site, pieces)
     level = min(float(np.quantile(inlay.bottom[inlay.rim(8)], 0.9)) + 0.002, site.levels[1] - 0.012)
     edge = inlay.covered & inlay.rim(2)
     gaps = ndimage.minimum_filter(inlay.bottom, 3)[edge] - level
     if (gaps > _GAP).mean() > 0.05 or level > site.levels[1] - 0.7 * _PAD:
-        site.remarks.append("padded")
         level = min(level, site.levels[1] - _PAD)
-        pieces = [piece.extended(padding(piece, hub, level)) for piece in pieces]
+        pieces = _padded(site, pieces, level)
     old = Piece(site.host.closed([site.hub]), [])
     above, walls, between = old.behind(Plane(-UP, -level)), [], list[Plane]()
     for axis, side, sign in ((0, 0, -1), (0, 1, 1), (2, 0, -1), (2, 1, 1)):
@@ -90,3 +91,13 @@ def let_in(site: Site, recess: np.ndarray, pieces: list[Piece]) -> list[Piece]:
             between += [Plane(outwards, sign * edge)] * (axis == 0)
     below = old.behind(Plane(UP, level))
     return [piece for piece in (*pieces, below and scribed(below, inlay, 1, 0.01), *walls) if piece]
+
+
+def _relief_of(site: Site, pieces: list[Piece]) -> Relief:
+    return Relief(Skin.of([patch for piece in pieces for patch in piece.parts.get(site.donor_hub, ())]))
+
+
+def _padded(site: Site, pieces: list[Piece], level: float) -> list[Piece]:
+    """Arms or a back that come with the slab keep their gaps."""
+    site.remarks.append("padded")
+    return [piece.extended(padding(piece, site.donor_hub, level)) for piece in pieces]

@@ -103,7 +103,7 @@ def _with_runners_within(
 
 
 def as_splayed(piece: Piece, growth: float) -> Piece:
-    """Draws in the feet of shortened legs, so that they slant as they did."""
+    """Moves the feet of legs that have grown by a factor, so that they slant as they did."""
     points, tops = piece.skin.points, np.array([joint.centre for joint in piece.joints])
     low, high = piece.box[0, 1], tops[:, 1].min()
     soles = points[points[:, 1] < low + 0.1 * (high - low)] * (1, 0, 1)

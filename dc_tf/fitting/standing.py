@@ -269,7 +269,8 @@ def _to_height(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarra
                 piece = piece.moved(
                     Grain(piece.patches, 1, low, top).onto(floor, floor + growths[-1] * (top - low))
                 )
-                piece = as_splayed(piece, growths[-1]) if growths[-1] < 0.9 and len(joints) > 2 else piece
+                if len(joints) > 2 and not 0.9 < growths[-1] < 1.3:
+                    piece = as_splayed(piece, min(growths[-1], 1.5))
             piece = _levelled(piece, own - rise * UP)
         results.append(piece)
     site.remark(1, float(np.mean(growths or [1])))

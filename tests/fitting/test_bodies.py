@@ -209,3 +209,10 @@ def test_ends_that_a_bench_stands_on_go_whole_though_they_rise_past_its_seat():
     anatomy = named(bench).anatomy
     assert skirted(anatomy, "seat", "leg") is anatomy
     assert in_file(dc_tf.swap(named(box_chair()), named(bench), "leg"), "leg").extents[1] > 0.39
+
+
+def test_a_wedge_of_a_cushion_is_padded_down_to_the_old_base():
+    wedge = box((-0.25, 0.25), (0.38, 0.5), (-0.25, 0.25))
+    wedge.vertices[(wedge.vertices[:, 1] < 0.4) & (wedge.vertices[:, 2] > 0), 1] += 0.085
+    (note,) = dc_tf.swap(named(club()), named(box_chair() | {"seat": wedge}), "seat").notes
+    assert "laid on the old base" in note and "padded" in note

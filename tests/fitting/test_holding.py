@@ -61,3 +61,13 @@ def test_a_cantilevers_runners_end_under_a_shallow_seat():
     donor = legless() | {"leg": trimesh.boolean.union([*bars, box((-0.25, 0.25), (0, 0.04), (-0.25, -0.21))])}
     host = {name: mesh.apply_scale((1.3, 1, 0.7)) for name, mesh in box_chair().items()}
     assert in_file(dc_tf.swap(named(host), named(donor), "leg"), "leg").bounds[0, 2] > -0.22
+
+
+def test_short_splayed_legs_spread_further_when_they_are_lengthened():
+    donor = legless(seat=(0.15, 0.25))
+    for i, (x, z) in enumerate([(-1, -1), (-1, 1), (1, -1), (1, 1)]):
+        leg = box(sorted((0.12 * x, 0.15 * x)), (0, 0.15), sorted((0.12 * z, 0.15 * z)))
+        leg.vertices += np.outer(leg.vertices[:, 1] < 0.01, (0.05 * x, 0, 0.05 * z))
+        donor[f"leg_{i}"] = leg
+    x, y, _ = in_file(dc_tf.swap(named(box_chair()), named(donor), "leg"), "leg").vertices.T
+    assert x[y < 0.01].max() - x[y > 0.39].max() > 0.075
