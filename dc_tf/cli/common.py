@@ -188,6 +188,12 @@ class Inputs:
         """One shape's category is evidence for the others: beside a chair, a stool is no side table."""
         from dc_tf.editing.decomposition import describe_kinds
         from dc_tf.editing.inputs import ForeignShape
+        from dc_tf.geometry.scenes import with_article
+
+        def beside(index: int, other: "OpenedShape") -> "OpenedShape":
+            one = self._open(index, shapes[index], parts, other.model)
+            reason = f"{one.name}: taken as {with_article(other.category or '')}, to go with {other.name}; "
+            return dataclasses.replace(one, note=reason + one.note.removeprefix(f"{one.name}: "))
 
         def attempt(index: int, model: "PartModel | None" = None) -> "OpenedShape | ForeignShape":
             try:
@@ -205,14 +211,13 @@ class Inputs:
             )
         opened = {index: one for index, one in found.items() if not isinstance(one, ForeignShape)}
         refusals = [one for one in found.values() if isinstance(one, ForeignShape)]
-        models = {one.category: one.model for one in opened.values() if one.category}
-        for category, model in models.items():
+        for category, other in {one.category: one for one in opened.values() if one.category}.items():
             with contextlib.suppress(ForeignShape):
                 return [
                     opened[index]
                     if index in opened and opened[index].category == category
-                    else self._open(index, shape, parts, model)
-                    for index, shape in enumerate(shapes)
+                    else beside(index, other)
+                    for index in range(len(shapes))
                 ]
         if refusals:
             raise refusals[0]

@@ -152,8 +152,13 @@ def test_two_categories_get_a_message_that_names_both(files, capsys):
     assert "a.ply is a chair and b.ply is a table" in capsys.readouterr().err
     with pytest.raises(dc_tf.InputError, match=r"b\.ply is a table and a\.ply is a chair"):
         dc_tf.swap(dc_tf.take_apart("b.ply"), dc_tf.take_apart("a.ply"), "leg")
-    for donor in (["c.ply"], ["b.ply", "--force"]):  # Beside a chair, a bench is no coffee table.
-        assert main(["swap", "a.ply", *donor, "--part", "leg", "--out", "new.glb"]) == 0
+    assert main(["swap", "a.ply", "b.ply", "--force", "--part", "leg", "--out", "new.glb"]) == 0
+
+
+def test_beside_a_chair_a_bench_is_no_coffee_table_and_the_command_says_so(files, capsys):
+    assert dc_tf.recognise("c.ply") == "table"
+    assert main(["swap", "a.ply", "c.ply", "--part", "leg", "--out", "new.glb"]) == 0
+    assert "c.ply: taken as a chair, to go with a.ply; found up +y" in capsys.readouterr().out
 
 
 @pytest.mark.usefixtures("coarse_pictures")
