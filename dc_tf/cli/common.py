@@ -192,8 +192,7 @@ class Inputs:
 
         def beside(index: int, other: "OpenedShape") -> "OpenedShape":
             one = self._open(index, shapes[index], parts, other.model)
-            reason = f"{one.name}: taken as {with_article(other.category or '')}, to go with {other.name}; "
-            return dataclasses.replace(one, note=reason + one.note.removeprefix(f"{one.name}: "))
+            return one.noting(f"taken as {with_article(other.category or '')}, to go with {other.name}")
 
         def attempt(index: int, model: "PartModel | None" = None) -> "OpenedShape | ForeignShape":
             try:

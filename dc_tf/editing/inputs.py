@@ -52,6 +52,11 @@ class OpenedShape:
     category: str | None = None  # What it looks like, if anything.
     picture: np.ndarray | None = None  # A photograph, marked with what was taken for the object.
 
+    def noting(self, remark: str) -> "OpenedShape":
+        """With that remark first in its note."""
+        rest = self.note.removeprefix(f"{self.name}: ")
+        return dataclasses.replace(self, note=f"{self.name}: {remark}; {rest}")
+
     def for_file(self, labels: np.ndarray) -> np.ndarray:
         """Labels of `shape`'s faces, points or voxels as the file's, with 0 on what was set aside."""
         if isinstance(self.shape, Grid):

@@ -136,9 +136,9 @@ def _split(bench: Bench, shape: Shape, name: str, options: Options) -> tuple[Ass
         # It is of another category, so the model cannot tell which way up it is either.
         model, opened = None, open_shape(None, shape, *axes, name=name, pick=options.pick)
     parts = take_apart(model, opened, *axes, labels=labels, part_names=bench.design.part_names)
-    is_its_kind = model is not None and opened.category == model.category
-    kind = f"recognised {with_article(opened.category or '')}; " * is_its_kind
-    return (parts, f"{name}: {kind}{opened.note.removeprefix(f'{name}: ')}; {_listed(parts)}")
+    if model is not None and opened.category == model.category:
+        opened = opened.noting(f"recognised {with_article(model.category)}")
+    return parts, f"{opened.note}; {_listed(parts)}"
 
 
 def _has_names(shape: Shape | Photograph) -> bool:
