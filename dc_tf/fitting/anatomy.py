@@ -239,7 +239,7 @@ class Anatomy:
         )  # As a pistol's grip.
         are_wings = np.ptp(box[:, 0]) > 2 * np.ptp(own[:, 0]) and np.quantile(heights, 0.7) > own[0, 1]
         beneath = (
-            np.quantile(heights, 0.65) < self.level(hub) and np.median(heights) < self.bulk(hub)[:, 1].mean()
+            np.quantile(heights, 0.6) < self.level(hub) and np.median(heights) < self.bulk(hub)[:, 1].mean()
         )
         return bool(beneath and not is_aside and not are_wings)
 

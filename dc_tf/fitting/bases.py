@@ -32,6 +32,9 @@ def needs_frame(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray, sca
             is_post = joint.width < POST and joint.direction[1] > 0.5
             is_missed = not is_post and (is_beside or joint.box[1, 1] < underside - FRAME)
             missed += is_missed * (1 + (joint.width > 2 * POST))
+        if name != LINKS and site.host.skin(name).box[1, 1] > site.levels[1] + 0.1:  # Its ends would dangle.
+            ends = [j for j in joints if not j.is_cut and np.ptp(j.box, axis=0)[::2].min() < POST / 2]
+            missed += sum((1 + (j.width > 2 * POST)) for j in ends if j.box[0, 1] < underside - 2 * FRAME)
     return missed > 1
 
 

@@ -7,6 +7,7 @@ from scipy.spatial import transform
 
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
+from dc_tf.fitting.propping import posts
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.scribing import scribed
 from dc_tf.fitting.sites import LINKS, Site
@@ -27,6 +28,7 @@ def made_fast(site: Site, pieces: list[Piece]) -> tuple[list[Piece], list[Extens
     pieces, added = _battened(site, pieces) if site.hub in site.names else _carried_on(site, pieces)
     extensions = [each for each in (*added, *_hosts_ends(site, pieces)) if each]
     extensions += [each for each in _brackets(site, pieces) if each]
+    extensions += [each for each in posts(site, pieces) if each]
     extensions += _missing_twins(site, pieces, added) if site.is_pair else []
     if extensions and site.reliefs:
         hub = [patch for piece in pieces for patch in piece.parts.get(site.hub, ())]

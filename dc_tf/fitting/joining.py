@@ -93,7 +93,7 @@ def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leavi
     if kept and not leaving:
         skins = [((name,), host.skin(name)) for name in kept] + [(tuple(p.parts), p.skin) for p in pieces]
         skins += [((), Skin.of([patch for _, patch in added]))] if added else []
-        for name, patch in list(nosings(parts, skins)):
+        for name, patch in list(nosings(parts, skins, hub)):
             parts[name].append(patch)
     if links := parts.pop(LINKS, []):  # They are now lengths of the legs.
         legs = next((name for name in kept if name != LINKS and host.stands_on([name], hub)), hub)

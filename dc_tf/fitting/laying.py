@@ -8,6 +8,7 @@ import numpy as np
 
 from dc_tf.fitting.anatomy import UP
 from dc_tf.fitting.bases import FRAME, for_the_cushion, let_in, needs_frame, recess_in
+from dc_tf.fitting.contouring import contoured, is_wavy
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
@@ -15,6 +16,7 @@ from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.sites import Site, joints_of
 from dc_tf.fitting.skins import cast, some_of
 from dc_tf.fitting.stretching import Grain, is_round
+from dc_tf.fitting.tenons import padding
 from dc_tf.fitting.walls import within_walls
 from dc_tf.geometry.patches import norm
 
@@ -24,6 +26,8 @@ _LIFT = 0.05  # The most that it is raised, as a share of its height.
 _SLACK = 0.04  # Of that too: how far its middle may be from the old one's.
 _GROWTH = 0.2  # The most that a side moves out to reach a neighbour, as a share of the breadth.
 _MARGIN = 0.012  # Between a post and the edge, which may be rounded.
+_SWALLOWED = 0.3  # The share of the legs' height that a thicker slab may hide.
+_SHEET, _BACKING = 0.002, 0.016  # A thinner slab is cloth, and gets a board so thick.
 _OUTWARDS = np.array([[-1.0], [1.0]])
 
 
@@ -69,6 +73,12 @@ def lay(site: Site) -> list[Piece]:
     pieces, box = site.scaled(scale, start, end), (box - start) * scale + end
     for axis in () if is_disc else (0, 2):
         pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis], evenly=True)
+    if _is_cloth(mine) and not is_inlaid:
+        site.remarks.append("backed")
+        pieces = [piece.extended(padding(piece, site.donor_hub, least=_BACKING)) for piece in pieces]
+    if not is_inlaid and not stood and (is_wavy(mine) or is_wavy(theirs)):
+        site.remarks.append("bent to the old one's curve")
+        return within_walls(site, contoured(pieces, theirs))
     own_slope = mine.fall * np.ptp(box[:, 2]) / np.ptp(goal[:, 2])
     is_thin = max(np.ptp(box[:, 1]), np.ptp(goal[:, 1])) < 0.25
     tilt = np.clip(0.75 * max(theirs.fall, 0) * (not is_inlaid) - own_slope, -0.3, 0.3)
@@ -82,6 +92,7 @@ def lay(site: Site) -> list[Piece]:
         pieces = _as_thick(site, pieces, hollow, goal[1, 1] - 0.14, np.inf)
         return let_in(site, recess, within_walls(site, pieces))
     lowest = max(min(min(goal[0, 1], underside) - _THICKER, end[1] - 0.13), site.host.floor)
+    lowest = max(lowest, underside - _SWALLOWED * (underside - site.host.floor))
     pieces = _as_thick(
         site, pieces, hollow, lowest, site.host.floor if stood else _rail(site) if is_solid else np.inf
     )
@@ -92,6 +103,12 @@ def _box(slab: Relief) -> np.ndarray:
     """From its underside to the usual height of its top."""
     heights = np.quantile(slab.bottom[slab.core], 0.03), np.median(slab.top[slab.covered])
     return np.insert(slab.span, 1, heights, axis=1)
+
+
+def _is_cloth(slab: Relief) -> bool:
+    """Whether it has no thickness, and no frame all round it."""
+    depths = slab.top - slab.bottom
+    return bool(max(np.median(depths[slab.core]), np.quantile(depths[slab.rim(3)], 0.25)) < _SHEET)
 
 
 def _underside(slab: Relief) -> float:

@@ -10,6 +10,7 @@ from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.sawing import parted, sawn
 from dc_tf.fitting.sites import LINKS, joints_of, span_of
+from dc_tf.fitting.unwrapping import unwrapped
 from dc_tf.fitting.upholstery import cushioned, is_held_low, skirted
 from dc_tf.geometry.doubling import bodies
 from dc_tf.geometry.patches import bounds_of, join
@@ -43,7 +44,7 @@ def as_donor(shape: Anatomy, hub: str, name: str, to_stand: bool = False) -> Ana
         elif name == hub:
             variant = cushioned(shape, hub) or blocked(shape, hub, None)
         elif (variant := blocked(shape, hub, name)).is_slab(hub):
-            variant = _docked(_footed(variant, hub, name), hub, name)
+            variant = _docked(_footed(unwrapped(variant, hub, name), hub, name), hub, name)
         shape.variants[key] = variant
     return shape.variants[key]
 
@@ -133,11 +134,9 @@ def _footed(shape: Anatomy, hub: str, name: str) -> Anatomy:
     cuts = [j for j in joints_of(shape.pieces([name])) if j.is_cut and j.share_with([hub]) > 0.2]
     heights = np.concatenate([np.empty(0), *(j.points[j.partners == hub, 1] for j in cuts)])
     low, high = shape.skin(name).box[:, 1]
-    if (
-        not len(heights)
-        or max(j.width for j in cuts) < 0.5 * POST
-        or np.ptp(span_of(cuts), axis=0)[::2].max() < POST
-    ):
+    if not len(heights) or np.ptp(span_of(cuts), axis=0)[::2].max() < POST:
+        return shape
+    if max(j.width for j in cuts) < 0.5 * POST and np.ptp(heights) < 0.01:  # Posts, and sawn alike.
         return shape
     level = max(heights.max(), shape.level(hub)) + 0.004
     if not max(low, shape.level(hub) - 0.05) + 0.014 < level < low + 0.35 * (high - low):

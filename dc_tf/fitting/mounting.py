@@ -6,7 +6,6 @@ than it can bear, and down to the real surface. Ends that met another part then 
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import transform
 
 from dc_tf.fitting.anatomy import UP
 from dc_tf.fitting.footing import OUTWARDS, footing_of, is_on_hub, root_of
@@ -14,14 +13,16 @@ from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reaching import reached, reaching
+from dc_tf.fitting.reclining import props_of, reclined, set_upright
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.scribing import scribed
 from dc_tf.fitting.sites import Lean, Site, joints_of
+from dc_tf.fitting.tucking import tuck
 
 _SINKING = 0.045  # The furthest that a wide foot is let in, to close the gaps along it.
+_DROP = 0.07  # What lies further below a slab's top is no place for a foot.
 _OVERLAP = 0.002
 _UNSEEN, _WIDEST = 1.08, 1.25  # An even stretch that does not show, and the most that a curved part gets.
-_LEAN = np.radians(20)  # A back may always lean so far.
 _TOWERS = 1.3  # A back is no taller than this times the old one, or the slab's width.
 _ELBOW = 0.4  # Of the slab's breadth: the least height of arms where there were none.
 _ROOM = 0.7  # Of the slab's depth: so much stays free before a back, unless the old one left less.
@@ -63,9 +64,12 @@ def mount(site: Site, scale: float) -> list[Piece]:
     if abs(footing.taper) > 0.01 or abs(footing.bow) > 0.004:
         site.remarks.extend(["bowed"] * bool(abs(footing.bow) > 0.01))
         pieces = [piece.bent(footing.bent, abs(footing.bow) > 0.004) for piece in pieces]
-    pieces = pieces if site.is_pair else _leaving_room(site, _set_upright(site, pieces))
-    pieces = _in_proportion(site, _settled(site, pieces, scale))
-    pieces = reaching(site, pieces) if site.is_pair else reached(site, pieces)
+    pieces = pieces if site.is_pair else _leaving_room(site, set_upright(site, pieces))
+    pieces = _settled(site, pieces, scale)
+    if not site.is_pair and len(props_of(site)):
+        pieces = reclined(site, pieces)
+    else:
+        pieces = (reaching if site.is_pair else reached)(site, _in_proportion(site, pieces))
     return [_flush(site, piece, site.reliefs[1]) for piece in pieces]
 
 
@@ -79,25 +83,6 @@ def _fairer(site: Site, scale: float, root: np.ndarray, width: float) -> float:
         mine, theirs = box_of(site.given)[1, 1] - site.levels[0], box_of(site.old)[1, 1] - site.levels[1]
         most = np.clip(1.3 * theirs / (scale * mine), 1, most)
     return scale * float(np.clip(growth / np.clip(growth, 1 / _UNSEEN, _UNSEEN), least, most))
-
-
-def _set_upright(site: Site, pieces: list[Piece]) -> list[Piece]:
-    """Turns a lounger's back about its root, until it leans little more than the old one."""
-    assert site.reliefs
-    root = root_of(pieces, site.reliefs[1]).mean(axis=0)
-    ahead = np.sign(root[2] - site.hubs[1][:, 2].mean())
-
-    def lean_of(some: list[Piece]) -> float:
-        points = np.concatenate([piece.skin.points for piece in some])
-        spreads, axes = np.linalg.eigh(np.cov(points[:, 1:].T))
-        return float(np.arctan(ahead * axes[1, 1] / (axes[0, 1] or 1e-9))) * (spreads[1] > 6 * spreads[0])
-
-    excess = lean_of(pieces) - max(_LEAN, lean_of(site.old) + _LEAN / 4 if site.old else 0)
-    if excess < _LEAN / 4:
-        return pieces
-    site.remarks.append(f"set {np.degrees(excess):.0f}° more upright")
-    turn = transform.Rotation.from_rotvec((-ahead * excess, 0, 0)).as_matrix()
-    return [piece.turned(turn, root) for piece in pieces]
 
 
 def _leaving_room(site: Site, pieces: list[Piece]) -> list[Piece]:
@@ -159,10 +144,13 @@ def _settled(site: Site, pieces: list[Piece], scale: float) -> list[Piece]:
     ]
     joints = [new for some in pairs for _, new in some]
     offsets = np.zeros((len(joints), 3))
-    ways = [_way_to_socket(site, joint, joints) for joint in joints]
-    if joints and all(way is not None for way in ways):
-        offsets[:] = ways
-    for offset, (old, new) in zip(offsets, (pair for some in pairs for pair in some), strict=True):
+    stumps = [_stump_for(site, joint, joints) for joint in joints]
+    stumps = stumps if all(stumps) else [None] * len(joints)
+    for offset, stump, (old, new) in zip(offsets, stumps, (p for some in pairs for p in some), strict=True):
+        if _is_post(new):
+            offset += (stump.centre - new.centre) * (1, 0, 1) if stump else 0
+            foot = new.centre + 1.1 * (new.points - new.centre) + offset
+            offset += tuck(foot, [site.host.skin(site.hub)], -1, site.levels[1] - _DROP, stump)
         heights = scale * (old.points[:, 1] - mine.at(mine.top, old.points))
         drops = theirs.at(theirs.top, new.points + offset) + heights - new.points[:, 1]
         stands = heights > -0.012
@@ -185,11 +173,13 @@ def _settled(site: Site, pieces: list[Piece], scale: float) -> list[Piece]:
     return settled
 
 
-def _way_to_socket(site: Site, joint: Joint, rivals: list[Joint]) -> np.ndarray | None:
-    socket = site.socket_for(joint, rivals) if joint.width < POST and joint.direction[1] < -0.5 else None
-    if socket and socket.is_foot and joint.width < socket.width + 0.03:
-        return (socket.centre - joint.centre) * (1, 0, 1)
-    return None
+def _is_post(joint: Joint) -> bool:
+    return joint.width < POST and joint.direction[1] < -0.5
+
+
+def _stump_for(site: Site, joint: Joint, rivals: list[Joint]) -> Joint | None:
+    socket = site.socket_for(joint, rivals) if _is_post(joint) else None
+    return socket if socket and socket.is_foot and joint.width < socket.width + 0.03 else None
 
 
 def _flush(site: Site, piece: Piece, slab: Relief) -> Piece:
@@ -205,9 +195,5 @@ def _flush(site: Site, piece: Piece, slab: Relief) -> Piece:
     points = piece.skin.points
     through = points[points[:, 1] < slab.at(slab.bottom, points)]
     outside = slab.outside(through if len(through) > 10 else root)
-    if (outside < 0.01).mean() > 0.8:
-        return scribed(piece, slab, -1, 0.01)
-    is_crossed = (
-        len(through) > 10 and (outside < -0.02).mean() > 0.15
-    )  # As a tub is by a square seat's corners.
-    return scribed(piece, slab, -1, np.inf) if is_crossed else piece
+    is_crossed = len(through) > 10 and (outside < -0.02).mean() > 0.15  # As a tub is by a seat's corners.
+    return scribed(piece, slab, -1, np.inf) if is_crossed or (outside < 0.01).mean() > 0.8 else piece

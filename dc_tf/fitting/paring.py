@@ -11,6 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from dc_tf.fitting.joints import POST, Joint
+from dc_tf.fitting.outlining import edge_planes
 from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief, spread_from
@@ -41,6 +42,9 @@ def pared(piece: Piece, spare: Sequence[Joint], axis: int) -> Piece:
     needed = _points([joint for joint in piece.joints if joint not in spare])
     if axis == 1 and not len(needed) and (flush := _sawn_flush(piece, relief, fused)) is not piece:
         piece, relief = flush, Relief(flush.skin)
+    elif axis != 1 and (planes := edge_planes(piece, fused, relief.across)):
+        piece = piece.behind(*[p for p in planes if not p.is_beyond(needed).any()]) or piece
+        relief = Relief(piece.skin, axis)
     stubs = _Stubs(relief, _points(fused), needed)
     stubs.spare_what_would_drag(*join(piece.patches))
     return piece.with_each(stubs.pressed) if stubs.places.any() else piece
@@ -78,6 +82,7 @@ def _sawn_flush(piece: Piece, slab: Relief, joints: Sequence[Joint]) -> Piece:
     for axis, ends in zip(slab.across, slab.span.T, strict=True):
         planes += [Plane(way * np.eye(3)[axis], way * end) for way, end in zip((-1, 1), ends, strict=True)]
     planes = [plane for plane in planes if (points @ plane.normal).max() > plane.offset + _SLIGHT]
+    planes = edge_planes(piece, joints, slab.across) + planes
     return piece.behind(*planes) or piece if planes else piece
 
 

@@ -19,7 +19,6 @@ from dc_tf.geometry.topology import components_of, shells
 Move = Callable[[np.ndarray], np.ndarray]
 
 _MOST_PIECES = 24
-_SLICES = 12
 _OFFCUT = 0.04  # Of the largest island.
 
 
@@ -56,13 +55,13 @@ class Piece:
         ]
         return Piece({name: each(patches) for name, patches in self.parts.items()}, joints)
 
-    def bent(self, move: Move, finely: bool) -> "Piece":
-        """As `moved`. With `finely`, long triangles are first sliced across x, so that they can curve."""
-        width = np.ptp(self.box[:, 0]) / _SLICES
-        planes = [Plane(np.eye(3)[0], self.box[0, 0] + i * width) for i in range(1, _SLICES)]
+    def bent(self, move: Move, finely: bool, axis: int = 0, slices: int = 12) -> "Piece":
+        """As `moved`. With `finely`, long triangles are first sliced across an axis, to let them curve."""
+        width = np.ptp(self.box[:, axis]) / slices
+        planes = [Plane(np.eye(3)[axis], self.box[0, axis] + i * width) for i in range(1, slices)]
 
         def fine(patch: Patch) -> Patch:
-            if patch.faces is None or np.ptp(patch.vertices[patch.faces, 0], axis=1).max() < 1.5 * width:
+            if patch.faces is None or np.ptp(patch.vertices[patch.faces, axis], axis=1).max() < 1.5 * width:
                 return patch
             return sliced(patch, planes, patch.vertices)[0]
 

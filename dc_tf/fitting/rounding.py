@@ -20,8 +20,11 @@ _MOST = 24
 _TURNS = np.radians([0, 30, 60, 90])
 
 
-def nosings(parts: Parts, skins: Sequence[tuple[Collection[str], Skin]]) -> Iterator[Extension]:
-    """For the lids among some parts that are in sight. Each skin comes with the names of its parts."""
+def nosings(parts: Parts, skins: Sequence[tuple[Collection[str], Skin]], hub: str) -> Iterator[Extension]:
+    """For the lids among some parts that are in sight. Each skin comes with the names of its parts.
+
+    A level lid on the hub is flush with it, and a nosing there would be a knob.
+    """
     lids = [(name, patch) for name, some in parts.items() for patch in some if isinstance(patch, Lid)]
     for name, lid in sorted(lids, key=lambda each: -len(each[1].vertices))[:_MOST]:
         whole = lid.vertices[lid.faces]
@@ -34,7 +37,8 @@ def nosings(parts: Parts, skins: Sequence[tuple[Collection[str], Skin]]) -> Iter
             continue
         edges = points[rim[:, 1]] - points[rim[:, 0]]
         radius = 1.3 * area / norm(edges).sum()
-        if radius < _SMALLEST or (abs(normal[1]) > 0.8 and radius > _LEVEL) or _is_square(edges):
+        is_flush = abs(normal[1]) > 0.8 and (radius > _LEVEL or name == hub)
+        if radius < _SMALLEST or is_flush or _is_square(edges):
             continue
         counts = share_out(norm(normals), 12)
         probes = scatter(triangles[counts > 0], counts[counts > 0])[0] + 0.002 * normal

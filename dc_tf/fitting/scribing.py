@@ -25,6 +25,8 @@ def scribed(piece: Piece, slab: Relief, side: int, reach: float) -> Piece:
     """
     far, near = (slab.top, slab.bottom) if side > 0 else (-slab.bottom, -slab.top)
     limits = ndimage.minimum_filter(far - ((far - near) / 2).clip(0.001, _COVER), 2)
+    if side < 0:  # A foot's edge is in sight, and must be fair.
+        limits = ndimage.gaussian_filter(ndimage.minimum_filter(ndimage.median_filter(limits, 5), 3), 2)
 
     def excess(points: np.ndarray) -> np.ndarray:
         over = side * points[:, 1] - slab.at(limits, points)

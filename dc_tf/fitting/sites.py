@@ -48,7 +48,8 @@ class Site:
         """Whether the old pieces were all that it stood on."""
         names = [name for name in self.names if name in self.host.parts]
         lowest = min(self.host.skin(name).box[0, 1] for name in self.host.parts if name not in names)
-        return lowest > self.host.floor + 0.1 and self.host.stands_on(names, self.hub)
+        clearance = 0.02 if self.reliefs and box_of(self.given)[0, 1] < self.donor.floor + 0.01 else 0.1
+        return bool(names) and lowest > self.host.floor + clearance and self.host.stands_on(names, self.hub)
 
     @property
     def hub_stood(self) -> bool:

@@ -62,6 +62,11 @@ class Skin:
         a, b, c = self.triangles.transpose(1, 2, 0)
         return np.minimum(np.minimum(a, b), c, order="C"), np.maximum(np.maximum(a, b), c, order="C")
 
+    def within(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+        """The triangles [F, 3, 3] that may lie over or under a rectangle, whose corners [2] are x and z."""
+        low, high = (each[::2].T for each in self._extremes)
+        return self.triangles[((high >= start) & (low <= stop)).all(axis=1)]
+
     def distances(self, points: np.ndarray, reach: float) -> np.ndarray:
         """From each point [N, 3] to the nearest sample, or infinity if that is out of reach."""
         distances = np.full(len(points), np.inf)

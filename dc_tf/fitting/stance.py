@@ -26,6 +26,13 @@ def feet_of(pieces: list[Piece]) -> np.ndarray:
     return points[points[:, 1] <= points[:, 1].min() + 0.2 * np.ptp(points[:, 1])]
 
 
+def rocks(pieces: list[Piece]) -> bool:
+    """Whether they touch the floor only about the middle of their length."""
+    points = np.concatenate([piece.skin.points for piece in pieces])
+    soles = points[points[:, 1] <= points[:, 1].min() + 0.03, 2]
+    return bool(np.ptp(soles) < 0.7 * np.ptp(points[:, 2]))
+
+
 def is_pedestal(site: Site) -> bool:
     """Whether it is one piece with a round foot, or one in the middle that is alike from all four sides."""
     if len(site.given) > 1 or not site.reliefs:

@@ -22,10 +22,12 @@ from dc_tf.fitting.stance import (
     feet_of,
     is_bare_star,
     is_pedestal,
+    rocks,
     steadied,
     with_column,
 )
-from dc_tf.fitting.stretching import Grain, is_round
+from dc_tf.fitting.stretching import Grain, Stretch, is_round
+from dc_tf.fitting.tucking import tuck
 from dc_tf.fitting.wheels import are_wheels, on_axles
 from dc_tf.geometry.patches import box_around, norm, unit
 
@@ -34,6 +36,9 @@ _INSET = 0.012
 _RECESS = 0.11  # What lies no higher than this above the underside can bear a leg.
 _UPRIGHT = 0.4  # A joint that points upwards by more than this is the top of a post.
 _HIGHEST = 0.26  # Of the legs under a host that had none, if they can be so short.
+_SLANTED = (
+    0.2  # Legs with a lesser share of upright length are stretched evenly, so their bars stay straight.
+)
 _SMALLEST = 0.8  # Of its proper scale. Where a part would have to be smaller still, its top is sawn off.
 
 
@@ -45,7 +50,11 @@ def stand(site: Site) -> tuple[list[Piece], float]:
     mine, bearing = _underside(site.donor, rest, site.donor_hub), _underside(site.host, site.kept, site.hub)
     box, scale = box_of(site.given), site.scale
     patches = [patch for piece in site.given for patch in piece.patches]
-    shortest = Grain(patches, 1, box[0, 1], span_of(joints_of(site.given))[1, 1]).shortest
+    grain = Grain(patches, 1, box[0, 1], span_of(joints_of(site.given))[1, 1])
+    shortest = grain.shortest
+    is_slanted = (
+        grain.free < _SLANTED * grain.length and len(joints_of(site.given)) > 2 and not rocks(site.given)
+    )
 
     room, lift = float(np.quantile(bearing[:, 1], 0.2)) - site.host.floor, 0.0
     sole = np.concatenate([skin.points for skin in site.targets])
@@ -96,8 +105,8 @@ def stand(site: Site) -> tuple[list[Piece], float]:
             goal = after[:, axis] + (insets.mean() if axis == 0 and site.is_symmetric else insets) * np.array(
                 [1, -1]
             )
-            pieces = site.spread(pieces, axis, span, goal)
-    pieces = _to_height(site, _to_sockets(site, pieces, floor, bearing), floor, bearing)
+            pieces = site.spread(pieces, axis, span, goal, evenly=is_slanted)
+    pieces = _to_height(site, _to_sockets(site, pieces, floor, bearing), floor, bearing, is_slanted)
     if site.host.is_slab(site.hub):
         pieces = [scribed(piece, site.host.relief(site.hub), 1, 0.01) for piece in steadied(site, pieces)]
     return pieces, lift
@@ -149,7 +158,7 @@ def _lopped(piece: Piece, level: float) -> Piece:
         return kept
     held = np.concatenate([joint.points for joint in kept.joints])
     ends = joints_of(Anatomy({"below": below, "above": above}).pieces(["below"]))
-    free = [j for j in ends if j.is_cut and j.width < POST and norm(held - j.centre).min() > POST / 2]
+    free = [j for j in ends if j.is_cut and j.width < 2 * POST and norm(held - j.centre).min() > POST / 2]
     partners = kept.joints[0].partners[:1]
     free = [dataclasses.replace(joint, partners=partners.repeat(len(joint.points))) for joint in free]
     return Piece(kept.parts, [*kept.joints, *free])
@@ -203,18 +212,18 @@ def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarr
         site.socket_for(joint, joints, (0, 2)) if len(joints) > 2 and joint.direction[1] > _UPRIGHT else None
         for joint in joints
     ]
+    sockets = [each if each and each.box[0, 1] < _ceiling(bearing) else None for each in sockets]
     for joint, socket, offset in zip(joints, sockets, offsets, strict=True):
         outline, limit = joint.points, np.inf
         if socket and socket.width < POST and (socket.is_cut or all(sockets)):
             offset[::2] = _top_of(socket) - joint.centre[::2]
-            if socket.is_cut and joint.width < socket.width + 0.03:
-                continue
         else:  # It keeps clear of the edge, and of where a shell curves up.
             outline = outline + _INSET * unit((outline - joint.centre) * (1, 0, 1)) * (1, 0, 1)
             usual = np.quantile(bearing[:, 1], 0.75)
             limit = np.clip(site.levels[1] + 0.015, usual + 0.025, usual + 0.06)
         tree = spatial.KDTree(bearing[bearing[:, 1] < limit, ::2])
-        for _ in range(8):
+        is_socketed = socket and socket.is_cut and socket.width < POST and joint.width < socket.width + 0.03
+        for _ in range(0 if is_socketed else 8):
             places = outline + offset
             bare = ~(_underside_at(site, places, floor, bearing) < limit)
             if bare.mean() < 0.04:
@@ -222,6 +231,11 @@ def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarr
             way = (tree.data[tree.query(places[bare, ::2])[1]] - places[bare, ::2]).mean(axis=0)
             inwards = tree.data.mean(axis=0) - places[:, ::2].mean(axis=0)
             offset[::2] += way + 0.002 * np.sign(inwards) * (np.abs(inwards) > 0.05)
+        if joint.width < POST and len(joints) > 2:
+            top = joint.centre + 1.25 * (joint.points - joint.centre) + offset
+            offset += tuck(
+                top, site.targets, 1, min(limit, _ceiling(bearing)), socket if is_socketed else None
+            )
     offsets = site.evened(np.array([joint.centre for joint in joints]), offsets)
 
     moved = []
@@ -241,15 +255,21 @@ def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarr
 
 def _underside_at(site: Site, points: np.ndarray, floor: float, bearing: np.ndarray) -> np.ndarray:
     """The height [N] of the host over each point, or infinity if nothing low enough is there."""
-    start, ceiling = floor - 0.01, float(np.quantile(bearing[:, 1], 0.9)) + _RECESS / 2
-    return start + cast(site.targets, points * (1, 0, 1) + start * UP, UP, ceiling - start)
+    start = floor - 0.01
+    return start + cast(site.targets, points * (1, 0, 1) + start * UP, UP, _ceiling(bearing) - start)
+
+
+def _ceiling(bearing: np.ndarray) -> float:
+    return float(np.quantile(bearing[:, 1], 0.9)) + _RECESS / 2
 
 
 def _top_of(socket: Joint) -> np.ndarray:
     return box_around(socket.points[socket.points[:, 1] > socket.box[1, 1] - 0.015]).mean(axis=0)[::2]
 
 
-def _to_height(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarray) -> list[Piece]:
+def _to_height(
+    site: Site, pieces: list[Piece], floor: float, bearing: np.ndarray, evenly: bool
+) -> list[Piece]:
     """Lengthens or shortens each piece until its tops meet the real surface."""
     joints = joints_of(pieces)
     rises = np.array([_rise(site, joint, floor, bearing) for joint in joints])
@@ -266,9 +286,9 @@ def _to_height(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarra
                 piece = with_column(piece, rise)
             else:
                 growths.append(max(top + rise - floor, 0.005) / (top - low))
-                piece = piece.moved(
-                    Grain(piece.patches, 1, low, top).onto(floor, floor + growths[-1] * (top - low))
-                )
+                ends = floor + np.array([0, growths[-1] * (top - low)])
+                even = Stretch(1, np.array([low, top]), ends)
+                piece = piece.moved(even if evenly else Grain(piece.patches, 1, low, top).onto(*ends))
                 if len(joints) > 2 and not 0.9 < growths[-1] < 1.3:
                     piece = as_splayed(piece, min(growths[-1], 1.5))
             piece = _levelled(piece, own - rise * UP)

@@ -110,7 +110,7 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
         return None
     lengths = _runs(targets, probes, direction, reach)
     if np.isfinite(lengths).mean() < 0.5 and abs(direction[1]) > 0.3:  # It would pass them by, so it slants.
-        ways = ways_to(targets, probes, reach)[gaps <= np.median(gaps)]
+        ways = ways_to(targets, probes, reach)[np.isfinite(gaps) & (gaps <= np.median(gaps))]
         direction = unit(ways.mean(axis=0)[None] * (0, 1, 1) + 0.004 * direction)[0]
         if direction @ joint.direction < 0.3:
             return None
@@ -139,8 +139,8 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
     return _in_nearest_look(piece, joint.centre, _prism(face.vertices, far, face.faces))
 
 
-def padding(piece: Piece, name: str, level: float) -> Extension | None:
-    """What fills all between the underside of one part of a piece and a level below it."""
+def padding(piece: Piece, name: str, level: float = np.inf, least: float = _OVERLAP) -> Extension | None:
+    """What fills all between the underside of one part of a piece and a level, and is at least so thick."""
     if name not in piece.parts:
         return None
     slab = Piece({name: piece.parts[name]}, [])
@@ -153,7 +153,7 @@ def padding(piece: Piece, name: str, level: float) -> Extension | None:
     near, faces, _ = outline_of(triangles[is_under])
     near[:, 1] -= _OVERLAP / 4
     far = near.copy()
-    far[:, 1] = (near[:, 1] - _OVERLAP).clip(max=level - _OVERLAP)
+    far[:, 1] = (near[:, 1] - least).clip(max=level - _OVERLAP)
     return _in_nearest_look(slab, slab.box.mean(axis=0), _prism(near, far, faces))
 
 

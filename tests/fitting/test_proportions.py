@@ -96,7 +96,7 @@ def test_a_line_between_two_lids_gets_no_nosing():
     fans = [(each[0], each[i], each[i + 1]) for each in (left, right) for i in range(1, 8)]
     line = [(left[0], right[0], right[-1]), (left[0], left[-1], right[0])]
     points = np.concatenate(fans + line)
-    ((_, nosing),) = nosings({"arm": [Lid(points, np.arange(len(points)).reshape(-1, 3))]}, [])
+    ((_, nosing),) = nosings({"arm": [Lid(points, np.arange(len(points)).reshape(-1, 3))]}, [], "seat")
     assert np.isinf(hits(trimesh.Trimesh(nosing.vertices, nosing.faces), [(0, 1, 1e-3)], (0, -1, 0))).all()
     assert np.ptp(nosing.vertices[nosing.faces][..., 0], axis=1).max() < 0.07
 

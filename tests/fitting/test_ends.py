@@ -1,0 +1,103 @@
+"""Where the ends of posts land, and what is left of them on a donor."""
+
+import numpy as np
+import pytest
+import trimesh
+from box_chairs import box, box_chair, in_file, named, turned
+from test_finishing import sawn_in_two
+
+import dc_tf
+from dc_tf.fitting.anatomy import UP
+from dc_tf.fitting.skins import Skin
+from dc_tf.fitting.tucking import tuck
+from dc_tf.geometry.patches import Patch
+
+CORNERS = [(x, z) for x in (-1, 1) for z in (-1, 1)]
+
+
+def on_posts(side, at):
+    """A chair whose square legs were of a piece with its seat, and run up beside or through its corners."""
+    posts = [
+        box(x * at + np.array([-side, side]) / 2, (0, 0.5), z * at + np.array([-side, side]) / 2)
+        for x, z in CORNERS
+    ]
+    legs, seat = sawn_in_two(trimesh.boolean.union([box_chair()["seat"], *posts]), UP, 0.399)
+    return {"seat": seat, "leg": legs, "back": box((-0.2, 0.2), (0.5, 1), (-0.25, -0.19))}
+
+
+@pytest.mark.parametrize("side", [1, -1])
+@pytest.mark.parametrize("out", [(0.02, -0.1), (0.01, 0.015), (-0.1, -0.1)])
+def test_an_end_moves_just_far_enough_to_be_covered(side, out):
+    slab = box((-0.25, 0.25), (-0.02, 0.02), (-0.25, 0.25))
+    x, z = np.indices((9, 9)).reshape(2, -1) * -0.005 + 0.25 + np.reshape(out, (2, 1))
+    shift = tuck(np.c_[x, 0 * x, z], [Skin.of([Patch(slab.vertices, slab.faces)])], side, side * 0.1)
+    np.testing.assert_allclose(shift[::2], -np.clip(out, 0, 1), atol=0.003)
+
+
+def test_stout_legs_on_thin_stumps_do_not_stand_out_past_the_seat():
+    legs = in_file(dc_tf.swap(named(on_posts(0.04, 0.23)), named(box_chair()), "leg"), "leg")
+    assert 0.24 < np.abs(legs.bounds[:, ::2]).max() < 0.253
+
+
+def test_no_knob_is_left_where_round_legs_were_sawn_from_a_seat():
+    posts = [
+        trimesh.creation.cylinder(0.015, segment=[(0.1 * x, 0, 0.1 * z), (0.1 * x, 0.45, 0.1 * z)])
+        for x, z in CORNERS
+    ]
+    legs, seat = sawn_in_two(trimesh.boolean.union([box_chair()["seat"], *posts]), UP, 0.399)
+    host = named({"seat": seat, "leg": legs, "back": box_chair()["back"]})
+    donor = {name: box_chair()[name] for name in ("seat", "back")}
+    donor["leg"] = turned([(0.2, 0), (0.03, 0.03), (0.03, 0.4)])
+    assert in_file(dc_tf.swap(host, named(donor), "leg"), "seat").bounds[0, 1] > 0.398
+
+
+@pytest.mark.parametrize("at, least", [(0.255, 0.45), (0.225, 0.499)])
+def test_posts_that_stand_out_of_a_donors_seat_are_sawn_off_and_flush_ones_stay(at, least):
+    (seat,) = (shape := named(on_posts(0.05, at))).anatomy.given(["seat"], "seat")
+    x, _, z = np.abs(shape.frame.to_file(seat.skin.triangles.reshape(-1, 3))).T
+    assert least < (x + z).max() < 0.501 and max(x.max(), z.max()) < 0.253
+
+
+def test_a_frame_that_rose_to_hold_its_arms_goes_under_a_host_on_low_feet():
+    donor = {name: mesh for name, mesh in box_chair().items() if "leg" not in name}
+    for i, x in enumerate([(-0.28, -0.25), (0.25, 0.28)]):
+        rail, runner = (box(x, y, (-0.3, 0.25)) for y in ((0.47, 0.5), (0, 0.03)))
+        posts = (
+            box(x, (0, 0.5), (0.22, 0.25)),
+            box(x, (0, 0.95), (-0.33, -0.3)),
+            box(x, (0.7, 0.73), (-0.3, 0.2)),
+        )
+        donor[f"leg_{i}"] = trimesh.boolean.union([rail, runner, *posts])
+    result = dc_tf.swap(named(box_chair(seat=(0.08, 0.4))), named(donor), "leg")
+    assert in_file(result, "leg").bounds[:, 1] == pytest.approx((0, 0.08), abs=0.02)
+
+
+def test_crossed_legs_keep_even_bars_when_they_are_lengthened():
+    donor = {name: mesh for name, mesh in box_chair(seat=(0.25, 0.3)).items() if "leg" not in name}
+    for i, (x, z) in enumerate(CORNERS):
+        bar = trimesh.creation.cylinder(0.015, segment=[(0.2 * x, 0, -0.22 * z), (0.2 * x, 0.255, 0.22 * z)])
+        donor[f"leg_{i}"] = bar.subdivide().subdivide().subdivide()
+    legs = in_file(dc_tf.swap(named(box_chair()), named(donor), "leg"), "leg")
+    for bar in (each for each in legs.split(only_watertight=False) if each.extents[1] > 0.3):
+        cuts = [trimesh.intersections.mesh_plane(bar, UP, y * UP) for y in np.linspace(0.04, 0.34, 11)]
+        assert np.ptp([np.ptp(cut[..., 2]) for cut in cuts]) < 0.003
+    assert legs.extents[1] > 0.39
+
+
+def test_arms_that_hung_from_their_own_frame_get_posts():
+    pads = {
+        f"arm_{i}": box(x, (0.68, 0.71), (-0.19, 0.22)) for i, x in enumerate([(-0.25, -0.2), (0.2, 0.25)])
+    }
+    arms = in_file(dc_tf.swap(named(box_chair()), named(box_chair() | pads), "arm"), "arm").vertices
+    feet = arms[arms[:, 1] < 0.501]
+    assert (feet[:, 2] > 0).all() and feet[:, 0].min() < -0.19 and 0.19 < feet[:, 0].max() < 0.25
+
+
+def test_arms_leave_behind_the_corners_that_ran_round_into_their_back():
+    walls = trimesh.boolean.difference(
+        [box((-0.25, 0.25), (0.5, 0.75), (-0.25, 0.25)), box((-0.2, 0.2), (0, 1), (-0.08, 1))]
+    )
+    walls = trimesh.boolean.difference([walls, box((-0.1, 0.1), (0, 1), (-0.19, 1))])
+    back, arms = sawn_in_two(trimesh.boolean.union([walls, box_chair()["back"]]), (0, 0, 1.0), -0.17)
+    result = dc_tf.swap(named(box_chair()), named(box_chair() | {"back": back, "arm": arms}), "arm")
+    assert np.abs(in_file(result, "arm").vertices[:, 0]).min() > 0.17
