@@ -7,6 +7,7 @@ import numpy as np
 from scipy import spatial
 
 from dc_tf.fitting.capping import Seams
+from dc_tf.fitting.hardware import without_hardware
 from dc_tf.fitting.joints import POST
 from dc_tf.fitting.paring import (
     pared,
@@ -115,6 +116,10 @@ class Anatomy:
     def _pared(self, piece: Piece, name: str, hub: str) -> Piece:
         if name != hub and hub in self.parts and self.is_slab(hub):
             piece = squared(piece, hub, self.bearers([name], hub))
+            if not self.stands_on([name], hub):
+                piece = without_hardware(piece, [j for j in piece.joints if j.share_with([hub]) < 0.2])
+        elif name == hub and self.skin(hub).box[0, 1] > self.floor + 0.05:
+            piece = without_hardware(piece, piece.joints, 0.003)
         sizes = np.ptp(piece.box, axis=0)
         axis = 1 if name == hub else int(sizes.argmin())
         if sizes[axis] >= _FLAT * np.delete(sizes, axis).min() and not (name == hub and self.is_slab(hub)):
@@ -258,4 +263,4 @@ class Anatomy:
 
 def hub_of(shapes: Sequence[Anatomy]) -> str:
     """The first shape's hub. The others are of its kind, and have a say."""
-    return max(shapes[0].parts, key=lambda name: sum(shape.centrality.get(name, -1.0) for shape in shapes))
+    return max(shapes[0].parts, key=lambda name: sum(shape.centrality.get(name, -1.5) for shape in shapes))

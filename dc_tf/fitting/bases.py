@@ -10,7 +10,7 @@ from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.scribing import scribed
 from dc_tf.fitting.sites import LINKS, Site
-from dc_tf.fitting.skins import Skin, cast
+from dc_tf.fitting.skins import Skin, cast, some_of
 from dc_tf.fitting.tenons import padding
 from dc_tf.fitting.upholstery import BASE, cushioned
 from dc_tf.fitting.walls import within_walls
@@ -94,6 +94,19 @@ def let_in(site: Site, recess: np.ndarray, pieces: list[Piece]) -> list[Piece]:
             between += [Plane(outwards, sign * edge)] * (axis == 0)
     below = old.behind(Plane(UP, level))
     return [piece for piece in (*pieces, below and scribed(below, inlay, 1, 0.01), *walls) if piece]
+
+
+def down_to_rails(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """Pads a slab that would hover over a level frame, such as the old one lay on."""
+    joints = [j for name, _, some in site.neighbours if site.host.stands_on([name], site.hub) for j in some]
+    rails = [some_of(joint.points, 60) for joint in joints if joint.width > 1.5 * POST and not joint.is_cut]
+    points = np.concatenate([np.empty((0, 3)), *rails])
+    if not len(points) or np.ptp(points[:, 1]) > 2 * FRAME:
+        return pieces
+    gaps = cast([piece.skin for piece in pieces], points - _PAD * UP, UP, 3 * _PAD) - _PAD
+    if np.isfinite(gaps).mean() < 0.5 or np.median(gaps[np.isfinite(gaps)]) < 3 * _GAP:
+        return pieces
+    return _padded(site, pieces, float(np.median(points[:, 1])))
 
 
 def _relief_of(site: Site, pieces: list[Piece]) -> Relief:

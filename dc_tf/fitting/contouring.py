@@ -16,9 +16,10 @@ def is_wavy(slab: Relief) -> bool:
     return bool(is_thin and len(heights) and np.ptp(heights) > _WAVY * breadth)
 
 
-def contoured(pieces: list[Piece], old: Relief) -> list[Piece]:
+def contoured(pieces: list[Piece], old: Relief, level: float) -> list[Piece]:
+    """With the old one's side view, or flat at a level if that is not wavy."""
     new = Relief(Skin.of([patch for piece in pieces for patch in piece.patches]))
-    mine, theirs = _side_view(new), _side_view(old)
+    mine, theirs = _side_view(new), _side_view(old) if is_wavy(old) else (np.zeros(1), np.full(1, level))
 
     def bent(points: np.ndarray) -> np.ndarray:
         return points + np.outer(np.interp(points[:, 2], *theirs) - np.interp(points[:, 2], *mine), (0, 1, 0))

@@ -187,7 +187,15 @@ def _hosts_end(
         is_far = was_held and (is_hub or joint.direction[1] < 0.7)  # A leg does not climb past the hub.
         end = tenon(piece, joint, skins + above, 0.25 if is_far else 0.08)
         is_spare = is_hub and any(other.share_with(site.names) < 0.3 for other in piece.joints)
-        if not end and (joint.is_cut or (was_held and not (is_spare and joint.width > POST / 2))):
+        is_low = not is_hub and joint.box[1, 1] < site.levels[1] - 0.02
+        is_idle = (
+            is_low and site.hub in site.kept and site.host.stands_on([name], site.hub)
+        )  # It would be a hook.
+        if (
+            not end
+            and not is_idle
+            and (joint.is_cut or (was_held and not (is_spare and joint.width > POST / 2)))
+        ):
             bending = max(_bending(joint) * joint.is_cut, _BEND if was_held else 0.12)
             end = tenon(piece, joint, skins + (above if is_hub else others), 0.1, bending)
     lay_against = not joint.is_cut and (joint.width > POST or not joint.direction.any())

@@ -7,7 +7,7 @@ thick one may leave a base for it (`bases`).
 import numpy as np
 
 from dc_tf.fitting.anatomy import UP
-from dc_tf.fitting.bases import FRAME, for_the_cushion, let_in, needs_frame, recess_in
+from dc_tf.fitting.bases import FRAME, down_to_rails, for_the_cushion, let_in, needs_frame, recess_in
 from dc_tf.fitting.contouring import contoured, is_wavy
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
@@ -76,9 +76,10 @@ def lay(site: Site) -> list[Piece]:
     if _is_cloth(mine) and not is_inlaid:
         site.remarks.append("backed")
         pieces = [piece.extended(padding(piece, site.donor_hub, least=_BACKING)) for piece in pieces]
-    if not is_inlaid and not stood and (is_wavy(mine) or is_wavy(theirs)):
+    if is_wavy(mine) or (is_wavy(theirs) and not is_inlaid and not stood):
         site.remarks.append("bent to the old one's curve")
-        return within_walls(site, contoured(pieces, theirs))
+        pieces = within_walls(site, contoured(pieces, theirs, site.levels[1]))
+        return let_in(site, recess, pieces) if is_inlaid else pieces
     own_slope = mine.fall * np.ptp(box[:, 2]) / np.ptp(goal[:, 2])
     is_thin = max(np.ptp(box[:, 1]), np.ptp(goal[:, 1])) < 0.25
     tilt = np.clip(0.75 * max(theirs.fall, 0) * (not is_inlaid) - own_slope, -0.3, 0.3)
@@ -96,7 +97,7 @@ def lay(site: Site) -> list[Piece]:
     pieces = _as_thick(
         site, pieces, hollow, lowest, site.host.floor if stood else _rail(site) if is_solid else np.inf
     )
-    return within_walls(site, pieces if stood else _clear_of_legs(site, pieces))
+    return within_walls(site, pieces if stood else down_to_rails(site, _clear_of_legs(site, pieces)))
 
 
 def _box(slab: Relief) -> np.ndarray:
@@ -137,6 +138,8 @@ def _reaching(site: Site, slab: Relief, box: np.ndarray, goal: np.ndarray) -> np
     joints = [joint for _, _, some in site.neighbours for joint in some]
     limits = goal + _OUTWARDS * _GROWTH * np.ptp(goal, axis=0) * (1, 0, 1)
     needs = [(some_of(j.points, 40), _share_to_cover(j)) for j in joints]
+    feet = [j.points for j in joints if j.width > 2 * POST and j.direction[1] < -0.6]
+    needs += [(foot[[end(foot[:, 0])]], 0.8) for foot in feet for end in (np.argmin, np.argmax)]
     for _ in range(4):
         middle, growth = goal.mean(axis=0), np.zeros((2, 3))
         ratios = np.ptp(goal, axis=0).clip(1e-6) / np.ptp(box, axis=0).clip(1e-6)

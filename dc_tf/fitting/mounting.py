@@ -26,6 +26,7 @@ _UNSEEN, _WIDEST = 1.08, 1.25  # An even stretch that does not show, and the mos
 _TOWERS = 1.3  # A back is no taller than this times the old one, or the slab's width.
 _ELBOW = 0.4  # Of the slab's breadth: the least height of arms where there were none.
 _ROOM = 0.7  # Of the slab's depth: so much stays free before a back, unless the old one left less.
+_TAPERS = np.linspace(1, 0.82, 10)  # What a foot's width may be multiplied by.
 _RESCALING = (0.7, 1.25)  # The range of the change in scale that takes the place of a stretch.
 
 
@@ -65,7 +66,7 @@ def mount(site: Site, scale: float) -> list[Piece]:
         site.remarks.extend(["bowed"] * bool(abs(footing.bow) > 0.01))
         pieces = [piece.bent(footing.bent, abs(footing.bow) > 0.004) for piece in pieces]
     pieces = pieces if site.is_pair else _leaving_room(site, set_upright(site, pieces))
-    pieces = _settled(site, pieces, scale)
+    pieces = _settled(site, pieces if site.is_pair else _with_foot_within(site, pieces), scale)
     if not site.is_pair and len(props_of(site)):
         pieces = reclined(site, pieces)
     else:
@@ -83,6 +84,27 @@ def _fairer(site: Site, scale: float, root: np.ndarray, width: float) -> float:
         mine, theirs = box_of(site.given)[1, 1] - site.levels[0], box_of(site.old)[1, 1] - site.levels[1]
         most = np.clip(1.3 * theirs / (scale * mine), 1, most)
     return scale * float(np.clip(growth / np.clip(growth, 1 / _UNSEEN, _UNSEEN), least, most))
+
+
+def _with_foot_within(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """Tapers a back towards a broad foot, if its corners would stand out over the slab's."""
+    assert site.reliefs
+    slab, feet = site.reliefs[1], [j for j in joints_of(pieces) if is_on_hub(site, j) and j.width > POST]
+    root = root_of(pieces, slab)
+    if not feet or np.median(slab.outside(root)) > 0:
+        return pieces
+    ends = root[np.abs(root[:, 0] - site.middle) > 0.35 * np.ptp(root[:, 0])]
+    tried = (site.middle * (1 - s) * np.eye(3)[0] + ends * (s, 1, 1) for s in _TAPERS)
+    fits = [slab.outside(points).max(initial=0) < 0.002 for points in tried]
+    if fits[0] or not any(fits):
+        return pieces
+    loss, (low, high) = 1 - _TAPERS[fits.index(True)], (root[:, 1].max(), box_of(pieces)[1, 1])
+
+    def tapered(points: np.ndarray) -> np.ndarray:
+        shares = ((high - points[:, 1]) / max(high - low, 1e-6)).clip(0, 1)
+        return points - np.outer(loss * shares * (points[:, 0] - site.middle), (1, 0, 0))
+
+    return [piece.moved(tapered) for piece in pieces]
 
 
 def _leaving_room(site: Site, pieces: list[Piece]) -> list[Piece]:

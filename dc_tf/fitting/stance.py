@@ -3,15 +3,17 @@
 import dataclasses
 
 import numpy as np
+from scipy import spatial
 
 from dc_tf.fitting.anatomy import UP
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
 from dc_tf.fitting.skins import SPACING, some_of
-from dc_tf.fitting.stretching import is_round
+from dc_tf.fitting.stretching import Stretch, is_round
 from dc_tf.fitting.tenons import dowel
 from dc_tf.geometry.patches import box_around, norm
+from dc_tf.geometry.topology import components_of
 
 STEADY = 0.72  # The share of a slab that its feet should span.
 _TALL = 0.5  # Or the share of their height, if that is more.
@@ -109,20 +111,68 @@ def _with_runners_within(
     return site.spread(pieces, 2, np.sort([start, feet[far]]), np.sort([start, limits[far]]))
 
 
+def is_curved(piece: Piece) -> bool:
+    """Whether it is one leg that bends, as a cabriole does. An uneven squeeze would make it a zigzag."""
+    points = piece.skin.points
+    if np.ptp(piece.box, axis=0)[::2].max() > POST:
+        return False
+    bands = np.array_split(points[np.argsort(points[:, 1])], 8)[1:-1]
+    middles = np.array([box_around(band).mean(axis=0) for band in bands])
+    line = np.c_[middles[:, 1], np.ones(len(middles))]
+    return bool(norm(middles - line @ np.linalg.lstsq(line, middles)[0]).max() > 0.005)
+
+
+def lengthened(piece: Piece, stretch: Stretch) -> Piece:
+    """Legs under a stretch of their height. Slanting ones stay straight, though it is uneven."""
+    if (slants := _slants(piece)) is None:
+        return piece.moved(stretch)
+    (low, high), (floor, top) = stretch.before[[0, -1]], stretch.after[[0, -1]]
+
+    def straightened(points: np.ndarray) -> np.ndarray:
+        before, after = (
+            (points[:, 1:2] - low) / (high - low),
+            (stretch(points)[:, 1:2] - floor) / (top - floor),
+        )
+        return points + slants(points) * (after.clip(0, 1) - before.clip(0, 1))
+
+    return piece.moved(straightened).moved(stretch)
+
+
 def as_splayed(piece: Piece, growth: float) -> Piece:
     """Moves the feet of legs that have grown by a factor, so that they slant as they did."""
-    points, tops = piece.skin.points, np.array([joint.centre for joint in piece.joints])
-    low, high = piece.box[0, 1], tops[:, 1].min()
-    soles = points[points[:, 1] < low + 0.1 * (high - low)] * (1, 0, 1)
-    nearest = norm(soles[:, None] - tops * (1, 0, 1)).argmin(axis=1)
-    feet = [soles[nearest == i] for i in range(len(tops))]
-    if not all(len(foot) and np.ptp(foot, axis=0).max() < POST for foot in feet):  # Runners, or a star.
+    if (slants := _slants(piece)) is None:
         return piece
-    places = np.array([foot.mean(axis=0) for foot in feet])
-    if norm(tops * (1, 0, 1) - places).max() < 0.02:
-        return piece
-    lean = Lean(tops * (1, 0, 1), (1 - growth) * (tops * (1, 0, 1) - places))
-    return piece.moved(lambda some: some + lean(some) * ((high - some[:, 1:2]) / (high - low)).clip(0, 1))
+    low, high = piece.box[0, 1], min(joint.centre[1] for joint in piece.joints)
+    return piece.moved(
+        lambda some: some + (1 - growth) * slants(some) * ((high - some[:, 1:2]) / (high - low)).clip(0, 1)
+    )
+
+
+def _slants(piece: Piece) -> Lean | None:
+    """How far each leg would move sideways from its foot to its top, if it ran straight on.
+
+    Runners, a star and upright legs have none.
+    """
+    points, low = piece.skin.points, piece.box[0, 1]
+    shares = (points[:, 1] - low) / max(min(joint.centre[1] for joint in piece.joints) - low, 1e-6)
+    soles = points[shares < 0.1] * (1, 0, 1)
+    foot = components_of(spatial.KDTree(soles).query_pairs(3 * SPACING, output_type="ndarray"), len(soles))
+    feet = [soles[foot == i] for i in np.unique(foot)]
+    if not feet or any(np.ptp(each, axis=0).max() > POST for each in feet):
+        return None
+    places, waist = np.array([each.mean(axis=0) for each in feet]), points[np.abs(shares - 0.65) < 0.1]
+    if not len(waist) or (len(feet) > 1 and np.ptp(waist, axis=0)[::2].max() < POST):  # It has a column.
+        return None
+    for share in (0.75, 0.6, 0.45, 0.3):  # The first at which there are no rungs.
+        band = points[np.abs(shares - share) < 0.04] * (1, 0, 1)
+        nearest = norm(band[:, None] - places).argmin(axis=1)
+        shins = [band[nearest == i] for i in range(len(feet))]
+        if all(len(shin) and np.ptp(shin, axis=0).max() < 0.7 * POST for shin in shins):
+            ways = ([shin.mean(axis=0) for shin in shins] - places) / (share - 0.05)
+            return (
+                Lean(places + ways, ways) if 0.02 < norm(ways).max() < 0.8 * np.ptp(piece.box[:, 1]) else None
+            )
+    return None
 
 
 def completed(site: Site, pieces: list[Piece], middle: np.ndarray) -> list[Piece]:

@@ -21,7 +21,9 @@ from dc_tf.fitting.stance import (
     completed,
     feet_of,
     is_bare_star,
+    is_curved,
     is_pedestal,
+    lengthened,
     rocks,
     steadied,
     with_column,
@@ -144,10 +146,26 @@ def _underside(shape: Anatomy, names: Sequence[str], hub: str) -> np.ndarray:
 def _topped(site: Site, pieces: list[Piece], level: float) -> list[Piece]:
     """Less what rose well above their own hub, to hold some other part."""
     topped = [_lopped(piece, level) if piece.box[1, 1] > level + 0.06 else piece for piece in pieces]
+    topped = [_without_spurs(piece, site.donor_hub) for piece in topped]
     if topped == pieces or not all(piece.joints for piece in topped):
         return pieces
     site.remarks.append("trimmed above")
     return topped
+
+
+def _without_spurs(piece: Piece, hub: str) -> Piece:
+    """A frame less the short ends that rose from it to hold some other part."""
+    rails = [j for j in piece.joints if j.width > POST and j.share_with([hub]) > 0.5]
+    if not rails or np.ptp(span_of(rails)[:, 1]) > 0.04:
+        return piece
+    level = span_of(rails)[1, 1]
+    spurs = [j for j in piece.joints if j.is_cut and j.width < POST and j.box[1, 1] > level + _OVERLAP]
+    if not spurs or any(j.share_with([hub]) > 0.5 for j in spurs):
+        return piece
+    return Piece(
+        piece.trimmed(Plane(UP, level + 1e-3)).parts,
+        [j for j in piece.joints if all(j is not s for s in spurs)],
+    )
 
 
 def _lopped(piece: Piece, level: float) -> Piece:
@@ -212,7 +230,9 @@ def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarr
         site.socket_for(joint, joints, (0, 2)) if len(joints) > 2 and joint.direction[1] > _UPRIGHT else None
         for joint in joints
     ]
-    sockets = [each if each and each.box[0, 1] < _ceiling(bearing) else None for each in sockets]
+    sockets = [
+        s if s and _can_bear(site, s, j, bearing) else None for s, j in zip(sockets, joints, strict=True)
+    ]
     for joint, socket, offset in zip(joints, sockets, offsets, strict=True):
         outline, limit = joint.points, np.inf
         if socket and socket.width < POST and (socket.is_cut or all(sockets)):
@@ -253,6 +273,13 @@ def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarr
     return moved
 
 
+def _can_bear(site: Site, socket: Joint, joint: Joint, bearing: np.ndarray) -> bool:
+    """Not if it is high on an arm, or would take a corner's leg to the middle of the hub."""
+    hub = site.hubs[1][:, 2]
+    theirs, mine = (abs(each.centre[2] - hub.mean()) / max(np.ptp(hub), 1e-6) for each in (socket, joint))
+    return socket.box[0, 1] < _ceiling(bearing) and (theirs > 0.15 or mine < 0.25)
+
+
 def _underside_at(site: Site, points: np.ndarray, floor: float, bearing: np.ndarray) -> np.ndarray:
     """The height [N] of the host over each point, or infinity if nothing low enough is there."""
     start = floor - 0.01
@@ -288,7 +315,12 @@ def _to_height(
                 growths.append(max(top + rise - floor, 0.005) / (top - low))
                 ends = floor + np.array([0, growths[-1] * (top - low)])
                 even = Stretch(1, np.array([low, top]), ends)
-                piece = piece.moved(even if evenly else Grain(piece.patches, 1, low, top).onto(*ends))
+                piece = lengthened(
+                    piece,
+                    even
+                    if evenly or (growths[-1] < 1 and is_curved(piece))
+                    else Grain(piece.patches, 1, low, top).onto(*ends),
+                )
                 if len(joints) > 2 and not 0.9 < growths[-1] < 1.3:
                     piece = as_splayed(piece, min(growths[-1], 1.5))
             piece = _levelled(piece, own - rise * UP)

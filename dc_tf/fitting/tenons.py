@@ -135,6 +135,10 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
         if most < 0.003:
             return None
         ahead = np.full(len(ahead), min(np.median(found), most))
+    elif (
+        np.median(exits - lengths[known]) < 4 * _OVERLAP
+    ):  # It stops short of a sheet, or would show through.
+        ahead = (np.minimum(ahead, _runs(targets, face.vertices, direction, reach)) - 6 * _OVERLAP).clip(0)
     far = face.vertices + np.outer(ahead + 2 * _OVERLAP, direction)
     return _in_nearest_look(piece, joint.centre, _prism(face.vertices, far, face.faces))
 

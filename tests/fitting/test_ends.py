@@ -101,3 +101,36 @@ def test_arms_leave_behind_the_corners_that_ran_round_into_their_back():
     back, arms = sawn_in_two(trimesh.boolean.union([walls, box_chair()["back"]]), (0, 0, 1.0), -0.17)
     result = dc_tf.swap(named(box_chair()), named(box_chair() | {"back": back, "arm": arms}), "arm")
     assert np.abs(in_file(result, "arm").vertices[:, 0]).min() > 0.17
+
+
+def test_raked_legs_with_rungs_stay_straight_when_they_are_shortened():
+    donor = {name: mesh for name, mesh in box_chair().items() if "leg" not in name}
+    for i, (x, z) in enumerate(CORNERS):
+        leg = trimesh.creation.cylinder(0.015, segment=[(0.2 * x, 0, 0.3 * z), (0.2 * x, 0.402, 0.18 * z)])
+        donor[f"leg_{i}"] = leg.subdivide_to_size(0.03)
+        donor[f"leg_rung_{i}"] = box(
+            (-0.2, 0.2),
+            0.1 + 0.05 * x + np.array([0, 0.03]),
+            z * (0.266 - 0.015 * x) + np.array([-0.01, 0.01]),
+        )
+    legs = in_file(dc_tf.swap(named(box_chair(seat=(0.22, 0.5))), named(donor), "leg"), "leg")
+    heights = np.linspace(0.01, 0.2, 12)
+    cuts = [trimesh.intersections.mesh_plane(legs, UP, y * UP)[..., 2].max() for y in heights]
+    assert np.abs(cuts - np.polyval(np.polyfit(heights, cuts, 1), heights)).max() < 0.003
+
+
+def test_a_back_leaves_behind_the_pins_on_which_its_arms_turned():
+    donor = box_chair()
+    for i, side in enumerate((-1, 1)):
+        donor[f"back_pin_{i}"] = box(sorted((0.25 * side, 0.262 * side)), (0.69, 0.7), (-0.225, -0.215))
+        donor[f"arm_{i}"] = box(sorted((0.262 * side, 0.3 * side)), (0.68, 0.72), (-0.25, 0.2))
+    assert len(in_file(dc_tf.swap(named(box_chair()), named(donor), "back"), "back").split()) == 1
+
+
+def test_a_leg_does_not_follow_the_old_one_to_the_middle_of_the_seat():
+    places = [(0.2 * x, 0.03 if z > 0 else -0.2) for x, z in CORNERS]
+    posts = [box((x - 0.03, x + 0.03), (0, 0.45), (z - 0.03, z + 0.03)) for x, z in places]
+    legs, seat = sawn_in_two(trimesh.boolean.union([box_chair()["seat"], *posts]), UP, 0.399)
+    host = named({"seat": seat, "leg": legs, "back": box_chair()["back"]})
+    legs = in_file(dc_tf.swap(host, named(box_chair()), "leg"), "leg").vertices
+    assert legs[legs[:, 1] > 0.39, 2].max() > 0.2

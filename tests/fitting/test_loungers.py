@@ -60,3 +60,9 @@ def test_a_bar_under_the_old_seat_is_not_left_hanging_below_a_thin_one():
     host = named(box_chair() | {"arm": trimesh.boolean.union(bar)})
     seat = in_file(dc_tf.swap(host, named(box_chair(seat=(0.485, 0.5))), "seat"), "seat")
     assert seat.bounds[:, 1] == pytest.approx((0.4, 0.5), abs=0.005)
+
+
+def test_a_loungers_seat_is_flat_in_a_club_chair_too():
+    club = named(box_chair(seat=(0.1, 0.5)))
+    seat = in_file(dc_tf.swap(club, named(lounger()), "seat"), "seat")
+    assert top_at(seat, [-0.1, 0, 0.125]) == pytest.approx(0.5, abs=0.015)
