@@ -8,12 +8,21 @@ from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.skins import Skin
 
 _WAVY, _THIN = 0.25, 0.15  # Of its breadth: a wavy slab's top rises by more, and it is no thicker.
+_ACROSS = 0.05  # Of that too.
 
 
 def is_wavy(slab: Relief) -> bool:
     heights, breadth = _side_view(slab)[1][3:-3], slab.breadth * slab.pitch
     is_thin = np.quantile((slab.top - slab.bottom)[slab.core], 0.75) < _THIN * breadth
-    return bool(is_thin and len(heights) and np.ptp(heights) > _WAVY * breadth)
+    return bool(is_thin and len(heights) and np.ptp(heights) > _WAVY * breadth and is_level_across(slab))
+
+
+def is_level_across(slab: Relief) -> bool:
+    """Whether its top is much the same from side to side, as a dome's and a bowl's are not."""
+    known = slab.covered & slab.core
+    tops = np.where(known, slab.top, np.nan)[:, known.any(axis=0)]
+    strays = np.abs(tops - np.nanmedian(tops, axis=0))
+    return bool(np.nanquantile(strays, 0.9) < _ACROSS * slab.breadth * slab.pitch)
 
 
 def contoured(pieces: list[Piece], old: Relief, level: float) -> list[Piece]:

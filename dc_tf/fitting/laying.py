@@ -8,7 +8,7 @@ import numpy as np
 
 from dc_tf.fitting.anatomy import UP
 from dc_tf.fitting.bases import FRAME, down_to_rails, for_the_cushion, let_in, needs_frame, recess_in
-from dc_tf.fitting.contouring import contoured, is_wavy
+from dc_tf.fitting.contouring import contoured, is_level_across, is_wavy
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
@@ -107,9 +107,11 @@ def _box(slab: Relief) -> np.ndarray:
 
 
 def _is_cloth(slab: Relief) -> bool:
-    """Whether it has no thickness, and no frame all round it."""
+    """Whether it has no thickness and no frame all round it, and is no shade."""
     depths = slab.top - slab.bottom
-    return bool(max(np.median(depths[slab.core]), np.quantile(depths[slab.rim(3)], 0.25)) < _SHEET)
+    return bool(
+        max(np.median(depths[slab.core]), np.quantile(depths[slab.rim(3)], 0.25)) < _SHEET
+    ) and is_level_across(slab)
 
 
 def _underside(slab: Relief) -> float:

@@ -114,7 +114,7 @@ def _with_runners_within(
 def is_curved(piece: Piece) -> bool:
     """Whether it is one leg that bends, as a cabriole does. An uneven squeeze would make it a zigzag."""
     points = piece.skin.points
-    if np.ptp(piece.box, axis=0)[::2].max() > POST:
+    if np.ptp(piece.box, axis=0)[::2].max() > 1.5 * POST or len(piece.joints) > 1:
         return False
     bands = np.array_split(points[np.argsort(points[:, 1])], 8)[1:-1]
     middles = np.array([box_around(band).mean(axis=0) for band in bands])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import trimesh
-from box_chairs import box, box_chair, in_file, named
+from box_chairs import box, box_chair, in_file, named, turned
 
 import dc_tf
 
@@ -66,3 +66,15 @@ def test_a_loungers_seat_is_flat_in_a_club_chair_too():
     club = named(box_chair(seat=(0.1, 0.5)))
     seat = in_file(dc_tf.swap(club, named(lounger()), "seat"), "seat")
     assert top_at(seat, [-0.1, 0, 0.125]) == pytest.approx(0.5, abs=0.015)
+
+
+def test_a_domed_shade_is_neither_bent_nor_backed():
+    def lamp(rise):
+        profile = [(0.3 * np.cos(turn), 0.7 + rise * np.sin(turn)) for turn in np.linspace(0, np.pi / 2, 9)]
+        shade = trimesh.creation.revolve(np.array(profile), sections=32)
+        shade.apply_transform(trimesh.transformations.rotation_matrix(-np.pi / 2, (1, 0, 0)))
+        stem = turned([(0.15, 0), (0.02, 0.03), (0.02, 0.7 + rise)])
+        return named({"seat": shade, "leg": stem})
+
+    shade = in_file(dc_tf.swap(lamp(0.25), lamp(0.3), "seat"), "seat")
+    assert len(shade.split(only_watertight=False)) == 1 and len(np.unique(shade.vertices[:, 1].round(3))) <= 9
