@@ -9,9 +9,9 @@ from scipy import spatial
 from dc_tf.fitting.capping import Seams
 from dc_tf.fitting.hardware import without_hardware
 from dc_tf.fitting.joints import POST
+from dc_tf.fitting.lips import without_lips
 from dc_tf.fitting.paring import (
     pared,
-    without_lips,
     without_mechanism,
     without_specks,
     without_undercarriage,
@@ -26,6 +26,7 @@ from dc_tf.geometry.patches import Parts, Patch, bounds_of, box_around, norm
 UP = np.array([0.0, 1.0, 0.0])
 TALL = 0.7  # A part that is higher than this share of its breadth is no slab.
 _FLAT = 0.5  # One that is thicker than this share is not pared.
+_SCRAP = 0.03  # Of the hub's largest piece.
 
 
 class Anatomy:
@@ -110,6 +111,8 @@ class Anatomy:
         """`pieces`, pared of what held the hub's neighbours, or for another part its lesser ones."""
         if (key := (frozenset(names), hub)) not in self._given:
             pieces = self.pieces(names)
+            if list(names) == [hub] and len(pieces) > 1:  # Such as levers, whose mechanism stays behind.
+                pieces = [p for p in pieces if p.skin.area > _SCRAP * max(each.skin.area for each in pieces)]
             self._given[key] = [self._pared(p, names[0], hub) for p in pieces] if len(names) == 1 else pieces
         return self._given[key]
 
@@ -126,7 +129,8 @@ class Anatomy:
             return piece
         if name == hub:
             slab = without_lips(without_undercarriage(piece, self.relief(hub)), self.relief(hub))
-            slab = pared(without_mechanism(slab), slab.joints, axis)
+            slab = without_mechanism(slab)
+            slab = pared(slab, slab.joints, axis)
             return piece if slab is piece else without_specks(slab)
         bearers = self.bearers([name], hub)
         spare = [j for j in piece.joints if j.share_with(bearers) < 0.2 and not j.is_foot]

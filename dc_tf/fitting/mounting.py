@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from dc_tf.fitting.anatomy import UP
+from dc_tf.fitting.dressing import dressed
 from dc_tf.fitting.footing import OUTWARDS, footing_of, is_on_hub, root_of
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
@@ -27,6 +28,7 @@ _TOWERS = 1.3  # A back is no taller than this times the old one, or the slab's 
 _ELBOW = 0.4  # Of the slab's breadth: the least height of arms where there were none.
 _ROOM = 0.7  # Of the slab's depth: so much stays free before a back, unless the old one left less.
 _TAPERS = np.linspace(1, 0.82, 10)  # What a foot's width may be multiplied by.
+_SLIMMEST = 0.6  # Of an arm's thickness.
 _RESCALING = (0.7, 1.25)  # The range of the change in scale that takes the place of a stretch.
 
 
@@ -65,13 +67,13 @@ def mount(site: Site, scale: float) -> list[Piece]:
     if abs(footing.taper) > 0.01 or abs(footing.bow) > 0.004:
         site.remarks.extend(["bowed"] * bool(abs(footing.bow) > 0.01))
         pieces = [piece.bent(footing.bent, abs(footing.bow) > 0.004) for piece in pieces]
-    pieces = pieces if site.is_pair else _leaving_room(site, set_upright(site, pieces))
+    pieces = _slimmed(site, pieces) if site.is_pair else _leaving_room(site, set_upright(site, pieces))
     pieces = _settled(site, pieces if site.is_pair else _with_foot_within(site, pieces), scale)
     if not site.is_pair and len(props_of(site)):
         pieces = reclined(site, pieces)
     else:
         pieces = (reaching if site.is_pair else reached)(site, _in_proportion(site, pieces))
-    return [_flush(site, piece, site.reliefs[1]) for piece in pieces]
+    return [_flush(site, dressed(piece, site.targets, -1), site.reliefs[1]) for piece in pieces]
 
 
 def _fairer(site: Site, scale: float, root: np.ndarray, width: float) -> float:
@@ -84,6 +86,26 @@ def _fairer(site: Site, scale: float, root: np.ndarray, width: float) -> float:
         mine, theirs = box_of(site.given)[1, 1] - site.levels[0], box_of(site.old)[1, 1] - site.levels[1]
         most = np.clip(1.3 * theirs / (scale * mine), 1, most)
     return scale * float(np.clip(growth / np.clip(growth, 1 / _UNSEEN, _UNSEEN), least, most))
+
+
+def _slimmed(site: Site, pieces: list[Piece]) -> list[Piece]:
+    """Makes stout arms thinner, from the outside, where most of each would hang beside the slab."""
+    assert site.reliefs
+    if len(pieces) != 2:
+        return pieces
+    root = root_of(pieces, site.reliefs[1])
+    inner, outer = np.quantile(np.abs(root[:, 0] - site.middle), (0.05, 0.98))
+    half = np.ptp(site.hubs[1][:, 0]) / 2
+    share = max((1.08 * half - inner) / max(outer - inner, 1e-6), _SLIMMEST)
+    if outer - inner < 0.35 * half or share > 0.9:
+        return pieces
+    site.remarks.append("slimmed")
+
+    def slimmed(points: np.ndarray) -> np.ndarray:
+        across = points[:, 0] - site.middle
+        return points - np.outer((1 - share) * (across - inner * np.sign(across)), (1, 0, 0))
+
+    return [piece.moved(slimmed) for piece in pieces]
 
 
 def _with_foot_within(site: Site, pieces: list[Piece]) -> list[Piece]:
@@ -210,7 +232,8 @@ def _flush(site: Site, piece: Piece, slab: Relief) -> Piece:
     underside = float(np.quantile(slab.at(ndimage.minimum_filter(slab.bottom, slab.window(0.2)), root), 0.4))
     own = box_of(site.old)[0, 1] if site.old else underside
     is_block = underside < site.levels[1] - 0.2
-    lowest = max(min(site.levels[1] - 0.01 if is_block else underside, own), site.host.floor)
+    level = min(site.levels[1], float(np.quantile(slab.at(slab.top, root), 0.2)))
+    lowest = max(min(level - 0.01 if is_block else underside, own), site.host.floor)
     if piece.box[0, 1] < lowest - (0.01 if lowest > site.host.floor else 1e-6):
         site.remarks.append("trimmed below")
         piece = piece.trimmed(Plane(-UP, -lowest))

@@ -1,4 +1,4 @@
-"""Pares a donor's part of what only held its old neighbours: stubs, brackets and lips.
+"""Pares a donor's part of what only held its old neighbours: stubs and brackets.
 
 Those are whatever juts out of the part's relief and ends in a joint that is no longer needed. A body of its
 own is left off. What is of a piece with the part is pressed flat, so that a closed surface stays closed.
@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from dc_tf.fitting.joints import POST, Joint
+from dc_tf.fitting.healing import healed
+from dc_tf.fitting.joints import Joint
 from dc_tf.fitting.outlining import edge_planes
 from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.planes import Plane
@@ -21,7 +22,6 @@ from dc_tf.geometry.topology import shells
 
 _SLIGHT, _JUTS = 0.005, 0.013  # Where a stub begins, and how far out its joint is at least.
 _RAIL, _BOSS = 0.36, 0.55  # Of the breadth: a longer ridge is no stub, nor in mid-part a broader one.
-_LIP = 0.22  # Of the slab: a broader edge is no lip.
 _SMALL = 0.15  # Of the part's area: a larger body is never left off.
 _SPECK = 0.001  # Of it too.
 _THINNEST, _LONG = 0.008, 0.1  # Of what is left of the part, and of a stub's triangles.
@@ -40,6 +40,8 @@ def pared(piece: Piece, spare: Sequence[Joint], axis: int) -> Piece:
     if not fused:
         return piece
     needed = _points([joint for joint in piece.joints if joint not in spare])
+    if (smooth := healed(piece, relief, spare, needed)) is not piece:
+        piece, relief = smooth, Relief(smooth.skin, axis)
     if axis == 1 and not len(needed) and (flush := _sawn_flush(piece, relief, fused)) is not piece:
         piece, relief = flush, Relief(flush.skin)
     elif axis != 1 and (planes := edge_planes(piece, fused, relief.across)):
@@ -48,29 +50,6 @@ def pared(piece: Piece, spare: Sequence[Joint], axis: int) -> Piece:
     stubs = _Stubs(relief, _points(fused), needed)
     stubs.spare_what_would_drag(*join(piece.patches))
     return piece.with_each(stubs.pressed) if stubs.places.any() else piece
-
-
-def without_lips(piece: Piece, slab: Relief) -> Piece:
-    """A slab less the edges at which it curved up into a part that was sawn from it, as a shell does."""
-    level, middle, planes = np.median(slab.top[slab.core]), slab.span.mean(axis=0), []
-    for joint in piece.joints:
-        if not joint.is_cut or joint.width < POST or joint.box[1, 1] < level - _JUTS:
-            continue
-        if np.ptp(joint.box[:, 1]) < 0.004 and joint.box[1, 1] < level + _JUTS:  # It is level with the top.
-            continue
-        offsets = (joint.points[:, ::2] - middle) / np.ptp(slab.span, axis=0)
-        side = int(np.abs(np.median(offsets, axis=0)).argmax())
-        sign, extent = np.sign(np.median(offsets[:, side])), np.ptp(slab.span[:, side])
-        inner = np.quantile(sign * offsets[:, side], 0.03) - 0.02
-        if inner < 0.5 - _LIP:
-            continue
-        rows = sign * (slab.origin[side] + slab.pitch * np.arange(len(slab.top)) - middle[side]) / extent
-        widths = slab.covered.sum(axis=1 - side)
-        heights = (slab.top * slab.covered).sum(axis=1 - side) / widths.clip(1)
-        is_plain = (widths > 0.6 * widths.max()) & (heights < level + 2 * _JUTS)
-        inner = min(inner, rows[is_plain].max(initial=0.5 - _LIP))
-        planes.append(Plane(sign * np.eye(3)[2 * side], float(sign * middle[side] + inner * extent)))
-    return piece.behind(*planes) or piece if planes else piece
 
 
 def _sawn_flush(piece: Piece, slab: Relief, joints: Sequence[Joint]) -> Piece:

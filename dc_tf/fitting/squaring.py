@@ -18,6 +18,7 @@ def squared(piece: Piece, hub: str, bearers: Sequence[str]) -> Piece:
     middle = piece.box[:, 0].mean()
     half = min(
         _within_ears(piece, _joints_but(piece, bearers), middle),
+        _between_walls(piece, _joints_but(piece, [hub]), middle),
         _under_eaves(piece, _joints_but(piece, [hub]), middle),
     )
     if np.isinf(half):
@@ -57,6 +58,14 @@ def _under_eaves(piece: Piece, joints: Sequence[Joint], middle: float) -> float:
             halves.append(half)
             overhung.append(joint)
     return min(halves) + 0.001 if len(_on_both_sides(overhung, middle)) else np.inf
+
+
+def _between_walls(piece: Piece, joints: Sequence[Joint], middle: float) -> float:
+    """Half the room between a pair of walls that were sawn from its whole height. Otherwise infinity."""
+    width, height, _ = np.ptp(piece.box, axis=0)
+    walls = _on_both_sides([j for j in joints if j.is_cut and np.ptp(j.box[:, 1]) > 0.8 * height], middle)
+    half = np.abs(walls[:, 0] - middle).min(initial=np.inf)
+    return half - 0.002 if 0.28 * width < half < 0.47 * width else np.inf
 
 
 def _on_both_sides(joints: Sequence[Joint], middle: float) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import spatial
 
 from dc_tf.fitting.anatomy import UP, Anatomy
+from dc_tf.fitting.dressing import dressed
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
@@ -110,7 +111,8 @@ def stand(site: Site) -> tuple[list[Piece], float]:
             pieces = site.spread(pieces, axis, span, goal, evenly=is_slanted)
     pieces = _to_height(site, _to_sockets(site, pieces, floor, bearing), floor, bearing, is_slanted)
     if site.host.is_slab(site.hub):
-        pieces = [scribed(piece, site.host.relief(site.hub), 1, 0.01) for piece in steadied(site, pieces)]
+        pieces = [dressed(piece, site.targets, 1) for piece in steadied(site, pieces)]
+        pieces = [scribed(piece, site.host.relief(site.hub), 1, 0.01) for piece in pieces]
     return pieces, lift
 
 
@@ -135,6 +137,11 @@ def _underside(shape: Anatomy, names: Sequence[str], hub: str) -> np.ndarray:
     usual = np.median(points[under if under.any() else slice(None), 1])
     low = points[:, 1] < usual + np.where(under, 0.6, 0.25) * _RECESS
     points = points[low]
+    is_out = norm((points - points.clip(*box))[:, ::2]) > 0.01
+    if is_out.any() and shape.is_slab(hub):  # A wire out there bears nothing.
+        cells = np.unique(np.floor(points[:, ::2] / (2 * SPACING)), axis=0) + 0.5
+        around = spatial.KDTree(cells).query_ball_point(points[:, ::2] / (2 * SPACING), 2, return_length=True)
+        points = points[~is_out | (around > 6)]
     rows = np.unique(np.floor(points[:, 2] / (3 * SPACING)), return_inverse=True)[1]
     sides = np.outer((1, -1), np.full(rows.max() + 1, np.inf))
     np.minimum.at(sides[0], rows, points[:, 0])
@@ -274,10 +281,11 @@ def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarr
 
 
 def _can_bear(site: Site, socket: Joint, joint: Joint, bearing: np.ndarray) -> bool:
-    """Not if it is high on an arm, or would take a corner's leg to the middle of the hub."""
+    """Not if it is off the underside, or would take a corner's leg to the middle of the hub."""
     hub = site.hubs[1][:, 2]
     theirs, mine = (abs(each.centre[2] - hub.mean()) / max(np.ptp(hub), 1e-6) for each in (socket, joint))
-    return socket.box[0, 1] < _ceiling(bearing) and (theirs > 0.15 or mine < 0.25)
+    is_under = norm((bearing - socket.centre)[:, ::2]).min() < socket.width / 2 + 0.015
+    return is_under and socket.box[0, 1] < _ceiling(bearing) and (theirs > 0.15 or mine < 0.25)
 
 
 def _underside_at(site: Site, points: np.ndarray, floor: float, bearing: np.ndarray) -> np.ndarray:
@@ -344,6 +352,9 @@ def _rise(site: Site, joint: Joint, floor: float, bearing: np.ndarray) -> np.nda
     plane = np.linalg.solve(terms.T @ terms + np.diag([1e-6, 0, 1e-6]), terms.T @ gaps)
     if len(gaps) > 5 and np.abs(terms @ plane - gaps).max() < 0.002 and np.abs(plane[::2]).max() < 0.8:
         return plane + UP * _OVERLAP / 2
+    is_met = gaps < gaps.min() + 0.008
+    if joint.width < POST and is_met.mean() > 0.4 and gaps[~is_met].min(initial=np.inf) > gaps.min() + 0.02:
+        return UP * (gaps[is_met].max() + _OVERLAP)  # It is on a stump, and does not climb its sides.
     deepest = min(np.quantile(gaps, 0.9), gaps.min() + (_RECESS if np.ptp(points[:, 1]) < 0.012 else 0.01))
     return UP * max(min(deepest + _OVERLAP, headroom), gaps.min() + _OVERLAP / 2)
 

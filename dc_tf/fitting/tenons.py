@@ -37,7 +37,9 @@ def tenon(
         return None
     heights = joint.points @ direction
     tip = joint.centre + direction * (heights.max() - joint.centre @ direction)
-    section = _section(piece, tip - direction * (min(np.ptp(heights), 0.025) + 0.003), direction, joint.width)
+    section = section_of(
+        piece, tip - direction * (min(np.ptp(heights), 0.025) + 0.003), direction, joint.width
+    )
     if section is None:
         return None
     ring, name, patch, faces = section
@@ -48,7 +50,7 @@ def tenon(
         return None
     nearest = norm(ways_to(targets, tip[None], reach))[0]
     if hit.mean() >= 0.4 and not (bending and lengths.min() > 3 * nearest + 0.05):
-        lengths = np.where(hit, lengths, np.median(lengths[hit])).clip(max=lengths.min() + 0.02)[1:]
+        lengths = np.where(hit, lengths, np.median(lengths[hit])).clip(max=lengths.min() + 0.04)[1:]
         rings = [ring, ring + np.outer(lengths + _OVERLAP, direction)]
     elif (
         not bending or touches(joint, targets) or not (rings := _bend(ring, tip, direction, targets, bending))
@@ -130,7 +132,9 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
     room = np.quantile(exits.clip(0), 0.1)  # Before it would come out on their far side.
     if room > ahead.max() + 0.008 and direction[1] < -0.7:  # A straight edge is let in.
         ahead = np.full(len(ahead), ahead.max())
-    elif known.mean() < 0.7:  # There is no surface to follow, so it stays flat.
+    elif known.mean() < 0.7 or _is_stepped(
+        probes[known], found
+    ):  # With no one surface to follow, it stays flat.
         most = room - 3 * _OVERLAP if abs(direction[1]) < 0.3 else np.inf
         if most < 0.003:
             return None
@@ -141,6 +145,12 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
         ahead = (np.minimum(ahead, _runs(targets, face.vertices, direction, reach)) - 6 * _OVERLAP).clip(0)
     far = face.vertices + np.outer(ahead + 2 * _OVERLAP, direction)
     return _in_nearest_look(piece, joint.centre, _prism(face.vertices, far, face.faces))
+
+
+def _is_stepped(points: np.ndarray, lengths: np.ndarray) -> bool:
+    """Whether the lengths [N] of rays from some points [N, 3] jump from one to the next."""
+    apart = norm(points[:, None] - points)
+    return bool((np.abs(lengths[:, None] - lengths) > 0.025 + apart).any(axis=1).mean() > 0.2)
 
 
 def padding(piece: Piece, name: str, level: float = np.inf, least: float = _OVERLAP) -> Extension | None:
@@ -228,7 +238,7 @@ def _across(direction: np.ndarray) -> np.ndarray:
     return np.array([right, np.cross(direction, right)]) / norm(right)
 
 
-def _section(
+def section_of(
     piece: Piece, origin: np.ndarray, direction: np.ndarray, width: float
 ) -> tuple[np.ndarray, str, Patch, np.ndarray] | None:
     """The outline [n, 3] of a post in a plane, and the part, patch and faces that give it the most."""

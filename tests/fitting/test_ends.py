@@ -10,7 +10,7 @@ import dc_tf
 from dc_tf.fitting.anatomy import UP
 from dc_tf.fitting.skins import Skin
 from dc_tf.fitting.tucking import tuck
-from dc_tf.geometry.patches import Patch
+from dc_tf.geometry.patches import Patch, join
 
 CORNERS = [(x, z) for x in (-1, 1) for z in (-1, 1)]
 
@@ -134,3 +134,61 @@ def test_a_leg_does_not_follow_the_old_one_to_the_middle_of_the_seat():
     host = named({"seat": seat, "leg": legs, "back": box_chair()["back"]})
     legs = in_file(dc_tf.swap(host, named(box_chair()), "leg"), "leg").vertices
     assert legs[legs[:, 1] > 0.39, 2].max() > 0.2
+
+
+def test_a_stout_leg_is_tapered_to_the_stump_that_it_stands_under():
+    stumps = [
+        box(0.2 * x + np.array([-0.02, 0.02]), (0, 0.45), 0.2 * z + np.array([-0.02, 0.02]))
+        for x, z in CORNERS
+    ]
+    legs, seat = sawn_in_two(trimesh.boolean.union([box_chair()["seat"], *stumps]), UP, 0.36)
+    host = named({"seat": seat, "leg": legs, "back": box_chair()["back"]})
+    leg = max(
+        in_file(dc_tf.swap(host, named(box_chair()), "leg"), "leg").split(), key=lambda each: each.volume
+    )
+    widths = [np.ptp(trimesh.intersections.mesh_plane(leg, UP, y * UP)[..., 0]) for y in (0.1, 0.358)]
+    assert widths == pytest.approx((0.06, 0.04), abs=0.005) and leg.bounds[1, 1] < 0.365
+
+
+def test_the_stubs_of_arms_on_a_fine_cushion_are_healed_over_without_a_crack():
+    cushion = trimesh.creation.icosphere(5)
+    cushion.vertices = (
+        np.sign(cushion.vertices) * np.abs(cushion.vertices) ** 0.5 * (0.25, 0.05, 0.25) + 0.45 * UP
+    )
+    rods = [
+        trimesh.creation.cylinder(0.012, segment=[(0.18 * x, 0.45, 0), (0.3 * x, 0.6, 0)]) for x in (-1, 1)
+    ]
+    whole = trimesh.boolean.union([cushion, *rods])
+    whole = trimesh.Trimesh(*trimesh.remesh.subdivide(whole.vertices, whole.faces))
+    seat, arms = sawn_in_two(whole, UP, 0.53)
+    donor = named(box_chair(inset=0.1) | {"seat": seat, "arm": arms})
+    (piece,) = donor.anatomy.given(["seat"], "seat")
+    vertices, faces = join(piece.patches)
+    healed = trimesh.Trimesh(donor.frame.to_file(vertices), faces, process=False)
+    assert len(faces) == len(join(donor.anatomy.closed(["seat"])["seat"])[1])
+    assert (np.abs((healed.vertices - 0.45 * UP) / (0.26, 0.06, 0.26)) ** 4).sum(axis=1).max() < 1
+
+
+def test_a_seat_comes_without_the_foot_of_a_back_that_a_groove_parts_from_it():
+    parts = [box((-0.25, 0.25), (0.4, 0.5), (-0.1, 0.25)), box((-0.25, 0.25), (0.4, 0.46), (-0.15, 0))]
+    seat, back = sawn_in_two(
+        trimesh.boolean.union([*parts, box((-0.25, 0.25), (0.4, 1), (-0.25, -0.12))]), UP, 0.501
+    )
+    donor = named(box_chair() | {"seat": seat, "back": back})
+    (piece,) = donor.anatomy.given(["seat"], "seat")
+    assert donor.frame.to_file(piece.box)[0, 2] == pytest.approx(-0.11, abs=0.012)
+
+
+def test_a_back_as_low_as_its_arms_comes_without_their_ends():
+    hollow = box((-0.17, 0.17), (0, 1), (-0.19, 1))
+    walls = trimesh.boolean.difference([box((-0.25, 0.25), (0.5, 0.85), (-0.25, 0.25)), hollow])
+    back, arms = sawn_in_two(walls, (0, 0, 1.0), -0.14)
+    result = dc_tf.swap(named(box_chair()), named(box_chair() | {"back": back, "arm": arms}), "back")
+    assert in_file(result, "back").extents[2] < 0.08
+
+
+def test_a_finely_meshed_box_keeps_its_corners():
+    fine = {name: mesh.subdivide_to_size(0.015) for name, mesh in on_posts(0.05, 0.225).items()}
+    (seat,) = (shape := named(fine)).anatomy.given(["seat"], "seat")
+    corners = np.abs(shape.frame.to_file(seat.skin.triangles.reshape(-1, 3)) - 0.45 * UP)
+    assert np.isclose(corners, (0.25, 0.05, 0.25), atol=0.002).all(axis=1).sum() >= 8
