@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy import ndimage
 
 import dc_tf
@@ -169,6 +169,22 @@ def save_sheet(swaps: list[Swap], path: Path, size: int, across: int) -> None:
     drawing.save_png(drawing.sheet(rows, part_names=swaps[0][0].part_names, captions=lines, size=size), path)
 
 
+def save_cards(swaps: list[Swap], folder: Path) -> None:
+    """A picture of each swap to grade it by. Its sources show which flaws were there before."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, (host, donor, part) in enumerate(swaps, start=1):
+        rows = [
+            np.hstack(
+                [drawing.picture(shape.figure(), size, view) for shape in shapes for view in VIEWS.values()]
+            )
+            for shapes, size in (((host, donor), 230), ((dc_tf.swap(host, donor, part),), 460))
+        ]
+        card = Image.fromarray(np.vstack(rows))
+        for place, title in (((3, 3), "HOST"), ((693, 3), f"DONOR of the {part}"), ((3, 233), "RESULT")):
+            ImageDraw.Draw(card).text(place, title, fill="black", font_size=16)
+        card.save(folder / f"{number:02d}.png")
+
+
 def report_times() -> None:
     """CPU seconds of a first swap between two meshes that are in memory, so that nothing is remembered."""
     model, meshes = dc_tf.load("chair"), plain_chairs(128)
@@ -207,6 +223,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--sheet", type=Path, help="Draws the first 20 swaps.")
+    parser.add_argument("--cards", type=Path, help="A folder for large pictures of the first 60.")
     parser.add_argument("--size", type=int, default=170, help="Of each picture, in pixels.")
     parser.add_argument("--across", type=int, default=2, help="Swaps in a row.")
     parser.add_argument("--time", action="store_true")
@@ -223,6 +240,8 @@ def main() -> None:
     swaps = random_swaps(shapes, args.count, args.seed)
     if args.sheet:
         save_sheet(swaps[:20], args.sheet, args.size, args.across)
+    if args.cards:
+        save_cards(swaps[:60], args.cards)
     return report(swaps)
 
 
