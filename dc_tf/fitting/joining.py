@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from dc_tf.fitting.anatomy import Anatomy
 from dc_tf.fitting.attaching import attach
+from dc_tf.fitting.cloth import board, is_cloth
 from dc_tf.fitting.fastening import made_fast
 from dc_tf.fitting.filling import fill
 from dc_tf.fitting.inlaying import inlay, is_inlaid
@@ -85,6 +86,10 @@ def _fitted(host: Anatomy, donor: Anatomy, names: Sequence[str], hub: str, leavi
     for name in leaving:
         parts |= host.closed([name])
     pieces, added = made_fast(site, pieces) if kept else (pieces, [])
+    is_slack = site.reliefs and hub in kept and site.bore_the_host and is_cloth(site.reliefs[1])
+    if is_slack and (backing := board(Piece({hub: host.parts[hub]}, []), hub)):
+        added.append(backing)
+        site.remarks.append(f"a board put under the {hub}")
     for name, patch in [
         *((name, p) for piece in pieces for name, some in piece.parts.items() for p in some),
         *added,

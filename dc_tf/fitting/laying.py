@@ -8,7 +8,8 @@ import numpy as np
 
 from dc_tf.fitting.anatomy import UP
 from dc_tf.fitting.bases import FRAME, down_to_rails, for_the_cushion, let_in, needs_frame, recess_in
-from dc_tf.fitting.contouring import contoured, is_level_across, is_wavy
+from dc_tf.fitting.cloth import board, is_cloth
+from dc_tf.fitting.contouring import contoured, is_wavy
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
 from dc_tf.fitting.planes import Plane
@@ -16,7 +17,6 @@ from dc_tf.fitting.reliefs import Relief
 from dc_tf.fitting.sites import Site, joints_of
 from dc_tf.fitting.skins import cast, some_of
 from dc_tf.fitting.stretching import Grain, is_round
-from dc_tf.fitting.tenons import padding
 from dc_tf.fitting.walls import within_walls
 from dc_tf.geometry.patches import norm
 
@@ -27,7 +27,6 @@ _SLACK = 0.04  # Of that too: how far its middle may be from the old one's.
 _GROWTH = 0.2  # The most that a side moves out to reach a neighbour, as a share of the breadth.
 _MARGIN = 0.012  # Between a post and the edge, which may be rounded.
 _SWALLOWED = 0.3  # The share of the legs' height that a thicker slab may hide.
-_SHEET, _BACKING = 0.002, 0.016  # A thinner slab is cloth, and gets a board so thick.
 _OUTWARDS = np.array([[-1.0], [1.0]])
 
 
@@ -73,9 +72,9 @@ def lay(site: Site) -> list[Piece]:
     pieces, box = site.scaled(scale, start, end), (box - start) * scale + end
     for axis in () if is_disc else (0, 2):
         pieces = site.spread(pieces, axis, box[:, axis], goal[:, axis], evenly=True)
-    if _is_cloth(mine) and not is_inlaid:
+    if is_cloth(mine) and not is_inlaid and any(boards := [board(p, site.donor_hub) for p in pieces]):
         site.remarks.append("backed")
-        pieces = [piece.extended(padding(piece, site.donor_hub, least=_BACKING)) for piece in pieces]
+        pieces = [piece.extended(each) for piece, each in zip(pieces, boards, strict=True)]
     if is_wavy(mine) or (is_wavy(theirs) and not is_inlaid and not stood):
         site.remarks.append("bent to the old one's curve")
         pieces = within_walls(site, contoured(pieces, theirs, site.levels[1]))
@@ -104,14 +103,6 @@ def _box(slab: Relief) -> np.ndarray:
     """From its underside to the usual height of its top."""
     heights = np.quantile(slab.bottom[slab.core], 0.03), np.median(slab.top[slab.covered])
     return np.insert(slab.span, 1, heights, axis=1)
-
-
-def _is_cloth(slab: Relief) -> bool:
-    """Whether it has no thickness and no frame all round it, and is no shade."""
-    depths = slab.top - slab.bottom
-    return bool(
-        max(np.median(depths[slab.core]), np.quantile(depths[slab.rim(3)], 0.25)) < _SHEET
-    ) and is_level_across(slab)
 
 
 def _underside(slab: Relief) -> float:

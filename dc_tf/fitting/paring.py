@@ -77,6 +77,9 @@ def without_undercarriage(piece: Piece, slab: Relief) -> Piece:
     is_layer = covered > 0.55 * len(np.unique(coarse))
     if not is_layer.any():
         return piece
+    if (sheets := _sheets(points, of_sample, is_layer)).any():
+        piece = piece.without(sheets[body])
+        return without_undercarriage(piece, Relief(piece.skin))
     lowest = np.full(slab.top.shape, np.inf)
     np.minimum.at(lowest.ravel(), cells[is_layer[of_sample]], points[is_layer[of_sample], 1])
     lowest = ndimage.minimum_filter(lowest, 5)
@@ -86,6 +89,17 @@ def without_undercarriage(piece: Piece, slab: Relief) -> Piece:
     under = ~is_layer & (tops < 0.6 * np.median((slab.top - lowest)[slab.core]) + _SLIGHT)
     beneath = points[under[of_sample] & (points[:, 1] < slab.at(lowest, points) - _SLIGHT)]
     return piece if _is_frame(slab, beneath[:, ::2]) or not len(beneath) else piece.without(under[body])
+
+
+def _sheets(points: np.ndarray, bodies: np.ndarray, is_layer: np.ndarray) -> np.ndarray:
+    """Which layers [B] are only a flat sheet under a cushion, from samples [N, 3] and their bodies [N]."""
+    layers, found = np.flatnonzero(is_layer), np.zeros(len(is_layer), bool)
+    terms = np.c_[points[:, ::2], np.ones(len(points))]
+    owns = [(terms[bodies == layer], points[bodies == layer, 1]) for layer in layers]
+    depths = np.array([np.std(y - flat @ np.linalg.lstsq(flat, y)[0]) for flat, y in owns])
+    top = int(np.argmax([y.mean() for _, y in owns]))
+    found[layers] = (depths < _SLIGHT) & (depths[top] > 3 * _SLIGHT)
+    return found
 
 
 def without_mechanism(piece: Piece) -> Piece:

@@ -38,7 +38,7 @@ _OVERLAP = 0.002
 _INSET = 0.012
 _RECESS = 0.11  # What lies no higher than this above the underside can bear a leg.
 _UPRIGHT = 0.4  # A joint that points upwards by more than this is the top of a post.
-_HIGHEST = 0.26  # Of the legs under a host that had none, if they can be so short.
+_HIGHEST = 0.26  # Of the legs under a host that had none.
 _SLANTED = (
     0.2  # Legs with a lesser share of upright length are stretched evenly, so their bars stay straight.
 )
@@ -76,7 +76,7 @@ def stand(site: Site) -> tuple[list[Piece], float]:
             bearing = sole
         wanted = scale * (site.levels[0] - site.donor.floor) - (site.levels[1] - site.host.floor)
         own = scale * (box[1, 1] - box[0, 1])
-        lift = max(min(max(min(max(wanted, 0.4 * own), _HIGHEST), 0.1, scale * shortest), own) - room, 0)
+        lift = max(min(max(min(max(wanted, 0.4 * own, scale * shortest), _HIGHEST), 0.1), own) - room, 0)
     elif room < scale * shortest:
         scale = max(room / shortest, _SMALLEST * scale)
     floor = site.host.floor - lift

@@ -192,3 +192,10 @@ def test_a_finely_meshed_box_keeps_its_corners():
     (seat,) = (shape := named(fine)).anatomy.given(["seat"], "seat")
     corners = np.abs(shape.frame.to_file(seat.skin.triangles.reshape(-1, 3)) - 0.45 * UP)
     assert np.isclose(corners, (0.25, 0.05, 0.25), atol=0.002).all(axis=1).sum() >= 8
+
+
+def test_a_cushion_comes_without_the_sheet_that_it_lay_on():
+    donor = named(
+        box_chair(seat=(0.4, 0.5)) | {"seat_sheet": box((-0.27, 0.27), (0.397, 0.399), (-0.27, 0.27))}
+    )
+    assert len(in_file(dc_tf.swap(named(box_chair()), donor, "seat"), "seat").split()) == 1

@@ -32,11 +32,13 @@ def test_a_seat_follows_a_loungers_curve_and_a_loungers_is_flattened_for_a_chair
     assert top_at(flattened, depths) == pytest.approx(0.5, abs=0.015)
 
 
-def test_a_cloth_seat_gets_a_board():
+@pytest.mark.parametrize("part", ["seat", "leg"])
+def test_a_cloth_seat_gets_a_board_when_it_is_parted_from_its_frame(part):
     corners = [(x, 0.5, z) for x in (-0.25, 0.25) for z in (-0.25, 0.25)]
     sling = box_chair(seat=(0.5, 0.5001)) | {"seat": trimesh.Trimesh(corners, [(0, 1, 2), (1, 3, 2)])}
-    seat = in_file(dc_tf.swap(named(box_chair(seat=(0.48, 0.5))), named(sling), "seat"), "seat")
-    assert seat.bounds[:, 1] == pytest.approx((0.484, 0.5), abs=0.003)
+    pair = named(box_chair(seat=(0.48, 0.5))), named(sling)
+    seat = in_file(dc_tf.swap(*(pair if part == "seat" else pair[::-1]), part), "seat")
+    assert seat.bounds[:, 1] == pytest.approx((0.48, 0.5), abs=0.003)
 
 
 def test_a_back_lies_on_a_loungers_props():
