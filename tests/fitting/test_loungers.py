@@ -80,3 +80,8 @@ def test_a_domed_shade_is_neither_bent_nor_backed():
 
     shade = in_file(dc_tf.swap(lamp(0.25), lamp(0.3), "seat"), "seat")
     assert len(shade.split(only_watertight=False)) == 1 and len(np.unique(shade.vertices[:, 1].round(3))) <= 9
+
+
+def test_a_pane_gets_no_board():
+    result = dc_tf.swap(named(box_chair(seat=(0.497, 0.5))), named(box_chair()), "leg")
+    assert in_file(result, "seat").extents[1] == pytest.approx(0.003, abs=1e-4)
