@@ -7,13 +7,14 @@ import numpy as np
 from scipy import spatial
 
 from dc_tf.fitting.capping import Lid, in_look_of
-from dc_tf.fitting.skins import Skin, some_of
+from dc_tf.fitting.skins import Skin, cast, some_of
 from dc_tf.fitting.tenons import Extension, outline_of
 from dc_tf.geometry.patches import Parts, box_around, cross, face_normals, norm, scatter, share_out, unit
-from dc_tf.geometry.topology import ON_PLANE, components, neighbours, weld
+from dc_tf.geometry.topology import ON_PLANE, components, components_of, neighbours, weld
 
 _RADIUS, _LEVEL = 0.035, 0.016  # The largest, and the largest on a face that looks up or down.
 _SMALLEST = 0.002
+_BOLD, _LONG = 0.012, 0.1  # A larger nosing needs a lid with no longer side.
 _SEEN = 0.4  # Of a lid.
 _BRIDGE = 0.03  # The shortest.
 _MOST = 24
@@ -39,6 +40,11 @@ def nosings(parts: Parts, skins: Sequence[tuple[Collection[str], Skin]], hub: st
         radius = 1.3 * area / norm(edges).sum()
         is_flush = abs(normal[1]) > 0.8 and (radius > _LEVEL or name == hub)
         if radius < _SMALLEST or is_flush or _is_square(edges):
+            continue
+        own = [skin for names, skin in skins if name in names]
+        if radius > _BOLD and (
+            _would_crumple(points, rim, normal, area) or _is_inset(points, rim, normal, own)
+        ):
             continue
         counts = share_out(norm(normals), 12)
         probes = scatter(triangles[counts > 0], counts[counts > 0])[0] + 0.002 * normal
@@ -75,6 +81,21 @@ def _is_square(edges: np.ndarray) -> bool:
         lengths @ ((along > 0.998) | (along < 0.3)) > 0.85 * lengths.sum()
         and 8 * lengths.max() > lengths.sum()
     )
+
+
+def _would_crumple(points: np.ndarray, rim: np.ndarray, normal: np.ndarray, area: float) -> bool:
+    """Whether a lid has a bay in its outline, or sides so long that a nosing would show as creases."""
+    flat, loop = points @ np.linalg.svd(normal[None])[2][1:].T, components_of(rim, len(points))[rim[:, 0]]
+    outlines = [flat[rim[loop == each, 0]] for each in np.unique(loop)]
+    hulls = sum(spatial.ConvexHull(each, qhull_options="QJ").volume for each in outlines if len(each) > 2)
+    return bool(norm(np.diff(flat[rim], axis=1)).max() > _LONG or area < 0.9 * hulls)
+
+
+def _is_inset(points: np.ndarray, rim: np.ndarray, normal: np.ndarray, skins: Sequence[Skin]) -> bool:
+    """Whether its part's own face goes on beside a lid, so that a nosing would be a lump on that."""
+    start, end = points[some_of(rim, 32).T]
+    beside = (start + end) / 2 + 0.01 * unit(cross(end - start, normal) + 1e-12)
+    return bool(skins) and np.isfinite(cast(skins, beside + 0.01 * normal, -normal, 0.02)).mean() > 0.25
 
 
 def _nosing(

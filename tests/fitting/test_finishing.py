@@ -130,3 +130,26 @@ def test_arms_that_ran_round_their_own_back_end_at_the_hosts():
     result = dc_tf.swap(named(box_chair()), named(donor | {"arm": trimesh.boolean.union(rails)}), "arm")
     arms = in_file(result, "arm").vertices
     assert np.abs(arms[:, 0]).min() > 0.15 and -0.25 < arms[:, 2].min() < -0.188
+
+
+def test_a_broad_sawn_side_of_few_faces_stays_flat():
+    wedge = trimesh.convex.convex_hull(
+        [
+            (x, y, z)
+            for x in (-0.4, 0.4)
+            for y, z in (
+                (0.5, -0.25),
+                (0.5, -0.05),
+                (1, -0.25),
+                (1, -0.2),
+                (0.8, -0.1),
+                (0.6, -0.05),
+                (0.9, -0.14),
+            )
+        ]
+    )
+    rest, right = sawn_in_two(wedge, (1.0, 0, 0), 0.25)
+    back, left = sawn_in_two(rest, (-1.0, 0, 0), 0.25)
+    donor = named(box_chair() | {"back": back, "arm_left": left, "arm_right": right})
+    x = in_file(dc_tf.swap(named(box_chair()), donor, "back"), "back").vertices[:, 0]
+    assert np.ptp(np.abs(x[np.abs(x) > 0.23])) < 0.005
