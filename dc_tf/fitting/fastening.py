@@ -188,14 +188,9 @@ def _hosts_end(
         end = tenon(piece, joint, skins + above, 0.25 if is_far else 0.08)
         is_spare = is_hub and any(other.share_with(site.names) < 0.3 for other in piece.joints)
         is_low = not is_hub and joint.box[1, 1] < site.levels[1] - 0.02
-        is_idle = (
-            is_low and site.hub in site.kept and site.host.stands_on([name], site.hub)
-        )  # It would be a hook.
-        if (
-            not end
-            and not is_idle
-            and (joint.is_cut or (was_held and not (is_spare and joint.width > POST / 2)))
-        ):
+        would_hook = is_low and site.hub in site.kept and site.host.stands_on([name], site.hub)
+        is_wanted = joint.is_cut or (was_held and not (is_spare and joint.width > POST / 2))
+        if not end and is_wanted and not would_hook:
             bending = max(_bending(joint) * joint.is_cut, _BEND if was_held else 0.12)
             end = tenon(piece, joint, skins + (above if is_hub else others), 0.1, bending)
     lay_against = not joint.is_cut and (joint.width > POST or not joint.direction.any())

@@ -1,6 +1,5 @@
 """Fits a part that a shape stands on, such as legs, a base or wheels, between the floor and the underside."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,11 +9,9 @@ from dc_tf.fitting.anatomy import UP, Anatomy
 from dc_tf.fitting.dressing import dressed
 from dc_tf.fitting.joints import POST, Joint
 from dc_tf.fitting.pieces import Piece, box_of
-from dc_tf.fitting.planes import Plane
-from dc_tf.fitting.sawing import sawn
 from dc_tf.fitting.scribing import scribed
 from dc_tf.fitting.sites import Lean, Site, joints_of, span_of
-from dc_tf.fitting.skins import SPACING, cast, some_of
+from dc_tf.fitting.skins import SPACING, cast
 from dc_tf.fitting.stance import (
     STEADY,
     as_splayed,
@@ -30,6 +27,7 @@ from dc_tf.fitting.stance import (
     with_column,
 )
 from dc_tf.fitting.stretching import Grain, Stretch, is_round
+from dc_tf.fitting.topping import cut_down, topped, with_tops
 from dc_tf.fitting.tucking import tuck
 from dc_tf.fitting.wheels import are_wheels, on_axles
 from dc_tf.geometry.patches import box_around, norm, unit
@@ -39,9 +37,7 @@ _INSET = 0.012
 _RECESS = 0.11  # What lies no higher than this above the underside can bear a leg.
 _UPRIGHT = 0.4  # A joint that points upwards by more than this is the top of a post.
 _HIGHEST = 0.26  # Of the legs under a host that had none.
-_SLANTED = (
-    0.2  # Legs with a lesser share of upright length are stretched evenly, so their bars stay straight.
-)
+_SLANTED = 0.2  # Legs with a lesser share of upright length are stretched evenly.
 _SMALLEST = 0.8  # Of its proper scale. Where a part would have to be smaller still, its top is sawn off.
 
 
@@ -87,14 +83,14 @@ def stand(site: Site) -> tuple[list[Piece], float]:
     if site.rings:
         start, end = (joint.centre.copy() for joint in site.rings)
     start[1], end[1] = box[0, 1], floor
-    pieces = _with_tops(
-        _topped(site, site.scaled(scale, start, end), (site.levels[0] - start[1]) * scale + floor)
+    pieces = with_tops(
+        topped(site, site.scaled(scale, start, end), (site.levels[0] - start[1]) * scale + floor)
     )
 
     if is_rigid:
         pieces = [Piece(piece.parts, column_of(piece) or piece.joints) for piece in pieces]
     if room + lift < 0.8 * scale * shortest:
-        pieces = _cut_down(site, pieces, floor + 1.1 * (room + lift))
+        pieces = cut_down(site, pieces, floor + 1.1 * (room + lift))
     before = (before - start) * scale + end
     pieces = completed(site, pieces, before.mean(axis=0))
     for axis in (0, 2):
@@ -148,85 +144,6 @@ def _underside(shape: Anatomy, names: Sequence[str], hub: str) -> np.ndarray:
     np.maximum.at(sides[1], rows, points[:, 0])
     widths = sides[1] - sides[0]
     return points[(widths >= 0.65 * np.median(widths))[rows]]  # A narrow tongue is no place for legs.
-
-
-def _topped(site: Site, pieces: list[Piece], level: float) -> list[Piece]:
-    """Less what rose well above their own hub, to hold some other part."""
-    topped = [_lopped(piece, level) if piece.box[1, 1] > level + 0.06 else piece for piece in pieces]
-    topped = [_without_spurs(piece, site.donor_hub) for piece in topped]
-    if topped == pieces or not all(piece.joints for piece in topped):
-        return pieces
-    site.remarks.append("trimmed above")
-    return topped
-
-
-def _without_spurs(piece: Piece, hub: str) -> Piece:
-    """A frame less the short ends that rose from it to hold some other part."""
-    rails = [j for j in piece.joints if j.width > POST and j.share_with([hub]) > 0.5]
-    if not rails or np.ptp(span_of(rails)[:, 1]) > 0.04:
-        return piece
-    level = span_of(rails)[1, 1]
-    spurs = [j for j in piece.joints if j.is_cut and j.width < POST and j.box[1, 1] > level + _OVERLAP]
-    if not spurs or any(j.share_with([hub]) > 0.5 for j in spurs):
-        return piece
-    return Piece(
-        piece.trimmed(Plane(UP, level + 1e-3)).parts,
-        [j for j in piece.joints if all(j is not s for s in spurs)],
-    )
-
-
-def _lopped(piece: Piece, level: float) -> Piece:
-    """A post that it leaves standing free gets a joint, so that it too goes under the hub."""
-    kept = piece.trimmed(Plane(UP, level))
-    below, above = sawn(piece.patches, Plane(UP, level))
-    if not below or not above or not kept.joints:
-        return kept
-    held = np.concatenate([joint.points for joint in kept.joints])
-    ends = joints_of(Anatomy({"below": below, "above": above}).pieces(["below"]))
-    free = [j for j in ends if j.is_cut and j.width < 2 * POST and norm(held - j.centre).min() > POST / 2]
-    partners = kept.joints[0].partners[:1]
-    free = [dataclasses.replace(joint, partners=partners.repeat(len(joint.points))) for joint in free]
-    return Piece(kept.parts, [*kept.joints, *free])
-
-
-def _cut_down(site: Site, pieces: list[Piece], level: float) -> list[Piece]:
-    """Only what lies below a level, with joints where it was sawn."""
-    halves = [sawn(patches, Plane(UP, level)) for piece in pieces for patches in piece.parts.values()]
-    below, above = ([patch for half in halves for patch in half[side]] for side in (0, 1))
-    if not below or not above or len(site.names) > 1:
-        return pieces
-    site.remarks.append("trimmed above")
-    return _with_tops(Anatomy({site.names[0]: below, "": above}).pieces(site.names))
-
-
-def _with_tops(pieces: list[Piece]) -> list[Piece]:
-    """Each piece's joints as points on its top. A long joint, such as a rail, is one at each end."""
-    results = []
-    for piece in pieces:
-        joints = list(piece.joints)
-        for axis in (0, 2):
-            joints = [half for joint in joints for half in _ends(joint, axis)]
-        tops = []
-        for joint in joints:
-            x, z = np.meshgrid(*(np.linspace(low, high, 6)[1:-1] for low, high in joint.box.T[::2]))
-            inner = joint.centre + 0.85 * (some_of(joint.points, 16) - joint.centre)
-            origins = np.concatenate([inner, np.c_[x.ravel(), x.ravel(), z.ravel()]])
-            origins[:, 1] = joint.box[1, 1] + 0.05
-            drops = piece.skin.cast(origins, -UP, 0.1)
-            found = np.flatnonzero(drops < drops.min() + 0.025)
-            points = origins[found] - np.outer(drops[found], UP) if len(found) else some_of(joint.points, 16)
-            tops.append(
-                dataclasses.replace(joint, points=points, partners=joint.partners[:1].repeat(len(points)))
-            )
-        results.append(Piece(piece.parts, tops))
-    return results
-
-
-def _ends(joint: Joint, axis: int) -> list[Joint]:
-    low, high = joint.box[:, axis]
-    if high - low < 1.6 * POST:
-        return [joint]
-    return [joint.select(np.abs(joint.points[:, axis] - end) < POST / 2) for end in (low, high)]
 
 
 def _to_sockets(site: Site, pieces: list[Piece], floor: float, bearing: np.ndarray) -> list[Piece]:
@@ -322,13 +239,10 @@ def _to_height(
             else:
                 growths.append(max(top + rise - floor, 0.005) / (top - low))
                 ends = floor + np.array([0, growths[-1] * (top - low)])
-                even = Stretch(1, np.array([low, top]), ends)
-                piece = lengthened(
-                    piece,
-                    even
-                    if evenly or (growths[-1] < 1 and is_curved(piece))
-                    else Grain(piece.patches, 1, low, top).onto(*ends),
-                )
+                if evenly or (growths[-1] < 1 and is_curved(piece)):
+                    piece = lengthened(piece, Stretch(1, np.array([low, top]), ends))
+                else:
+                    piece = lengthened(piece, Grain(piece.patches, 1, low, top).onto(*ends))
                 if len(joints) > 2 and not 0.9 < growths[-1] < 1.3:
                     piece = as_splayed(piece, min(growths[-1], 1.5))
             piece = _levelled(piece, own - rise * UP)

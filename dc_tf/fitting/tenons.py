@@ -132,16 +132,12 @@ def apron(piece: Piece, joint: Joint, targets: Sequence[Skin], reach: float) -> 
     room = np.quantile(exits.clip(0), 0.1)  # Before it would come out on their far side.
     if room > ahead.max() + 0.008 and direction[1] < -0.7:  # A straight edge is let in.
         ahead = np.full(len(ahead), ahead.max())
-    elif known.mean() < 0.7 or _is_stepped(
-        probes[known], found
-    ):  # With no one surface to follow, it stays flat.
+    elif known.mean() < 0.7 or _is_stepped(probes[known], found):  # It has no one surface to follow.
         most = room - 3 * _OVERLAP if abs(direction[1]) < 0.3 else np.inf
         if most < 0.003:
             return None
         ahead = np.full(len(ahead), min(np.median(found), most))
-    elif (
-        np.median(exits - lengths[known]) < 4 * _OVERLAP
-    ):  # It stops short of a sheet, or would show through.
+    elif np.median(exits - lengths[known]) < 4 * _OVERLAP:  # It would show through a sheet.
         ahead = (np.minimum(ahead, _runs(targets, face.vertices, direction, reach)) - 6 * _OVERLAP).clip(0)
     far = face.vertices + np.outer(ahead + 2 * _OVERLAP, direction)
     return _in_nearest_look(piece, joint.centre, _prism(face.vertices, far, face.faces))
