@@ -35,7 +35,7 @@ def healed(piece: Piece, relief: Relief, spare: Sequence[Joint], needed: np.ndar
     ends = [joint.points for joint in spare if joint.width < POST]
     vertices, faces = join(piece.patches)
     is_fine = np.median(norm(np.diff(piece.skin.triangles[piece.skin.owners], axis=1)).max(axis=1)) < _FINE
-    if not ends or not is_fine or radius < _BALL[0] or relief.covered.sum() < 0.85 * relief.filled.sum():
+    if not ends or not is_fine or radius < _BALL[0] or not _is_solid(relief):
         return piece
     sites = weld(vertices)
     places = np.empty((sites.max() + 1, 3))
@@ -79,6 +79,12 @@ def healed(piece: Piece, relief: Relief, spare: Sequence[Joint], needed: np.ndar
         )
 
     return piece.with_each(moved)
+
+
+def _is_solid(relief: Relief) -> bool:
+    """Whether it all but fills its hull. In an open frame, a spindle would pass for a stub."""
+    cells = np.argwhere(relief.covered)
+    return len(cells) > 3 and len(cells) > 0.88 * spatial.ConvexHull(cells, qhull_options="QJ").volume
 
 
 def _outside(relief: Relief, bottom: np.ndarray, radius: float, points: np.ndarray) -> np.ndarray:

@@ -199,3 +199,15 @@ def test_a_cushion_comes_without_the_sheet_that_it_lay_on():
         box_chair(seat=(0.4, 0.5)) | {"seat_sheet": box((-0.27, 0.27), (0.397, 0.399), (-0.27, 0.27))}
     )
     assert len(in_file(dc_tf.swap(named(box_chair()), donor, "seat"), "seat").split()) == 1
+
+
+def test_a_fine_backs_thin_spindles_are_not_taken_for_stubs():
+    posts = [box((x - 0.03, x + 0.03), (0.5, 0.85), (-0.25, -0.19)) for x in (-0.22, 0.22)]
+    spindles = [box((x - 0.006, x + 0.006), (0.58, 0.85), (-0.226, -0.214)) for x in (-0.07, 0.07)]
+    rails = [box((x - 0.015, x + 0.015), (0.68, 0.71), (-0.2, 0.2)) for x in (-0.22, 0.22)]
+    whole = trimesh.boolean.union([box((-0.25, 0.25), (0.75, 1), (-0.25, -0.19)), *posts, *spindles, *rails])
+    back, arms = sawn_in_two(whole.subdivide_to_size(0.02), (0, 0, 1.0), -0.185)
+    donor = named(box_chair() | {"back": back, "arm": arms})
+    (piece,) = donor.anatomy.given(["back"], "seat")
+    x, y, _ = donor.frame.to_file(join(piece.patches)[0]).T
+    assert np.ptp(x[(np.abs(x - 0.07) < 0.03) & (np.abs(y - 0.62) < 0.03)]) == pytest.approx(0.012, abs=1e-4)
