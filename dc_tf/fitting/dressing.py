@@ -11,9 +11,9 @@ from dc_tf.fitting.planes import Plane
 from dc_tf.fitting.sawing import sliced
 from dc_tf.fitting.skins import Skin, cast
 from dc_tf.fitting.tenons import section_of
+from dc_tf.fitting.tucking import ledge_for
 from dc_tf.geometry.patches import box_around, norm
 
-_NEAR = 0.012  # A face that is no further behind the first is the same one.
 _LENGTH = 0.09  # Of the taper.
 _THINNEST = 0.5  # Of the post.
 
@@ -37,7 +37,7 @@ def _tapered(piece: Piece, joint: Joint, targets: Sequence[Skin], side: int) -> 
     ]
     probes = middle + np.concatenate([share * (probes - middle) for share in np.linspace(0.98, 0.2, 10)])
     runs = cast(targets, probes - 0.02 * way, way, 0.05)
-    lands = runs < runs.min() + _NEAR + 0.3 * joint.width
+    lands = runs < runs.min() + ledge_for(joint.width)
     if not 0.25 < lands.mean() < 0.95:
         return piece
     before, after = box_around(probes), box_around(probes[lands])

@@ -24,11 +24,13 @@ def without_hardware(piece: Piece, spare: Sequence[Joint], largest: float = _SMA
         return piece
     body = bodies(vertices, faces)
     areas = np.bincount(body, norm(face_normals(piece.skin.triangles)))
+    if not (is_small := areas < largest * areas.sum()).any():
+        return piece
     corners = vertices[faces]
     low, high = np.full((2, len(areas), 3), [[[np.inf]], [[-np.inf]]])
     np.minimum.at(low, body, corners.min(axis=1))
     np.maximum.at(high, body, corners.max(axis=1))
-    is_small = (areas < largest * areas.sum()) & ((high - low).max(axis=1) < _LONG)
+    is_small &= (high - low).max(axis=1) < _LONG
     if not is_small.any() or areas[is_small].sum() > _ALL * areas.sum():
         return piece
     some = some_of(np.flatnonzero(is_small[body]), 6000)

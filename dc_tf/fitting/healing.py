@@ -27,16 +27,18 @@ _MOST = 30_000  # Vertices.
 
 def healed(piece: Piece, relief: Relief, spare: Sequence[Joint], needed: np.ndarray) -> Piece:
     """Less the stubs that end in `spare` joints, and in none of the `needed` points [N, 3]."""
+    ends = [joint.points for joint in spare if joint.width < POST]
+    is_fine = np.median(norm(np.diff(piece.skin.triangles[piece.skin.owners], axis=1)).max(axis=1)) < _FINE
+    if not ends or not is_fine or not _is_solid(relief):
+        return piece
     bottom = relief.bottom
     if relief.axis == 1:  # The hollow within a frame counts as solid.
         frame = np.median(ndimage.minimum_filter(bottom, 9)[relief.rim(2)])
         bottom = np.where(relief.core & ~relief.rim(3), np.minimum(bottom, frame), bottom)
     radius = min(np.median((relief.top - bottom)[relief.core]) / 3, _BALL[1])
-    ends = [joint.points for joint in spare if joint.width < POST]
-    vertices, faces = join(piece.patches)
-    is_fine = np.median(norm(np.diff(piece.skin.triangles[piece.skin.owners], axis=1)).max(axis=1)) < _FINE
-    if not ends or not is_fine or radius < _BALL[0] or not _is_solid(relief):
+    if radius < _BALL[0]:
         return piece
+    vertices, faces = join(piece.patches)
     sites = weld(vertices)
     places = np.empty((sites.max() + 1, 3))
     places[sites] = vertices

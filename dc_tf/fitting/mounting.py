@@ -69,8 +69,8 @@ def mount(site: Site, scale: float) -> list[Piece]:
         pieces = [piece.bent(footing.bent, abs(footing.bow) > 0.004) for piece in pieces]
     pieces = _slimmed(site, pieces) if site.is_pair else _leaving_room(site, set_upright(site, pieces))
     pieces = _settled(site, pieces if site.is_pair else _with_foot_within(site, pieces), scale)
-    if not site.is_pair and len(props_of(site)):
-        pieces = reclined(site, pieces)
+    if not site.is_pair and len(props := props_of(site)):
+        pieces = reclined(site, pieces, props)
     else:
         pieces = (reaching if site.is_pair else reached)(site, _in_proportion(site, pieces))
     return [_flush(site, dressed(piece, site.targets, -1), site.reliefs[1]) for piece in pieces]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dc_tf.fitting.anatomy import UP
+from dc_tf.fitting.footing import is_on_hub
 from dc_tf.fitting.pieces import Piece
 from dc_tf.fitting.sites import Site
 from dc_tf.fitting.tenons import Extension, dowel
@@ -20,7 +21,7 @@ def posts(site: Site, pieces: list[Piece]) -> Iterator[Extension | None]:
     slab = site.reliefs[1]
     for piece in pieces:
         points, (rear, front) = piece.skin.points, piece.box[:, 2]
-        is_held = any(joint.share_with([site.donor_hub]) > 0.2 or joint.is_foot for joint in piece.joints)
+        is_held = any(is_on_hub(site, joint) for joint in piece.joints)
         if is_held or not piece.joints or front - rear < _LONG:
             continue
         if (points[:, 1] - slab.at(slab.top, points)).min() < _CLEAR:

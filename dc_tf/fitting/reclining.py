@@ -36,10 +36,10 @@ def props_of(site: Site) -> np.ndarray:
     return places[behind > np.tan(_RECLINED) * (places[:, 1] - site.levels[1])]
 
 
-def reclined(site: Site, pieces: list[Piece]) -> list[Piece]:
+def reclined(site: Site, pieces: list[Piece], props: np.ndarray) -> list[Piece]:
     """Turns a back about its root until it lies on the `props_of` the host, and lengthens it past them."""
     assert site.reliefs
-    (root, ahead), props, points = _pivot(site, pieces), props_of(site), _points(pieces)
+    (root, ahead), points = _pivot(site, pieces), _points(pieces)
     root[2] = ahead * np.quantile(ahead * root_of(pieces, site.reliefs[1])[:, 2], 0.1)  # Its toe stays down.
     lean, (_, rise, run) = _lean(points, ahead), props.mean(axis=0) - root
     span, reach = box_of(pieces)[:, 0], box_around(props)[:, 0]

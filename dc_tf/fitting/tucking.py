@@ -16,6 +16,11 @@ _SHELTERED = 0.5  # How bare an end is beside its own face, if it has that other
 _PRICE = 0.006  # Of a step, as a share of the end that is left bare.
 
 
+def ledge_for(width: float) -> float:
+    """How far one face, which may slope, can fall away under an end so wide."""
+    return _LEDGE + 0.3 * width
+
+
 def tuck(
     end: np.ndarray, targets: Sequence[Skin], side: int, limit: float, socket: Joint | None = None
 ) -> np.ndarray:
@@ -37,7 +42,7 @@ def tuck(
     cells = np.unique(((end[:, ::2] - corner) / _PITCH).astype(int), axis=0)
     rows, columns = (cells + steps[:, None]).clip(0, _CELLS - 1).transpose(2, 0, 1)
     met = faces[rows, columns]
-    ledge = _LEDGE + 0.3 * np.ptp(end, axis=0).max()  # A face may slope.
+    ledge = ledge_for(np.ptp(end, axis=0).max())
     bareness = np.maximum(met > side * limit, _SHELTERED * (met > met.min(axis=1, keepdims=True) + ledge))
     step = steps[(bareness.mean(axis=1) + _PRICE * norm(steps)).argmin()]
     return np.insert(step * _PITCH, 1, 0)
